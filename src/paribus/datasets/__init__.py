@@ -1,0 +1,6 @@
+"""Tables to try paribus on. Each is a pandas DataFrame whose last column is the outcome."""
+
+from paribus.datasets.synthetic import apartment_price, apartments
+from paribus.datasets.uci import credit_default, german_credit
+
+__all__ = ["apartment_price", "apartments", "credit_default", "german_credit"]
