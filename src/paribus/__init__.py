@@ -1,0 +1,7 @@
+"""Can I trust this prediction, and what would change it? Diagnostics for any tabular model."""
+
+from paribus import datasets
+from paribus.errors import InputError
+from paribus.explainer import Explainer
+
+__all__ = ["Explainer", "InputError", "datasets"]

@@ -22,3 +22,13 @@ def check_count(argument: str, value: object, least: int = 1) -> None:
 def check_share(argument: str, value: object) -> None:
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise InputError(f"{argument}={value!r} must be a number between 0 and 1, such as 0.95.")
+
+
+def check_callable(argument: str, value: object) -> None:
+    if value is not None and not callable(value):
+        raise InputError(f"{argument}={value!r} must be a function.")
+
+
+def check_seed(random_state: object) -> None:
+    if random_state is not None:
+        check_count("random_state", random_state, least=0)

@@ -1,0 +1,1 @@
+"""paribus beside its peers. Run `python -m benchmarks --help`."""

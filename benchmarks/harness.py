@@ -1,0 +1,65 @@
+"""Timing paribus and a peer side by side."""
+
+import gc
+import re
+import time
+import tracemalloc
+import warnings
+from dataclasses import dataclass
+
+ENOUGH_SECONDS = 3
+MOST_RUNS = 5
+
+
+def timed(work):
+    """The best time of up to five runs, or of one if that is long, and the last answer."""
+    times = []
+    while len(times) < MOST_RUNS and sum(times) < ENOUGH_SECONDS:
+        gc.collect()
+        start = time.perf_counter()
+        answer = work()
+        times.append(time.perf_counter() - start)
+    return min(times), answer
+
+
+def peak_megabytes(work):
+    """The most that Python and NumPy held at once for this work, beyond what they held before."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+@dataclass(frozen=True)
+class Bench:
+    threads: int
+    only: str
+
+    def wants(self, case):
+        """Ask before fitting a model that only this case needs."""
+        return re.search(self.only, case) is not None
+
+    def compare(self, case, ours, peers, *, check, target=2):
+        """Print one line per peer. `check(our_answer, their_answer)` raises if they disagree.
+
+        `ours` runs from `Explainer(...)` to `.table`. Its first run compiles, and is traced for
+        memory instead of being timed.
+        """
+        if not self.wants(case):
+            return
+        start = time.perf_counter()
+        peak = peak_megabytes(ours)
+        if time.perf_counter() - start < 20:
+            peak = peak_megabytes(ours)  # without what the first run imported
+        seconds, answer = timed(ours)
+        for name, theirs in peers.items():
+            with warnings.catch_warnings(action="ignore"):
+                their_seconds, their_answer = timed(theirs)
+            check(answer, their_answer)
+            ratio = their_seconds / seconds
+            print(
+                f"| {case} | {name} | {their_seconds:.3g} s | {seconds:.3g} s | {ratio:.1f}× "
+                f"| {target}× {'met' if ratio >= target else 'MISSED'} | {peak:.0f} MB |",
+                flush=True,
+            )

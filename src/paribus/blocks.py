@@ -1,0 +1,95 @@
+"""The one place that runs blocks of work. It owns joblib, the progress bar and Ctrl-C.
+
+Blocks are short and their bounds never depend on the number of workers, so Ctrl-C is heard
+between two blocks and every `n_jobs` gives the same answer.
+"""
+
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Generic, TypeVar
+
+from paribus.errors import InputError
+
+Block = TypeVar("Block")
+Answer = TypeVar("Answer")
+
+PROGRESS_DELAY_SECONDS = 2
+
+_thread = threading.local()
+
+
+def row_blocks(n_rows: int, most: int) -> list[slice]:
+    """Cut `n_rows` into equal blocks of at most `most` rows."""
+    n_blocks = max(1, -(-n_rows // max(1, most)))
+    return [slice(i * n_rows // n_blocks, (i + 1) * n_rows // n_blocks) for i in range(n_blocks)]
+
+
+@dataclass(frozen=True)
+class Runner:
+    n_jobs: int | None = None
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
+            raise InputError(f"n_jobs={self.n_jobs!r} must be a number of workers, or -1 for all.")
+
+    def map(self, work: Callable[[Block], Answer], blocks: Sequence[Block]) -> Iterator[Answer]:
+        """`work(block)` for each block, in order, on as many workers as were asked for.
+
+        Bind what the blocks share into `work` with `functools.partial`: a cluster then receives
+        it once. A `map` inside another's work runs in place.
+        """
+        if len(blocks) < 2 or _is_inside_block():
+            return map(work, blocks)
+        return self._tracked(self._answers(_Work(work), blocks), len(blocks))
+
+    def each(self, steps: Sequence[Block]) -> Iterator[Block]:
+        """A progress bar for an outer loop, whose steps may each `map` their own blocks."""
+        if len(steps) < 2 or _is_inside_block():
+            return iter(steps)
+        return self._tracked(steps, len(steps))
+
+    def _answers(self, work: "_Work[Block, Answer]", blocks: Sequence[Block]) -> Iterable[Answer]:
+        import joblib
+
+        if joblib.effective_n_jobs(self.n_jobs) == 1:
+            return (_run(work, block) for block in blocks)
+        parallel = joblib.Parallel(self.n_jobs, prefer="threads", return_as="generator")
+        return parallel(joblib.delayed(_run)(work, block) for block in blocks)
+
+    def _tracked(self, items: Iterable[Answer], total: int) -> Iterator[Answer]:
+        if not (_is_watched() if self.progress is None else self.progress):
+            return iter(items)
+        from tqdm import tqdm
+
+        return iter(
+            tqdm(items, "paribus", total, leave=False, unit="block", delay=PROGRESS_DELAY_SECONDS)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Work(Generic[Block, Answer]):
+    call: Callable[[Block], Answer]
+
+    def __sizeof__(self) -> int:
+        # joblib's Dask backend sends an argument once, not with each task, only if it looks large.
+        return 1 << 20
+
+
+def _run(work: _Work[Block, Answer], block: Block) -> Answer:
+    _thread.is_inside_block = True
+    try:
+        return work.call(block)
+    finally:
+        _thread.is_inside_block = False
+
+
+def _is_inside_block() -> bool:
+    return getattr(_thread, "is_inside_block", False)
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -1,0 +1,151 @@
+"""From a user's column to a feature and its coded values."""
+
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype, is_integer_dtype
+
+from paribus.data.feature import DAY, SECOND, Feature, Kind
+from paribus.data.libraries import Column
+from paribus.errors import InputError
+from paribus.text import listing
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta64"}
+_DATES = {"datetime64", "datetime", "date"}
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+def describe(column: Column, is_categorical: bool) -> tuple[Feature, np.ndarray]:
+    """The feature that a column of `data` is, and its values."""
+    series = column.series
+    kind = "category" if is_categorical else _kind(series)
+    feature = Feature(column.key, kind, column.dtype, missing=column.missing)
+    if kind == "category":
+        return _describe_category(feature, series)
+    if kind == "date":
+        feature = replace(feature, zone=getattr(next(iter(series.dropna()), None), "tzinfo", None))
+    else:
+        precision = getattr(series.dtype, "numpy_dtype", series.dtype)
+        is_integer = column.is_integer or is_integer_dtype(series.dtype)
+        feature = replace(feature, is_integer=is_integer, is_float32=precision == np.float32)
+    _, values = encode(feature, series, "data")
+    steps = (DAY, SECOND) if kind == "date" else (1.0,)
+    step = next(
+        (s for s in steps if _are_multiples(values[:99], s) and _are_multiples(values, s)), 0
+    )
+    return replace(feature, step=step), values
+
+
+def encode(feature: Feature, series: pd.Series, argument: str) -> tuple[Feature, np.ndarray]:
+    """Code any values for a known feature, which gains a level for each unseen category."""
+    if feature.is_categorical:
+        return _encode_category(feature, series, argument)
+    convert = _as_microseconds if feature.kind == "date" else _as_floats
+    values = convert(feature, series)
+    if np.isnan(values).any():
+        unread = series[np.isnan(values) & series.notna().to_numpy()]
+        for value in unread[unread.astype(str) != "nan"][:1]:
+            wanted = "dates, such as '2024-01-31'" if feature.kind == "date" else "numbers"
+            raise InputError(
+                f"{argument} has {value!r} for {feature.name!r}, which holds {wanted}."
+            )
+    return feature, feature.stored(values)
+
+
+def _kind(series: pd.Series) -> Kind:
+    if is_integer_dtype(series.dtype):
+        # Floats would merge such large numbers, which are identifiers in practice.
+        is_huge = (series.abs() > _LARGEST_EXACT_INTEGER).any()
+        return "category" if is_huge else "number"
+    inferred = infer_dtype(series, skipna=True)
+    if inferred in _DATES or series.dtype.kind == "M":
+        return "date"
+    return "number" if inferred in _NUMBERS else "category"
+
+
+def _are_multiples(values: np.ndarray, step: float) -> bool:
+    return not (np.floor(values / step) * step < values).any()
+
+
+def _describe_category(feature: Feature, series: pd.Series) -> tuple[Feature, np.ndarray]:
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        levels = series.dtype.categories.tolist()
+        feature = replace(feature, is_ordered=bool(series.dtype.ordered))
+    elif infer_dtype(series, skipna=True) == "boolean":
+        levels = [False, True]
+    else:
+        levels = _factorize(feature, series, "data")[1]
+        levels.sort(
+            key=lambda level: (0, level, "") if isinstance(level, Real) else (1, 0, str(level))
+        )
+    return _encode_category(replace(feature, levels=tuple(levels)), series, "data")
+
+
+def _factorize(feature: Feature, series: pd.Series, argument: str) -> tuple[np.ndarray, list[Any]]:
+    try:
+        positions, distinct = pd.factorize(series)
+    except (TypeError, NotImplementedError) as error:
+        raise InputError(
+            f"{argument} has lists or other nested values in {feature.name!r}. "
+            "Each cell must be a number, a date, a text or a boolean."
+        ) from error
+    return positions, distinct.tolist()
+
+
+def _encode_category(
+    feature: Feature, series: pd.Series, argument: str
+) -> tuple[Feature, np.ndarray]:
+    positions, distinct = _factorize(feature, series, argument)
+    known = {level: code for code, level in enumerate(feature.levels)}
+    codes = [
+        known[value]
+        if value in known
+        else known.setdefault(_like_levels(feature, value, argument), len(known))
+        for value in distinct
+    ]
+    if len(known) > len(feature.levels):
+        feature = replace(feature, levels=tuple(known))
+    return feature, np.array([*codes, np.nan])[positions]
+
+
+def _like_levels(feature: Feature, value: Any, argument: str) -> Any:
+    """Cast a value to the type of the levels, so that 3 finds "3" and "3" finds 3."""
+    example = feature.levels[0] if feature.levels else value
+    if isinstance(example, str):
+        is_whole = isinstance(value, float) and value.is_integer()
+        return str(int(value) if is_whole else value)
+    if isinstance(example, bool):
+        if str(value).lower() in ("true", "false"):
+            return str(value).lower() == "true"
+    elif isinstance(example, Real):
+        with suppress(ValueError, TypeError):
+            if isinstance(example, float) or float(value).is_integer():
+                return float(value) if isinstance(example, float) else int(float(value))
+    else:
+        return next((level for level in feature.levels if str(level) == str(value)), value)
+    raise InputError(
+        f"{argument} has {value!r} for {feature.name!r}, whose values are like "
+        f"{listing(map(repr, feature.levels), 4)}."
+    )
+
+
+def _as_floats(feature: Feature, series: pd.Series) -> np.ndarray:
+    if series.dtype.kind == "m":
+        series = series.dt.total_seconds()
+    elif series.dtype.kind not in "fiub":
+        series = pd.to_numeric(series.astype(object), errors="coerce")
+    return series.to_numpy(dtype=float, na_value=np.nan)
+
+
+def _as_microseconds(feature: Feature, series: pd.Series) -> np.ndarray:
+    if series.dtype.kind in "fiub":
+        return np.full(len(series), np.nan)
+    # Only ISO text, because 01/02/2024 is one day in London and another in Boston.
+    dates = pd.DatetimeIndex(pd.to_datetime(series, errors="coerce", format="ISO8601"))
+    if dates.tz is None and feature.zone:
+        dates = dates.tz_localize(feature.zone)
+    return np.where(dates.isna(), np.nan, dates.as_unit("us").asi8)

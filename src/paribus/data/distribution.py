@@ -1,0 +1,56 @@
+"""How one feature's values are spread over `data`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """A row of weight 3 counts as three rows, and one of weight 0 as none."""
+
+    values: np.ndarray  # finite and sorted, repeats included
+    cumulative: np.ndarray | None  # the weight before each position, if the rows have weights
+    missing_share: float
+
+    @classmethod
+    def of(cls, column: np.ndarray, weights: np.ndarray | None) -> "Distribution":
+        is_known = np.isfinite(column)
+        missing_share = float(np.average(np.isnan(column), weights=weights))
+        if weights is None:
+            return cls(np.sort(column[is_known]), None, missing_share)
+        kept = np.flatnonzero(is_known & (weights > 0))
+        order = kept[np.argsort(column[kept])]
+        counts = weights[order]
+        if (counts % 1).any():  # not counts of rows, so only their ratios mean anything
+            counts = counts / counts.mean()
+        return cls(column[order], np.append(0, np.cumsum(counts)), missing_share)
+
+    @property
+    def total(self) -> float:
+        return len(self.values) if self.cumulative is None else self.cumulative[-1]
+
+    def distinct(self) -> np.ndarray:
+        return self.values[np.append(True, self.values[1:] != self.values[:-1])[: len(self.values)]]
+
+    def quantiles(self, probabilities: np.ndarray) -> np.ndarray:
+        """Type 7, as in R and NumPy."""
+        ranks = np.round(probabilities * (self.total - 1), 8)
+        below, above = self._at(np.floor(ranks)), self._at(np.ceil(ranks))
+        return below + (above - below) * (ranks % 1)
+
+    def share_up_to(self, values: np.ndarray) -> np.ndarray:
+        """The share of the known values that are at or below each of these. NaN stays NaN."""
+        positions = np.searchsorted(self.values, values, side="right")
+        weight = positions if self.cumulative is None else self.cumulative[positions]
+        return np.where(np.isnan(values), np.nan, weight / (self.total or 1))
+
+    def level_shares(self, codes: np.ndarray) -> np.ndarray:
+        """The share of all rows at each level of a category, missing being one."""
+        shares = (self.share_up_to(codes) - self.share_up_to(codes - 1)) * (1 - self.missing_share)
+        return np.where(np.isnan(codes), self.missing_share, shares)
+
+    def _at(self, ranks: np.ndarray) -> np.ndarray:
+        if self.cumulative is not None:
+            ranks = np.searchsorted(self.cumulative, ranks, side="right") - 1
+        return self.values[np.minimum(ranks, len(self.values) - 1).astype(np.intp)]

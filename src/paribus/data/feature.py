@@ -1,0 +1,73 @@
+"""One feature: what kind it is, and how its values are coded as floats."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Any, Literal
+
+import numpy as np
+
+from paribus.text import MISSING, number
+
+Kind = Literal["number", "date", "category"]
+
+SECOND = 1e6
+DAY = 86_400 * SECOND
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """A number is itself, a date is microseconds since 1970 (UTC), a category is its position
+    in `levels`, and a missing value of any kind is NaN. Booleans are categories."""
+
+    key: Hashable  # the column's name as the user's table has it
+    kind: Kind
+    dtype: Any  # the column's type in the user's library
+    levels: tuple[Any, ...] = field(default=(), repr=False)
+    is_ordered: bool = False
+    is_integer: bool = False  # the type holds whole numbers only
+    is_float32: bool = False
+    step: float = 0.0  # every known value is a multiple of this: 1, SECOND, DAY, or 0 for none
+    zone: tzinfo | None = None
+    missing: Any = np.nan  # how the column spells a missing value; encoders tell None from NaN
+
+    @property
+    def name(self) -> str:
+        return str(self.key)
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.kind == "category"
+
+    def stored(self, values: np.ndarray) -> np.ndarray:
+        """The values at the column's own precision, so that what is shown is what is scored."""
+        if self.kind == "date":
+            return np.round(values)
+        return values.astype(np.float32).astype(float) if self.is_float32 else values
+
+    def rounded(self, values: np.ndarray) -> np.ndarray:
+        """The nearest values like the column's own: whole numbers or whole days, if it has those."""
+        return self.stored(np.round(values / self.step) * self.step if self.step else values)
+
+    def numbers(self, values: np.ndarray) -> np.ndarray:
+        """A result's `value` column: NaN for a category, and days since 1970 for a date."""
+        if self.is_categorical:
+            return np.full(values.shape, np.nan)
+        return values / DAY if self.kind == "date" else values
+
+    def level(self, value: float) -> str | None:
+        """A result's `level` column: the text of a category or date, and None for a number."""
+        return None if self.kind == "number" and not np.isnan(value) else self.text(value)
+
+    def text(self, value: float) -> str:
+        """One value as a person reads it."""
+        if np.isnan(value):
+            is_taken = any(level == MISSING for level in self.levels)
+            return f"({MISSING})" if is_taken else MISSING
+        if self.is_categorical:
+            return str(self.levels[int(value)])
+        if self.kind == "number":
+            return number(value, digits=5)
+        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=value)
+        local = moment.astimezone(self.zone or UTC).replace(tzinfo=None)
+        return local.isoformat(" ", "seconds").removesuffix(" 00:00:00")

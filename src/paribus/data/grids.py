@@ -1,0 +1,45 @@
+"""The values that a profile tries for one feature. Each grid is sorted and distinct."""
+
+import numpy as np
+
+from paribus.data.distribution import Distribution
+from paribus.data.feature import Feature
+
+MAX_LEVELS = 256
+
+
+def quantile_grid(feature: Feature, distribution: Distribution, resolution: int) -> np.ndarray:
+    if feature.is_categorical:
+        return level_grid(distribution, resolution)
+    distinct = distribution.distinct()
+    if len(distinct) <= resolution:
+        return distinct
+    return np.unique(feature.rounded(distribution.quantiles(np.linspace(0, 1, resolution))))
+
+
+def uniform_grid(feature: Feature, distribution: Distribution, resolution: int) -> np.ndarray:
+    """Evenly spaced, as far as the column's type allows."""
+    if feature.is_categorical or not len(distribution.values):
+        return quantile_grid(feature, distribution, resolution)
+    even = np.linspace(distribution.values[0], distribution.values[-1], resolution)
+    is_discrete = feature.is_integer or feature.kind == "date"
+    return np.unique(feature.rounded(even) if is_discrete else feature.stored(even))
+
+
+def step_grid(feature: Feature, distribution: Distribution, steps: np.ndarray) -> np.ndarray:
+    """The ends of the data's range, and the first value of each step between them."""
+    if not len(distribution.values):
+        return distribution.values
+    low, high = distribution.values[[0, -1]]
+    if feature.step:
+        steps = np.ceil(steps / feature.step) * feature.step
+    return np.unique([low, *steps[(steps > low) & (steps < high)], high])
+
+
+def level_grid(distribution: Distribution, resolution: int) -> np.ndarray:
+    """The levels found in the data, missing last. Of very many, only the most common."""
+    codes = distribution.distinct()
+    if distribution.missing_share:
+        codes = np.append(codes, np.nan)
+    by_share = np.argsort(-distribution.level_shares(codes), kind="stable")
+    return np.sort(codes[by_share[: max(resolution, MAX_LEVELS)]])

@@ -1,0 +1,59 @@
+"""PyArrow tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from paribus.data.feature import Feature
+from paribus.data.libraries import Column, Labels, as_dates, fits_integers, level_positions
+
+
+def read(table: pa.Table) -> list[Column]:
+    return [_column(*named) for named in zip(table.column_names, table.columns, strict=True)]
+
+
+def levels(feature: Feature) -> pa.Array:
+    dtype = feature.dtype
+    if not pa.types.is_dictionary(dtype):
+        return pa.array([*feature.levels, None]).cast(dtype)
+    positions = pa.array([*range(len(feature.levels)), None], dtype.index_type)
+    names = pa.array(feature.levels, dtype.value_type)
+    return pa.DictionaryArray.from_arrays(positions, names, ordered=dtype.ordered)
+
+
+def write(features: Sequence[Feature], levels: Sequence[Any], values: np.ndarray) -> pa.Table:
+    return pa.table({f.name: _array(f, levels[j], values[:, j]) for j, f in enumerate(features)})
+
+
+def tidy(columns: dict[str, np.ndarray | Labels]) -> pa.Table:
+    return pa.table({name: _tidy(values) for name, values in columns.items()})
+
+
+def _column(name: str, native: pa.ChunkedArray) -> Column:
+    series = native.to_pandas(date_as_object=False)
+    has_nan = series.isna().sum() > native.null_count
+    is_integer = pa.types.is_integer(native.type)
+    return Column(name, series, native.type, is_integer, np.nan if has_nan else None)
+
+
+def _array(feature: Feature, levels: Any, values: np.ndarray) -> pa.Array:
+    if feature.is_categorical:
+        return levels.take(level_positions(feature, values))
+    if feature.kind == "date":
+        return pa.array(as_dates(values)).cast(feature.dtype, safe=False)
+    floats = pa.array(values, from_pandas=feature.missing is None)
+    if pa.types.is_duration(feature.dtype):
+        microseconds = pa.array(np.round(values * 1e6), from_pandas=True).cast(pa.int64())
+        return microseconds.cast(pa.duration("us")).cast(feature.dtype, safe=False)
+    if feature.is_integer and not fits_integers(values, feature.dtype.to_pandas_dtype()):
+        return floats
+    return floats.cast(feature.dtype, safe=False)
+
+
+def _tidy(values: np.ndarray | Labels) -> pa.Array:
+    if isinstance(values, Labels):
+        names = pa.array([*values.names, None], pa.string())
+        return names.take(values.positions % len(names))
+    return pa.array(values, from_pandas=True)

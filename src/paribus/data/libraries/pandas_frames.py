@@ -1,0 +1,93 @@
+"""pandas data frames."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paribus.data.feature import DAY, Feature
+from paribus.data.libraries import Column, Labels, as_dates, fits_integers, level_positions
+
+
+def read(table: pd.DataFrame) -> list[Column]:
+    return [column(key, series) for key, series in table.items()]
+
+
+def column(key: Any, series: pd.Series) -> Column:
+    gaps = series[series.isna()] if series.dtype == object else ()
+    return Column(key, series, series.dtype, missing=next(iter(gaps), np.nan))
+
+
+def levels(feature: Feature) -> Any:
+    if isinstance(feature.dtype, pd.CategoricalDtype):
+        is_extended = len(feature.levels) > len(feature.dtype.categories)
+        dtype = pd.CategoricalDtype(feature.levels, feature.is_ordered)
+        codes = np.append(np.arange(len(feature.levels)), -1)
+        return pd.Categorical.from_codes(codes, dtype=dtype if is_extended else feature.dtype)
+    if feature.dtype == np.dtype(object):
+        return np.fromiter([*feature.levels, feature.missing], object)
+    known = pd.Series(feature.levels, dtype=feature.dtype)
+    return known.to_numpy() if isinstance(feature.dtype, np.dtype) else known.array
+
+
+def write(features: Sequence[Feature], levels: Sequence[Any], values: np.ndarray) -> pd.DataFrame:
+    keys = [feature.key for feature in features]
+    dtypes = {feature.dtype for feature in features}
+    if dtypes in ({np.dtype("float64")}, {np.dtype("float32")}) and all(
+        feature.kind == "number" for feature in features
+    ):
+        return pd.DataFrame(values.astype(dtypes.pop(), copy=False), columns=keys, copy=False)
+    columns = {}
+    for j, feature in enumerate(features):
+        array = _array(feature, levels[j], values[:, j])
+        # Left to itself, pandas would turn an object column of text into its string type.
+        is_object = array.dtype == object
+        columns[feature.key] = pd.Series(array, dtype=object, copy=False) if is_object else array
+    return pd.DataFrame(columns, copy=False)
+
+
+def tidy(columns: dict[str, np.ndarray | Labels]) -> pd.DataFrame:
+    return pd.DataFrame({name: _tidy(values) for name, values in columns.items()}, copy=False)
+
+
+def _array(feature: Feature, levels: Any, values: np.ndarray) -> Any:
+    if feature.kind == "number":
+        return _numbers(feature, values)
+    if feature.kind == "date":
+        return _dates(feature, values)
+    positions = level_positions(feature, values)
+    if len(levels) > len(feature.levels):
+        return levels.take(positions)
+    positions[positions == len(levels)] = -1
+    return pd.api.extensions.take(levels, positions, allow_fill=True)
+
+
+def _numbers(feature: Feature, values: np.ndarray) -> Any:
+    dtype = feature.dtype
+    is_numpy = isinstance(dtype, np.dtype)
+    if feature.is_integer:
+        has_no_room = is_numpy and np.isnan(values).any()
+        if has_no_room or not fits_integers(values, dtype if is_numpy else dtype.numpy_dtype):
+            return values
+    if dtype.kind == "m":
+        return pd.to_timedelta(values, unit="s").astype(dtype).array
+    return values.astype(dtype, copy=False) if is_numpy else pd.array(values).astype(dtype)
+
+
+def _dates(feature: Feature, values: np.ndarray) -> Any:
+    dates = pd.DatetimeIndex(as_dates(values))
+    if feature.zone:
+        dates = dates.tz_localize("UTC").tz_convert(feature.zone)
+    if feature.dtype == np.dtype(object) and feature.step == DAY:
+        return dates.date
+    return dates.astype(feature.dtype).array
+
+
+def _tidy(values: np.ndarray | Labels) -> Any:
+    if isinstance(values, Labels):
+        # The empty text keeps the column's type when every name is None.
+        return pd.Series([*values.names, "", None]).array.take(values.positions)
+    if isinstance(values, np.ma.MaskedArray):
+        return pd.arrays.IntegerArray(values.filled(0), np.ma.getmaskarray(values))
+    return values

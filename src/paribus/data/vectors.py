@@ -1,0 +1,55 @@
+"""Outcomes and weights: one value for each row of `data`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paribus.errors import InputError
+
+
+def read_vector(vector: Any, data: Any, argument: str) -> pd.Series:
+    """One value per row of `data`, none missing, under a name if the user's had one."""
+    if isinstance(vector, pd.DataFrame) and vector.shape[1] == 1:
+        vector = vector.iloc[:, 0]
+    values = np.array(vector)
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.shape != data.shape[:1]:
+        raise InputError(
+            f"{argument} has shape {values.shape}, and data has {data.shape[0]:,} rows. "
+            "Pass one value for each row."
+        )
+    if isinstance(vector, pd.Series) and isinstance(data, pd.DataFrame):
+        _check_same_order(vector.index, data.index, argument)
+    series = pd.Series(values, name=getattr(vector, "name", None)).infer_objects()
+    gaps = np.flatnonzero(series.isna())
+    if len(gaps):
+        raise InputError(
+            f"{argument} is missing for {len(gaps):,} of the rows, first at position {gaps[0]}. "
+            "Leave those rows out."
+        )
+    return series
+
+
+def read_weights(sample_weight: Any, data: Any) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(data.shape[0])
+    given = read_vector(sample_weight, data, "sample_weight")
+    weights = pd.to_numeric(given, errors="coerce").to_numpy(dtype=float)
+    for position in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
+        raise InputError(
+            f"sample_weight is {given.tolist()[position]!r} at position {position}. "
+            "Weights must be finite numbers, zero or more."
+        )
+    if not weights.any():
+        raise InputError("sample_weight is zero for every row. Give at least one row a weight.")
+    return weights
+
+
+def _check_same_order(labels: pd.Index, data_labels: pd.Index, argument: str) -> None:
+    if not labels.equals(data_labels) and labels.isin(data_labels).all():
+        raise InputError(
+            f"{argument} has the index labels of data in another order, so it is unclear which "
+            f"row each value belongs to. Pass {argument}.loc[data.index] to match by label, or "
+            f"{argument}.to_numpy() to match by position."
+        )

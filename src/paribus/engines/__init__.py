@@ -1,0 +1,1 @@
+"""Ways to predict for changed rows. An engine changes the speed, never the answer."""

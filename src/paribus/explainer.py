@@ -1,0 +1,429 @@
+"""The public class. Each of its methods reads the arguments and calls one module of `methods`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from paribus.context import Context
+from paribus.data.table import Table
+
+if TYPE_CHECKING:
+    from paribus.methods.advice import Advice
+    from paribus.methods.break_down import BreakDown
+    from paribus.methods.dependence import Dependence
+    from paribus.methods.fidelity import LocalFidelity
+    from paribus.methods.importance import Importance
+    from paribus.methods.interactions import Interactions
+    from paribus.methods.neighbors import Neighbors
+    from paribus.methods.performance import Performance
+    from paribus.methods.shapley import Shapley
+    from paribus.methods.stability import LocalStability
+    from paribus.methods.weak_spots import WeakSpots
+    from paribus.methods.what_if import WhatIf
+    from paribus.methods.what_if_2d import WhatIf2D
+    from paribus.report import Report
+
+Features = str | Sequence[str] | None
+Grid = str | Mapping[str, Any]
+
+
+class Explainer:
+    """A fitted model and the table on which to examine it.
+
+    Parameters
+    ----------
+    model
+        A scikit-learn estimator or pipeline, an XGBoost, LightGBM or CatBoost model or booster,
+        a statsmodels fit, or any function from rows to predictions.
+    data
+        A pandas or Polars frame, a PyArrow table or a 2-D array, best of rows that the model was
+        not fitted to. The model is always called with this kind of table, names and types.
+    y
+        The outcomes, or the name of their column in `data`. Verdicts and scores need them.
+    label
+        The model's name in tables and charts. By default, the name of its class.
+    predict_function
+        `f(model, rows)`, in place of the model's own way to predict.
+    residual_function
+        `f(y, prediction)`, for histograms and residual bars. By default `y - prediction`.
+    task
+        `"regression"` or `"classification"`, if the model and `y` do not show which.
+    target_class
+        The class whose probability is explained. By default the second of two, or each of many.
+    sample_weight
+        A weight for each row, honoured by every average, score and test.
+    categorical_features
+        Numeric columns that are really categories, such as postal codes.
+    cv
+        For when `data` is the training set: a number of shuffled folds, a splitter or a list of
+        splits. Residuals and scores then come from refitted clones.
+    engine
+        `"auto"` takes the fastest engine, `"generic"` only ever calls the model as given, and
+        `"tree"` insists on the tree engine.
+    n_jobs
+        The number of workers, as in joblib and on its active backend.
+    progress
+        Whether long work shows a bar. By default, only in a terminal or a notebook.
+
+    Notes
+    -----
+    Wherever a method takes `rows`, it takes a table, a Series, a dict or a 1-D array; columns are
+    matched by name. `features` is a name or a list of names, and None means all. `grid` is
+    `"quantile"`, `"uniform"`, `"exact"` (every step of a tree model) or a mapping from feature to
+    values. `scale` is `"response"`, `"logit"` or `"log"`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> flats = pd.DataFrame({"rooms": [1, 2, 3]})
+    >>> explainer = Explainer(lambda rows: 100 * rows["rooms"], flats)
+    >>> explainer.what_if({"rooms": 2}).table["prediction"].tolist()
+    [100.0, 200.0, 300.0]
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        data: Any,
+        y: Any = None,
+        *,
+        label: str | None = None,
+        predict_function: Callable[[Any, Any], Any] | None = None,
+        residual_function: Callable[[Any, Any], Any] | None = None,
+        task: str = "auto",
+        target_class: Any = None,
+        sample_weight: Any = None,
+        categorical_features: Features = None,
+        cv: Any = None,
+        engine: str = "auto",
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        from paribus.blocks import Runner
+        from paribus.data.reading import read_data
+        from paribus.data.vectors import read_vector, read_weights
+        from paribus.engines.choice import PREFERENCES, Engines
+        from paribus.engines.folds import read_splits
+        from paribus.errors import InputError, check_callable, check_choice
+        from paribus.models.outcome import read_outcome
+        from paribus.models.reading import default_label, read_model
+
+        check_choice("task", task, ("auto", "regression", "classification"))
+        check_choice("engine", engine, PREFERENCES)
+        check_callable("predict_function", predict_function)
+        check_callable("residual_function", residual_function)
+        runner = Runner(n_jobs, progress)
+
+        table = read_data(data, y if isinstance(y, str) else None, categorical_features)
+        y = table.extra[y] if isinstance(y, str) else y
+        y = None if y is None else read_vector(y, data, "y")
+        weights = read_weights(sample_weight, data)
+        wrapped = read_model(model, table, y, predict_function, task, target_class)
+        outcome = None if y is None else read_outcome(y, wrapped)
+        if cv is not None and outcome is None:
+            raise InputError("cv refits the model, which needs the outcomes. Pass y too.")
+        self._context = Context(
+            label=default_label(model) if label is None else str(label),
+            model=wrapped,
+            data=table,
+            outcome=outcome,
+            weights=weights,
+            is_weighted=sample_weight is not None,
+            residual_function=residual_function,
+            splits=None if cv is None else read_splits(cv, wrapped, table, y.to_numpy()),
+            engines=Engines(wrapped, table, runner, engine),
+            runner=runner,
+        )
+
+    @property
+    def label(self) -> str:
+        """The model's name in tables and charts."""
+        return self._context.label
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the features, in the order of `data`."""
+        return list(self._context.data.schema.names)
+
+    @property
+    def outputs(self) -> list[str]:
+        """The classes that are explained, or the outcome's name in a regression."""
+        return list(self._context.model.outputs)
+
+    def __repr__(self) -> str:
+        n_rows, n_features = self._context.data.values.shape
+        return f"<Explainer of {self.label} on {n_rows:,} rows of {n_features:,} features>"
+
+    def predict(self, rows: Any) -> np.ndarray:
+        """One prediction per row, or a column for each class of a multiclass model."""
+        predictions = self._context.predict(self._rows(rows))
+        return predictions[:, 0] if predictions.shape[1] == 1 else predictions
+
+    def neighbors(
+        self, rows: Any, n_neighbors: int = 20, *, metric: Any = "weighted_gower"
+    ) -> Neighbors:
+        """The rows of `data` most like each of `rows`.
+
+        `metric` is `"weighted_gower"`, `"gower"`, `"euclidean"`, `"manhattan"`, `"chebyshev"`,
+        `"cosine"`, `"mahalanobis"`, a `Gower`, a `Minkowski` or a function.
+        """
+        from paribus.methods.neighbors import neighbors
+
+        return neighbors(self._context, self._rows(rows), n_neighbors, metric)
+
+    def local_fidelity(
+        self,
+        rows: Any = None,
+        n_neighbors: int | str = "auto",
+        *,
+        metric: Any = "auto",
+        confidence: float = 0.95,
+        tolerance: float | None = None,
+    ) -> LocalFidelity:
+        """Is the model right, on average, for the rows most like each of `rows`?
+
+        Without `rows`, every row of `data` is judged, each left out of its own neighbors.
+        `tolerance` is the largest bias that still counts as a fit, in the outcome's units.
+        """
+        from paribus.methods.fidelity import local_fidelity
+
+        table = None if rows is None else self._rows(rows)
+        return local_fidelity(self._context, table, n_neighbors, metric, confidence, tolerance)
+
+    def local_stability(
+        self,
+        rows: Any,
+        features: Features = None,
+        n_neighbors: int = 10,
+        *,
+        metric: Any = "weighted_gower",
+        grid: Grid = "quantile",
+        grid_resolution: int = 101,
+        scale: str = "response",
+    ) -> LocalStability:
+        """Are the what-if profiles of a row and its neighbors close, and parallel?"""
+        from paribus.methods.profiles import GridRequest
+        from paribus.methods.stability import local_stability
+
+        request = GridRequest(self._features(features), grid, grid_resolution, scale)
+        return local_stability(self._context, self._rows(rows), request, n_neighbors, metric)
+
+    def what_if(
+        self,
+        rows: Any,
+        features: Features = None,
+        *,
+        grid: Grid = "quantile",
+        grid_resolution: int = 101,
+        scale: str = "response",
+    ) -> WhatIf:
+        """The prediction as one feature at a time changes and all the others stay."""
+        from paribus.methods.profiles import GridRequest
+        from paribus.methods.what_if import what_if
+
+        request = GridRequest(self._features(features), grid, grid_resolution, scale)
+        return what_if(self._context, self._rows(rows), request)
+
+    def what_if_2d(
+        self,
+        row: Any,
+        features: Sequence[str],
+        *,
+        grid: Grid = "quantile",
+        grid_resolution: int = 101,
+        scale: str = "response",
+    ) -> WhatIf2D:
+        """The prediction for one row as two features change together."""
+        from paribus.methods.profiles import GridRequest
+        from paribus.methods.what_if_2d import what_if_2d
+
+        request = GridRequest(self._features(features), grid, grid_resolution, scale)
+        return what_if_2d(self._context, self._row(row), request)
+
+    def partial_dependence(
+        self,
+        features: Features = None,
+        *,
+        by: str | None = None,
+        grid: Grid = "quantile",
+        grid_resolution: int = 101,
+        scale: str = "response",
+    ) -> Dependence:
+        """The mean what-if profile of all the rows, or of each group of the feature `by`."""
+        from paribus.methods.dependence import partial_dependence
+        from paribus.methods.profiles import GridRequest
+
+        request = GridRequest(self._features(features), grid, grid_resolution, scale)
+        return partial_dependence(self._context, request, by)
+
+    def accumulated_dependence(
+        self,
+        features: Features = None,
+        *,
+        by: str | None = None,
+        grid: Grid = "quantile",
+        grid_resolution: int = 101,
+        scale: str = "response",
+    ) -> Dependence:
+        """A feature's effect from small changes only, which suits correlated features."""
+        from paribus.methods.dependence import accumulated_dependence
+        from paribus.methods.profiles import GridRequest
+
+        request = GridRequest(self._features(features), grid, grid_resolution, scale)
+        return accumulated_dependence(self._context, request, by)
+
+    def local_dependence(
+        self,
+        features: Features = None,
+        *,
+        by: str | None = None,
+        grid: Grid = "quantile",
+        grid_resolution: int = 101,
+        scale: str = "response",
+    ) -> Dependence:
+        """The mean profile of the rows whose own value is near each grid point."""
+        from paribus.methods.dependence import local_dependence
+        from paribus.methods.profiles import GridRequest
+
+        request = GridRequest(self._features(features), grid, grid_resolution, scale)
+        return local_dependence(self._context, request, by)
+
+    def interactions(
+        self,
+        features: Features = None,
+        *,
+        scale: str = "response",
+        max_rows: int = 200,
+        random_state: int | None = 0,
+    ) -> Interactions:
+        """Friedman's H² for each pair of features, on a sample of at most `max_rows` rows."""
+        from paribus.methods.interactions import interactions
+
+        return interactions(self._context, self._features(features), scale, max_rows, random_state)
+
+    def permutation_importance(
+        self,
+        *,
+        scoring: Any = None,
+        n_repeats: int = 10,
+        groups: Mapping[str, Sequence[str]] | None = None,
+        conditional: bool = False,
+        random_state: int | None = 0,
+    ) -> Importance:
+        """How far the score falls when a feature, or a group of them, is shuffled.
+
+        `scoring` is a scikit-learn name, a callable, or a list or dict of those; by default R², or
+        AUC for a classifier. `conditional` shuffles among rows alike in the other features.
+        """
+        from paribus.methods.importance import permutation_importance
+
+        return permutation_importance(
+            self._context, scoring, n_repeats, groups, conditional, random_state
+        )
+
+    def break_down(
+        self,
+        rows: Any,
+        *,
+        order: Sequence[str] | None = None,
+        interactions: bool = False,
+        scale: str = "response",
+    ) -> BreakDown:
+        """From the mean prediction to the row's, by fixing one feature, or pair, at a time."""
+        from paribus.methods.break_down import break_down
+
+        return break_down(self._context, self._rows(rows), order, interactions, scale)
+
+    def shapley(
+        self,
+        rows: Any,
+        *,
+        background: Any = None,
+        scale: str = "response",
+        random_state: int | None = 0,
+    ) -> Shapley:
+        """Interventional Shapley values, against all of `data` unless a background is given."""
+        from paribus.methods.shapley import shapley
+
+        return shapley(self._context, self._rows(rows), background, scale, random_state)
+
+    def advise(
+        self,
+        row: Any,
+        vary: Sequence[str] | Mapping[str, Any],
+        *,
+        at_least: float | None = None,
+        at_most: float | None = None,
+        max_changes: int = 3,
+        n_options: int = 3,
+        compare_with: Sequence[Explainer] = (),
+        random_state: int | None = 0,
+    ) -> Advice:
+        """The cheapest few sets of changes that bring the prediction to a goal.
+
+        `vary` lists the features that may change, or maps each to `"any"`, `"up"`, `"down"`, a
+        `(low, high)` tuple or a list of allowed values. The advice also holds for the model of
+        each explainer in `compare_with`.
+        """
+        from paribus.methods.advice import advise
+
+        others = _contexts(compare_with)
+        return advise(
+            self._context, self._row(row), vary, at_least, at_most,
+            max_changes, n_options, others, random_state,
+        )  # fmt: skip
+
+    def weak_spots(self, *, confidence: float = 0.95, random_state: int | None = 0) -> WeakSpots:
+        """Short rules for the regions where the model is biased or unusually noisy."""
+        from paribus.methods.weak_spots import weak_spots
+
+        return weak_spots(self._context, confidence, random_state)
+
+    def performance(self) -> Performance:
+        """The usual scores, each with a 95% interval."""
+        from paribus.methods.performance import performance
+
+        return performance(self._context)
+
+    def report(
+        self,
+        row: Any = None,
+        *,
+        features: Features = None,
+        advice: Advice | None = None,
+        compare_with: Sequence[Explainer] = (),
+    ) -> Report:
+        """One offline page on a row or, without one, on the model as a whole."""
+        from paribus.report import report
+
+        table = None if row is None else self._row(row)
+        shown = None if features is None else self._features(features)
+        return report(self._context, table, shown, advice, _contexts(compare_with))
+
+    def _rows(self, rows: Any) -> Table:
+        from paribus.data.reading import read_rows
+
+        return read_rows(self._context.data.schema, rows)
+
+    def _row(self, row: Any) -> Table:
+        from paribus.data.reading import read_row
+
+        return read_row(self._context.data.schema, row)
+
+    def _features(self, features: Features) -> list[int]:
+        return self._context.data.schema.positions(features)
+
+
+def _contexts(compare_with: Sequence[Explainer]) -> list[Context]:
+    from paribus.errors import InputError
+
+    others = compare_with if isinstance(compare_with, list | tuple) else [compare_with]
+    for other in others:
+        if not isinstance(other, Explainer):
+            raise InputError(
+                f"compare_with holds a {type(other).__name__}. Wrap each model in an Explainer."
+            )
+    return [other._context for other in others]

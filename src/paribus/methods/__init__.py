@@ -1,0 +1,1 @@
+"""One module per method: its formula, its result and its summary."""

@@ -1,0 +1,186 @@
+"""What every result has: a table, a chart, a plain summary and the engine behind it."""
+
+import html
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from paribus.context import Context
+from paribus.data.libraries import Labels, library
+from paribus.engines.interface import EngineChoice
+from paribus.errors import InputError
+from paribus.text import listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Columns = dict[str, np.ndarray | Labels]
+
+MAX_TABLE_LINES = 50_000_000
+_SHOWN_LINES = 12
+
+
+@dataclass(frozen=True)
+class About:
+    """The words in which a result speaks of the model and its predictions."""
+
+    model: str
+    library: str
+    outputs: tuple[str, ...]
+    outcome: str | None  # the name of `y`, if it has one
+    is_classifier: bool
+    scale: str = "response"
+
+    @classmethod
+    def of(cls, context: Context, scale: str = "response") -> "About":
+        name = context.outcome.name if context.outcome else "y"
+        model, kind = context.model, context.data.schema.library
+        outcome = None if name == "y" else name
+        return cls(context.label, kind, model.outputs, outcome, model.is_classifier, scale)
+
+    def quantity(self, output: int | None = None) -> str:
+        """Such as "probability of default = yes" or "predicted price". None is for all outputs."""
+        if not self.is_classifier:
+            name = f"predicted {self.outcome}" if self.outcome else "prediction"
+            return f"log of the {name}" if self.scale == "log" else name
+        noun = {"response": "probability", "logit": "log-odds", "log": "log probability"}[
+            self.scale
+        ]
+        if output is None and len(self.outputs) > 1:
+            return f"{noun} of each {self.outcome or 'class'}"
+        label = self.outputs[output or 0]
+        return f"{noun} of {self.outcome} = {label}" if self.outcome else f"{noun} of class {label}"
+
+    def table(self, columns: Columns, library_name: str | None = None) -> Any:
+        """A tidy table in the library of `data`, led by the `model` column."""
+        first = next(iter(columns.values()))
+        n_lines = len(first.positions if isinstance(first, Labels) else first)
+        named: Columns = {"model": Labels([self.model], np.zeros(n_lines, dtype=np.intp))}
+        for name, values in columns.items():
+            is_shared = isinstance(values, np.ndarray) and not values.flags.writeable
+            named[name] = values.copy() if isinstance(values, np.ndarray) and is_shared else values
+        return library(library_name or self.library).tidy(named)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result(ABC):
+    """Subclasses add array fields, `summary`, `_columns` and `plot(*others)`."""
+
+    about: About
+    engine: EngineChoice
+
+    def __post_init__(self) -> None:
+        for attribute in fields(self):
+            _freeze(getattr(self, attribute.name))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {attribute.name: getattr(self, attribute.name) for attribute in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.__post_init__()
+
+    @property
+    @abstractmethod
+    def summary(self) -> str:
+        """One or two plain sentences on what was found."""
+
+    @abstractmethod
+    def _columns(self) -> Columns:
+        """The table's columns after `model`."""
+
+    @cached_property
+    def table(self) -> Any:
+        """A tidy frame in the library of `data`, or in pandas for an array."""
+        return self.about.table(self._columns())
+
+    def __repr__(self) -> str:
+        lines = self._frame().to_string(max_rows=_SHOWN_LINES, index=False, max_colwidth=40)
+        return self.summary if self._frame().empty else f"{self.summary}\n\n{lines}"
+
+    def _repr_html_(self) -> str:
+        lines = self._frame().to_html(max_rows=_SHOWN_LINES, index=False, border=0)
+        # The class stops a notebook from reading two dollar signs as a formula.
+        return f'<div class="tex2jax_ignore"><p>{html.escape(self.summary)}</p>{lines}</div>'
+
+    def _frame(self) -> "pd.DataFrame":
+        """The table in pandas, whatever the library of `data`."""
+        return self.about.table(self._columns(), "pandas")
+
+    def _together(self, others: Sequence[Self]) -> dict[str, Self]:
+        """This result and others that can share its chart, under labels that differ."""
+        for other in others:
+            if type(other) is not type(self):
+                raise InputError(
+                    f"plot draws results of one kind together: this is a {type(self).__name__} "
+                    f"and was given a {type(other).__name__}."
+                )
+            if (
+                (other.about.scale, other.about.is_classifier)
+                != (self.about.scale, self.about.is_classifier)
+                or (self.about.is_classifier and other.about.outputs != self.about.outputs)
+                or len({self.about.outcome, other.about.outcome} - {None}) > 1
+            ):
+                raise InputError(
+                    f"These results cannot share a chart: {self._described()}, and "
+                    f"{other._described()}. Use the same outcome, target_class and scale."
+                )
+            self._check_comparable(other)
+        results = [self, *others]
+        labels = distinct_labels([result.about.model for result in results])
+        return dict(zip(labels, results, strict=True))
+
+    def _check_comparable(self, other: Self) -> None:  # noqa: B027
+        """Raise `InputError` if a result of the same kind answers another question."""
+
+    def _described(self) -> str:
+        quantities = listing(map(self.about.quantity, range(len(self.about.outputs))), 3)
+        return f"{self.about.model!r} gives the {quantities}"
+
+
+def distinct_labels(labels: Sequence[str]) -> list[str]:
+    """Tell labels that clash apart: `forest`, `forest (2)`."""
+    distinct: list[str] = []
+    seen: Counter[str] = Counter()
+    for label in labels:
+        candidate = label
+        while candidate in distinct or (candidate != label and candidate in labels):
+            seen[label] += 1
+            candidate = f"{label} ({seen[label] + 1})"
+        distinct.append(candidate)
+    return distinct
+
+
+def stacked(frames: dict[str, "pd.DataFrame"]) -> "pd.DataFrame":
+    """One frame from those of several models, each under its label."""
+    import pandas as pd
+
+    labelled = [frame.assign(model=label) for label, frame in frames.items()]
+    return pd.concat(labelled, ignore_index=True)
+
+
+def axes_of(*shape: int) -> list[np.ndarray]:
+    """For an array of this shape, flattened: each cell's position along each axis."""
+    return list(np.indices(shape).reshape(len(shape), -1))
+
+
+def check_fits(n_lines: int, request: str, way_round: str) -> None:
+    """Refuse, before any work, a result that would not fit in memory."""
+    if n_lines > MAX_TABLE_LINES:
+        raise InputError(
+            f"{request} would give a table of {n_lines:,} lines, and the limit is "
+            f"{MAX_TABLE_LINES:,}. {way_round}"
+        )
+
+
+def _freeze(value: object) -> None:
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    elif isinstance(value, tuple):
+        for item in value:
+            _freeze(item)

@@ -1,0 +1,1 @@
+"""The user's model, behind one shape of prediction: `(rows, outputs)`."""

@@ -1,0 +1,107 @@
+"""The user's model as a function from their kind of table to `(rows, outputs)`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from paribus.errors import InputError
+from paribus.text import listing
+
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    fitted: Any
+    call: Callable[[Any, Any], Any]
+    is_custom: bool  # `call` is the user's predict function, so `fitted` says nothing about it
+    outputs: tuple[str, ...]
+    classes: tuple[Any, ...] = ()  # in the model's order; empty in a regression
+    picked: tuple[int, ...] = (0,)  # the class behind each output
+    gives_labels: bool = False  # `call` returns classes, which count as probabilities 0 and 1
+
+    @property
+    def is_classifier(self) -> bool:
+        return bool(self.classes)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.outputs)
+
+    def predict(self, table: Any) -> np.ndarray:
+        """The real model's checked predictions for the user's kind of table."""
+        return self.read_answer(ask(self.call, self.fitted, table))
+
+    def read_answer(self, answer: np.ndarray) -> np.ndarray:
+        if self.gives_labels:
+            return self.select(self._indicators(answer[:, 0]))
+        return self.select(self._checked(as_numbers(answer)))
+
+    def select(self, response: np.ndarray) -> np.ndarray:
+        """The outputs, from a last axis of one column per class or of the second class alone."""
+        if response.shape[-1] == 1:
+            return 1 - response if self.is_classifier and self.picked == (0,) else response
+        return response[..., self.picked] if self.n_outputs == 1 else response
+
+    def _indicators(self, labels: np.ndarray) -> np.ndarray:
+        matches = np.column_stack([labels == label for label in self.classes])
+        for label in labels[~matches.any(axis=1)][:1].tolist():
+            raise InputError(
+                f"The model returned {label!r}, which is none of the classes "
+                f"{listing(map(repr, self.classes))}."
+            )
+        return matches.astype(float)
+
+    def _checked(self, response: np.ndarray) -> np.ndarray:
+        widths = {len(self.classes), 1} if len(self.classes) <= 2 else {len(self.classes)}
+        if response.shape[1] not in widths:
+            wanted = f"one for each of {len(self.classes)} classes" if self.classes else "one"
+            raise InputError(
+                f"The model returned {response.shape[1]} columns; {wanted} was expected. "
+                "Pass a predict_function that returns that."
+            )
+        low, high = response.min(), response.max()
+        if not np.isfinite([low, high]).all():
+            bad = ~np.isfinite(response)
+            raise InputError(
+                f"The model returned {'NaN' if np.isnan(low) else 'an infinite value'} for "
+                f"{bad.any(axis=1).sum():,} of {len(response):,} rows. Predictions must be finite; "
+                "if the rows have missing values, the model must handle them."
+            )
+        if self.is_classifier and (low < -_ROUNDING or high > 1 + _ROUNDING):
+            raise InputError(
+                f"The model returned values from {low:.3g} to {high:.3g}, which are not "
+                "probabilities. Return probabilities, or pass task='regression' to explain a score."
+            )
+        return response
+
+
+def ask(call: Callable[[Any, Any], Any], fitted: Any, table: Any) -> np.ndarray:
+    """Whatever the model returns, as an array `(rows, columns)`."""
+    n_rows = table.shape[0]
+    try:
+        returned = call(fitted, table)
+    except Exception as error:
+        raise InputError(
+            f"The model raised {type(error).__name__} when asked to predict: {error}"
+        ) from error
+    answer = np.asarray(returned)
+    if n_rows == 1 and returned is not None and answer.ndim < 2 and answer.size == 1:
+        answer = answer.reshape(1)
+    if answer.ndim not in (1, 2) or len(answer) != n_rows or not answer.size:
+        raise InputError(
+            f"The model returned {type(returned).__name__} of shape {answer.shape} for "
+            f"{n_rows:,} rows. It must return one prediction, or one row of probabilities, per row."
+        )
+    return answer.reshape(n_rows, -1)
+
+
+def as_numbers(answer: np.ndarray) -> np.ndarray:
+    try:
+        return answer.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The model returned values such as {answer.flat[0]!r}, where numbers were expected."
+        ) from error

@@ -1,0 +1,172 @@
+"""Working out a model's task, classes and outputs, from the model, the outcomes and a trial call."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paribus.data.schema import Schema
+from paribus.data.table import Table
+from paribus.errors import InputError
+from paribus.models.calling import Calling, calling_of
+from paribus.models.model import Model, ask
+from paribus.text import listing
+
+REST = "(any other class)"
+_TRIAL_ROWS = 32
+
+
+def read_model(
+    fitted: Any,
+    data: Table,
+    y: pd.Series | None,
+    predict_function: Callable[[Any, Any], Any] | None,
+    task: str,
+    target_class: Any,
+) -> Model:
+    calling = _calling(fitted, predict_function)
+    _check_feature_order(calling, data.schema)
+    spread = np.unique(np.linspace(0, len(data) - 1, _TRIAL_ROWS).astype(int))
+    trial = ask(calling.predict, fitted, data.schema.decode(data.values[spread]))
+    is_custom = predict_function is not None
+
+    if _task(task, calling, is_custom, trial, y) == "regression":
+        if target_class is not None:
+            raise InputError(
+                f"target_class={target_class!r} has no meaning in a regression. Leave it out, "
+                "or pass task='classification'."
+            )
+        name = outcome_name(y, "prediction" if y is None else "y")
+        model = Model(fitted, calling.predict, is_custom, (name,))
+    else:
+        gives_labels = not calling.gives_probabilities and _are_labels(trial)
+        if gives_labels and y is None and calling.classes is None:
+            trial = ask(calling.predict, fitted, data.schema.decode(data.values))
+        classes = _classes(calling, trial, y, gives_labels)
+        picked = _picked(classes, target_class)
+        if len(classes) > 2 and trial.shape[1] == 1 and not gives_labels and len(picked) == 1:
+            # One column for one of many classes: that class against the rest.
+            classes, picked = (REST, classes[picked[0]]), (1,)
+        outputs = tuple(str(classes[position]) for position in picked)
+        model = Model(fitted, calling.predict, is_custom, outputs, classes, picked, gives_labels)
+    model.read_answer(trial)
+    return model
+
+
+def default_label(fitted: Any) -> str:
+    """The name of the function, or of the class that makes the final prediction."""
+    while hasattr(fitted, "steps") or hasattr(fitted, "best_estimator_"):
+        fitted = fitted.steps[-1][1] if hasattr(fitted, "steps") else fitted.best_estimator_
+    name = getattr(fitted, "__name__", type(fitted).__name__).removesuffix("ResultsWrapper")
+    return "model" if name in ("<lambda>", "NoneType") else name
+
+
+def outcome_name(y: pd.Series | None, default: str) -> str:
+    return default if y is None or y.name in (None, "") else str(y.name)
+
+
+def _calling(fitted: Any, predict_function: Callable[[Any, Any], Any] | None) -> Calling:
+    if predict_function is not None:
+        classes = getattr(fitted, "classes_", None)
+        if classes is None or not len(classes) or np.ndim(classes[0]):
+            return Calling(predict_function)
+        return Calling(predict_function, "classification", np.asarray(classes).tolist())
+    calling = calling_of(fitted)
+    if calling is None:
+        raise InputError(
+            f"model is a {type(fitted).__name__}, which has no predict method and cannot be "
+            "called. Pass a fitted model, a function of the rows, or a predict_function."
+        )
+    return calling
+
+
+def _check_feature_order(calling: Calling, schema: Schema) -> None:
+    ours = [name.replace(" ", "_") for name in schema.names]  # as LightGBM records them
+    theirs = [str(name).replace(" ", "_") for name in calling.positional_features or ()]
+    shared = set(ours) & set(theirs)
+    is_named = schema.library not in ("numpy", "sparse")
+    if is_named and [n for n in ours if n in shared] != [n for n in theirs if n in shared]:
+        raise InputError(
+            "The columns of data are in another order than the model was fitted on, and this "
+            f"model reads them by position. Put them in the order {listing(map(repr, theirs))}."
+        )
+
+
+def _task(task: str, calling: Calling, is_custom: bool, trial: np.ndarray, y: Any) -> str:
+    if task != "auto":
+        return task
+    if trial.shape[1] > 1 or not _are_numbers(trial):
+        return calling.task or "classification"
+    could_be_probabilities = bool(((trial >= 0) & (trial <= 1)).all())
+    if calling.task is not None:
+        is_score = is_custom and not could_be_probabilities
+        is_label = np.isin(trial, calling.classes or []).all()
+        return "regression" if is_score and not is_label else calling.task
+    if y is None:
+        return "regression"
+    if y.dtype.kind not in "iuf":
+        return "classification"
+    is_binary = y.head(99).nunique() <= 2 and (y.nunique() == 2 or y.isin([0, 1]).all())
+    return "classification" if is_binary and could_be_probabilities else "regression"
+
+
+def _are_numbers(answer: np.ndarray) -> bool:
+    return answer.dtype.kind in "iufb" or not any(isinstance(cell, str) for cell in answer.flat)
+
+
+def _are_labels(trial: np.ndarray) -> bool:
+    """Floats that are all 0 or 1 serve as probabilities, whichever they were meant to be."""
+    if trial.shape[1] > 1:
+        return False
+    if trial.dtype.kind in "iub" or not _are_numbers(trial):
+        return True
+    values = trial.astype(float)
+    return bool((values % 1 == 0).all() and ((values < 0) | (values > 1)).any())
+
+
+def _classes(calling: Calling, trial: np.ndarray, y: Any, gives_labels: bool) -> tuple[Any, ...]:
+    if calling.classes is not None:
+        return tuple(calling.classes)
+    seen = [] if y is None else y.unique().tolist()
+    if gives_labels:
+        labels = {*seen, *trial[:, 0].tolist()}
+        return tuple(
+            sorted(labels | {0, 1} if len(labels) == 1 and labels < {0, 1} else labels, key=_order)
+        )
+    n_classes = max(2, trial.shape[1])
+    if len(seen) == n_classes or (len(seen) > 2 and trial.shape[1] == 1):
+        return tuple(sorted(seen, key=_order))
+    if set(seen) <= set(range(n_classes)):
+        return (False, True) if y is not None and y.dtype == bool else tuple(range(n_classes))
+    raise InputError(
+        f"The model gives probabilities for {n_classes} classes without naming them, and y has "
+        f"{len(seen)}: {listing(map(repr, seen))}. Pass y as the classes' positions, from 0."
+    )
+
+
+def _order(label: Any) -> tuple[bool, Any]:
+    return isinstance(label, str), label
+
+
+def _picked(classes: tuple[Any, ...], target_class: Any) -> tuple[int, ...]:
+    if len(classes) < 2:
+        raise InputError(f"The only class is {classes[0]!r}. A classifier needs two or more.")
+    if target_class is None:
+        return (1,) if len(classes) == 2 else tuple(range(len(classes)))
+    position = class_position(classes, target_class)
+    if position is None:
+        raise InputError(
+            f"target_class={target_class!r} is none of the classes {listing(map(repr, classes))}."
+        )
+    return (position,)
+
+
+def class_position(classes: tuple[Any, ...], label: Any) -> int | None:
+    """Where a label is among the classes, by value or else by its text."""
+    with suppress(ValueError):
+        return classes.index(label)
+    with suppress(ValueError):
+        return [str(known) for known in classes].index(str(label))
+    return None

@@ -1,0 +1,94 @@
+"""One look for every chart, and the pieces of Vega-Lite that they share."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+Spec = dict[str, Any]
+
+# From the palettes of Okabe and Ito and of Paul Tol, which colour-blind readers can tell apart.
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
+    "#0072B2", "#D55E00", "#009E73", "#AA4499", "#E69F00", "#56B4E9"
+)  # fmt: skip
+PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, "#332288", "#999933", "#882255", "#555555")
+UP, DOWN = BLUE, VERMILION
+INK, GREY, FAINT = "#1F2933", "#7B8794", "#CBD2D9"
+
+CONFIG: Spec = {
+    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
+    "background": "white",
+    "padding": 12,
+    "view": {"stroke": None},
+    "title": {
+        "anchor": "start",
+        "color": INK,
+        "fontSize": 15,
+        "offset": 12,
+        "subtitleColor": "#52606D",
+        "subtitleFontSize": 12,
+        "subtitlePadding": 6,
+    },
+    "axis": {
+        "domainColor": FAINT,
+        "gridColor": "#EEF1F4",
+        "labelColor": "#52606D",
+        "labelFontSize": 11,
+        "labelLimit": 260,
+        "tickColor": FAINT,
+        "titleColor": INK,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+    },
+    "legend": {
+        "labelFontSize": 11,
+        "labelLimit": 260,
+        "orient": "top",
+        "titleFontWeight": "normal",
+        "titleLimit": 400,
+    },
+    "header": {"labelFontSize": 12, "labelLimit": 300},
+}
+
+
+def model_colors(labels: Sequence[str]) -> Spec:
+    """A colour scale in which a label keeps its colour from chart to chart, unless two clash."""
+    slots: dict[str, int] = {}
+    for label in sorted(labels):
+        first = zlib.crc32(label.encode()) % 4  # the four darkest, for thin lines
+        free = [s % len(PALETTE) for s in range(first, first + len(PALETTE))]
+        slots[label] = next((slot for slot in free if slot not in slots.values()), first)
+    return {"domain": list(labels), "range": [PALETTE[slots[label]] for label in labels]}
+
+
+def by_model(labels: Sequence[str]) -> Spec:
+    """The colour encoding for a `model` column, with a legend if there are several."""
+    legend = {"title": None, "columns": 4} if len(labels) > 1 else None
+    return {"field": "model", "type": "nominal", "scale": model_colors(labels), "legend": legend}
+
+
+def quantity(field: str, title: str | None = None, **scale: Any) -> Spec:
+    """A numeric axis. Users' text goes in the axis's title: a field's is pasted into code."""
+    return {"field": field, "type": "quantitative", "axis": {"title": title}, "scale": scale}
+
+
+def category(field: str, order: Sequence[str] | None = None, title: str | None = None) -> Spec:
+    """An axis of names, in the given order or else that of the data."""
+    scale = {} if order is None else {"domain": list(order)}
+    return {
+        "field": field,
+        "type": "nominal",
+        "sort": None,
+        "scale": scale,
+        "axis": {"title": title},
+    }
+
+
+def tooltip(*fields: str, numbers: Sequence[str] = ()) -> list[Spec]:
+    """Text fields, then numeric ones to five significant digits."""
+    return [{"field": field, "type": "nominal"} for field in fields] + [
+        {"field": field, "type": "quantitative", "format": ".5~r"} for field in numbers
+    ]
+
+
+def panel_title(text: str) -> Spec:
+    return {"text": text, "fontSize": 12, "offset": 4, "frame": "group"}
