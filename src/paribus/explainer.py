@@ -417,7 +417,7 @@ class Explainer:
         return self._context.data.schema.positions(features)
 
 
-def _contexts(compare_with: Sequence[Explainer]) -> list[Context]:
+def _contexts(compare_with: Any) -> list[Context]:
     from paribus.errors import InputError
 
     others = compare_with if isinstance(compare_with, list | tuple) else [compare_with]

@@ -46,7 +46,7 @@ class Feature:
         return values.astype(np.float32).astype(float) if self.is_float32 else values
 
     def rounded(self, values: np.ndarray) -> np.ndarray:
-        """The nearest values like the column's own: whole numbers or whole days, if it has those."""
+        """The nearest values like the column's own: whole numbers or days, if it has those."""
         return self.stored(np.round(values / self.step) * self.step if self.step else values)
 
     def numbers(self, values: np.ndarray) -> np.ndarray:

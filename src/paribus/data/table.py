@@ -30,6 +30,14 @@ class Table:
         labels = np.arange(len(self)) if self.index is None else self.index
         return Table(self.schema, np.array(self.values[positions], order="F"), labels[positions])
 
+    def bare(self) -> "Table":
+        """Without the columns that are no feature, for a result to keep."""
+        return Table(self.schema, self.values, self.index)
+
+    def setting(self, position: int, feature: int) -> str:
+        """Such as "age = 47"."""
+        return f"{self.schema[feature].name} = {self.schema[feature].text(self.values[position, feature])}"
+
     def row_name(self, position: int) -> str:
         """How a sentence or a chart refers to a row."""
         if self.index is not None:

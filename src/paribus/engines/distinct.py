@@ -37,7 +37,7 @@ def replacements(
     owner = np.repeat(numbers, np.diff(starts))[point]
     order = np.argsort(owner, kind="stable")
     bounds = np.searchsorted(owner[order], np.arange(len(changes) + 1))
-    for position in np.flatnonzero(np.diff(bounds)):
+    for position in np.flatnonzero(np.diff(bounds)).tolist():
         change, copies = changes[position], order[bounds[position] : bounds[position + 1]]
         source = row[copies] if len(change.values) > 1 else 0
         yield change, copies, change.values[source, point[copies] - starts[position]]

@@ -3,7 +3,7 @@
 import html
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -12,6 +12,7 @@ import numpy as np
 
 from paribus.context import Context
 from paribus.data.libraries import Labels, library
+from paribus.data.table import Table
 from paribus.engines.interface import EngineChoice
 from paribus.errors import InputError
 from paribus.text import listing
@@ -138,6 +139,22 @@ class Result(ABC):
     def _check_comparable(self, other: Self) -> None:  # noqa: B027
         """Raise `InputError` if a result of the same kind answers another question."""
 
+    @staticmethod
+    def _check_same_rows(rows: Table, other: Table) -> None:
+        """For `_check_comparable`. The two models may use different features of the rows."""
+        if len(rows) != len(other):
+            raise InputError(
+                f"These results cannot share a chart: they explain {len(rows):,} and "
+                f"{len(other):,} rows. Give each model the same rows."
+            )
+        for name in (name for name in rows.schema.names if name in other.schema.names):
+            ours, theirs = (t.setting(0, t.schema.position(name)) for t in (rows, other))
+            if ours != theirs:
+                raise InputError(
+                    f"These results cannot share a chart: one row has {ours} and the other "
+                    f"{theirs}. Give each model the same rows."
+                )
+
     def _described(self) -> str:
         quantities = listing(map(self.about.quantity, range(len(self.about.outputs))), 3)
         return f"{self.about.model!r} gives the {quantities}"
@@ -154,6 +171,19 @@ def distinct_labels(labels: Sequence[str]) -> list[str]:
             candidate = f"{label} ({seen[label] + 1})"
         distinct.append(candidate)
     return distinct
+
+
+def panel_name(
+    results: Mapping[str, Result], label: str, output: int, rows: Table | None = None, row: int = 0
+) -> str:
+    """What sets one panel of a chart apart: its model, row and output, where there are several."""
+    about = results[label].about
+    parts = [
+        label if len(results) > 1 else "",
+        rows.row_name(row) if rows is not None and len(rows) > 1 else "",
+        about.quantity(output) if len(about.outputs) > 1 else "",
+    ]
+    return ", ".join(filter(None, parts))
 
 
 def stacked(frames: dict[str, "pd.DataFrame"]) -> "pd.DataFrame":

@@ -1,4 +1,4 @@
-"""Working out a model's task, classes and outputs, from the model, the outcomes and a trial call."""
+"""A model's task, classes and outputs, from the model, the outcomes and a trial call."""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -79,7 +79,7 @@ class Figure(alt.VConcatChart):
             case "json":
                 return json.dumps(self.spec())
         raise InputError(
-            f"A chart cannot be saved as {ending!r}. End the path in .png, .svg, .pdf, .html or .json."
+            f"A chart cannot be saved as {ending!r}. End the path in .png, .svg, .pdf or .html."
         )
 
 

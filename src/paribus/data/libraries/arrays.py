@@ -27,7 +27,9 @@ def write(features: Sequence[Feature], levels: Sequence[Any], values: np.ndarray
     dtype = features[0].dtype
     if dtype.kind == "M":
         return as_dates(values).astype(dtype)
-    table = values.astype(_storage(features[0]), copy=any(f.is_categorical for f in features))
+    table: np.ndarray = values.astype(
+        _storage(features[0]), copy=any(f.is_categorical for f in features)
+    )
     for j, feature in enumerate(features):
         if feature.is_categorical:
             table[:, j] = levels[j].take(level_positions(feature, values[:, j]))

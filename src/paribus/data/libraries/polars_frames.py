@@ -56,5 +56,5 @@ def _tidy(values: np.ndarray | Labels) -> pl.Series:
     if isinstance(values, Labels):
         return pl.Series([*values.names, None], dtype=pl.String).gather(values.positions)
     if isinstance(values, np.ma.MaskedArray):
-        return pl.Series(values.astype(float).filled(np.nan), nan_to_null=True).cast(int)
+        return pl.Series(np.ma.filled(values.astype(float), np.nan), nan_to_null=True).cast(int)
     return pl.Series(values, nan_to_null=True)
