@@ -1,0 +1,1 @@
+"""Pipelines whose preparation works column by column: prepare each distinct value only once."""

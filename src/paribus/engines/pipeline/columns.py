@@ -1,0 +1,166 @@
+"""Which of the final estimator's columns each feature owns, and what its values become there."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from paribus.blocks import row_blocks
+from paribus.data.libraries import library_name
+from paribus.data.schema import Schema
+from paribus.data.table import Table
+from paribus.engines.interface import BLOCK_CELLS
+from paribus.engines.pipeline.steps import NotColumnwiseError, trace, unwrap
+from paribus.models.model import Model
+
+_CHECKED_ROWS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnMap:
+    """Rows and values come in coded by a schema, and go out as float64."""
+
+    steps: list[Any]
+    final: Model  # takes what `as_input` gives
+    owners: np.ndarray  # the feature behind each column
+    filler: np.ndarray  # a row that the pipeline accepts
+    library: str  # of what the final estimator receives: "numpy", "sparse", "pandas" or "polars"
+    names: list[Any] | None  # its column names, if it is a frame
+    dtype: type  # its precision
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.owners)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.library == "sparse"
+
+    @cached_property
+    def columns(self) -> list[np.ndarray]:
+        """Each feature's columns, ascending. A feature that is dropped has none."""
+        return [np.flatnonzero(self.owners == feature) for feature in range(len(self.filler))]
+
+    def prepare(self, schema: Schema, rows: np.ndarray) -> Any:
+        """`(rows, columns)` by one call of the real steps: CSR if `is_sparse`, else an array."""
+        return _as_floats(_run(self.steps, schema, rows))
+
+    def transform(
+        self, schema: Schema, values: Mapping[int, np.ndarray], as_sparse: bool = False
+    ) -> dict[int, Any]:
+        """For each feature's `(m,)` values, its `(m, its columns)`, as an array or as CSR.
+
+        A call of the steps costs milliseconds, so all the features ride in the same rows.
+        """
+        n_rows = max(1, *map(len, values.values()))
+        width = len(schema) if self.is_sparse else max(len(schema), self.n_columns)
+        parts: dict[int, list[Any]] = {feature: [] for feature in values}
+        for block in row_blocks(n_rows, BLOCK_CELLS // width):
+            rows = np.repeat(self.filler[:, None], block.stop - block.start, axis=1).T
+            for feature, column in values.items():
+                rows[: len(column[block]), feature] = column[block]
+            prepared = self.prepare(schema, rows)
+            prepared = prepared.tocsc() if self.is_sparse else prepared
+            for feature, column in values.items():
+                part = prepared[: len(column[block]), self.columns[feature]]
+                parts[feature].append(sparse.csr_matrix(part) if as_sparse else _dense(part))
+        stack = sparse.vstack if as_sparse else np.concatenate
+        return {feature: stack(pieces) for feature, pieces in parts.items()}
+
+    def as_input(self, prepared: Any) -> Any:
+        """Prepared rows in the form that the steps hand to the final estimator."""
+        prepared = prepared.astype(self.dtype, copy=False)
+        if self.is_sparse:
+            return sparse.csr_matrix(prepared).sorted_indices()
+        if self.library == "pandas":
+            return pd.DataFrame(_dense(prepared), columns=self.names, copy=False)
+        if self.library == "polars":
+            import polars
+
+            return polars.from_numpy(_dense(prepared), self.names, orient="row")
+        return _dense(prepared)
+
+
+def read_column_map(model: Model, data: Table) -> ColumnMap:
+    """The map of a pipeline that has steps, or `NotColumnwiseError` with the reason."""
+    if model.is_custom:
+        raise NotColumnwiseError("predict_function may do anything with the pipeline")
+    if data.schema.library == "sparse":
+        raise NotColumnwiseError("the pipeline takes sparse rows")
+    steps, final = unwrap(model.fitted)
+    try:
+        owners = trace(steps, _first_owners(steps[0], data.schema))
+        rows = checked_rows(data)
+        output = _run(steps, data.schema, rows)
+        library, dtype = _form(output)
+        _check_owners(rows, _as_floats(output), owners)
+    except NotColumnwiseError:
+        raise
+    except Exception as error:
+        raise NotColumnwiseError(f"its steps raised {type(error).__name__}: {error}") from error
+    names = list(output.columns) if library in ("pandas", "polars") else None
+    return ColumnMap(steps, replace(model, fitted=final), owners, rows[0], library, names, dtype)
+
+
+def checked_rows(data: Table) -> np.ndarray:
+    """Rows from all over `data`, and then as many that mix their values at random."""
+    rows = data.values[np.linspace(0, len(data) - 1, _CHECKED_ROWS).astype(int)]
+    return np.concatenate([rows, np.random.default_rng(0).permuted(rows, axis=0)])
+
+
+def _first_owners(step: Any, schema: Schema) -> np.ndarray:
+    """A column transformer finds its columns by name, and may be given more, or fewer."""
+    if schema.library == "numpy" or not hasattr(step, "feature_names_in_"):
+        return np.arange(len(schema))
+    return pd.Index(schema.names).get_indexer(step.feature_names_in_)
+
+
+def _run(steps: list[Any], schema: Schema, rows: np.ndarray) -> Any:
+    table = schema.decode(np.array(rows, order="F"))  # a copy: a step may work in place
+    for step in steps:
+        table = step.transform(table)
+    return table
+
+
+def _form(output: Any) -> tuple[str, type]:
+    """The library and precision of the steps' output, which must hold plain numbers."""
+    library = library_name(output)
+    if library == "pandas":
+        are_numbers = all(dtype.kind in "fiub" for dtype in output.dtypes)
+    elif library == "polars":
+        are_numbers = all(t.is_numeric() or t.to_python() is bool for t in output.dtypes)
+    elif library == "sparse":
+        are_numbers = output.data.all()  # a stored zero is no absent entry to XGBoost
+    else:
+        are_numbers = library == "numpy" and not any(isinstance(c, str) for c in output[0])
+    if library is None or not are_numbers:
+        raise NotColumnwiseError("its steps pass on columns that are not plain numbers")
+    dtype = output.dtype if library == "sparse" else np.asarray(output).dtype
+    return library, np.float32 if dtype == np.float32 else np.float64
+
+
+def _check_owners(rows: np.ndarray, prepared: Any, owners: np.ndarray) -> None:
+    """Wherever two rows agree on a feature, they must agree on its columns."""
+    if prepared.shape[1] != len(owners) or (owners < 0).any():
+        raise NotColumnwiseError("its steps give other columns than their settings imply")
+    twins = np.array([np.argmax(bits[:, None] == bits, axis=1) for bits in rows.view(np.int64).T])
+    prepared = _dense(prepared)
+    expected = np.take_along_axis(prepared, twins[owners].T, axis=0)
+    if not np.allclose(prepared, expected, rtol=1e-12, atol=0, equal_nan=True):
+        raise NotColumnwiseError("a column of its steps depends on more than one feature")
+
+
+def _as_floats(output: Any) -> Any:
+    if sparse.issparse(output):
+        return sparse.csr_matrix(output, dtype=float)
+    if isinstance(output, pd.DataFrame):
+        return output.to_numpy(dtype=float, na_value=np.nan)
+    return np.asarray(output).astype(float, copy=False)
+
+
+def _dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

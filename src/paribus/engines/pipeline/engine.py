@@ -1,0 +1,170 @@
+"""The engine for a pipeline: prepare each distinct value once, and put rows together from those."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from paribus.blocks import Runner
+from paribus.data.table import Table
+from paribus.engines.generic import GenericEngine
+from paribus.engines.interface import BLOCK_CELLS, Change, Engine, EngineChoice
+from paribus.engines.pipeline.columns import ColumnMap, checked_rows
+from paribus.engines.pipeline.linear import Linear, read_linear
+from paribus.engines.pipeline.steps import NotColumnwiseError
+from paribus.engines.scale import rescale
+from paribus.models.model import Model
+
+_MOST_DENSE_COLUMNS = 256
+# The final estimator's own working arrays, such as a network's layers, then stay in the cache.
+_FINAL_BATCH_ROWS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class PipelineEngine(GenericEngine):
+    """A block with a value that the pipeline refuses is left to the pipeline, for its own error."""
+
+    columns: ColumnMap
+    linear: Linear | None
+
+    def block_rows(self, n_points: int) -> int:
+        if self.linear is None:
+            return super().block_rows(n_points)
+        return max(1, BLOCK_CELLS // 2 // (n_points * self.model.n_outputs + len(self.schema)))
+
+    def predict_block(self, rows: np.ndarray) -> np.ndarray:
+        codes, _, values = _coded(rows, [])
+        lookup = self._lookup(values)
+        return super().predict_block(rows) if lookup is None else lookup.predict(codes)
+
+    def vary_block(self, rows: np.ndarray, changes: Sequence[Change]) -> np.ndarray:
+        codes, coded_changes, values = _coded(rows, changes)
+        lookup = self._lookup(values)
+        if lookup is None:
+            return super().vary_block(rows, changes)
+        return lookup.vary_block(codes, coded_changes)
+
+    def _lookup(self, values: list[np.ndarray]) -> Engine | None:
+        """An engine for rows that hold positions in `values`."""
+        is_wide = self.columns.n_columns > _MOST_DENSE_COLUMNS
+        try:
+            by_feature = self.columns.transform(self.schema, dict(enumerate(values)), is_wide)
+        except Exception:
+            return None
+        prepared = list(by_feature.values())
+        shared = (self.model, self.schema, self.scale, self.runner, self.choice)
+        if self.linear is None:
+            return _Swapped(*shared, self.columns, prepared)
+        with np.errstate(all="ignore"):
+            terms = list(map(self.linear.terms, prepared, self.columns.columns))
+        is_finite = all(np.isfinite(term).all() for term in terms)
+        return _Summed(*shared, self.linear, terms) if is_finite else None
+
+
+def pipeline_engine(
+    model: Model, data: Table, runner: Runner, columns: ColumnMap
+) -> PipelineEngine:
+    """An engine that has matched the whole pipeline on changed rows, or `NotColumnwiseError`.
+
+    It is on the response scale and the schema of `data`; `dataclasses.replace` gives the others.
+    """
+    rows = checked_rows(data)
+    try:
+        expected = model.predict(data.schema.decode(rows.copy()))
+        linear = read_linear(columns.final.fitted, columns.prepare(data.schema, rows))
+        choice = EngineChoice("pipeline")
+        engine = PipelineEngine(model, data.schema, "response", runner, choice, columns, linear)
+        found = engine.predict_block(rows)
+    except Exception as error:
+        raise NotColumnwiseError(f"checking it raised {type(error).__name__}: {error}") from error
+    tolerance = 1e-5 if columns.dtype is np.float32 else 1e-9
+    if not np.allclose(found, expected, rtol=0, atol=tolerance * np.abs(expected).max()):
+        raise NotColumnwiseError("its parts predict otherwise than the whole pipeline")
+    return engine
+
+
+@dataclass(frozen=True, eq=False)
+class _Swapped(GenericEngine):
+    """Calls the final estimator on rows put together from each feature's prepared values."""
+
+    columns: ColumnMap
+    prepared: list[Any]
+
+    @property
+    def batch_rows(self) -> int:
+        width = len(self.schema) if self.columns.is_sparse else self.columns.n_columns
+        return max(1, min(_FINAL_BATCH_ROWS, BLOCK_CELLS // width))
+
+    def _call_model(self, rows: np.ndarray) -> np.ndarray:
+        codes = rows.astype(np.intp, copy=False)
+        assemble = self._sparse if sparse.issparse(self.prepared[0]) else self._dense
+        table = self.columns.as_input(assemble(codes))
+        return rescale(self.columns.final.predict(table), self.scale, self.model)
+
+    def _dense(self, codes: np.ndarray) -> np.ndarray:
+        by_column = np.empty((self.columns.n_columns, len(codes)))
+        for columns, prepared, code in zip(
+            self.columns.columns, self.prepared, codes.T, strict=True
+        ):
+            by_column[columns] = prepared.take(code, axis=0).T
+        return by_column.T
+
+    def _sparse(self, codes: np.ndarray) -> Any:
+        parts = [prepared[code] for prepared, code in zip(self.prepared, codes.T, strict=True)]
+        by_feature = sparse.hstack(parts, format="csr")
+        places = np.concatenate(self.columns.columns)[by_feature.indices]
+        return sparse.csr_matrix((by_feature.data, places, by_feature.indptr), by_feature.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class _Summed(Engine):
+    """Never builds a row: a change only swaps the terms of its features."""
+
+    linear: Linear
+    terms: list[np.ndarray]
+
+    def predict_block(self, rows: np.ndarray) -> np.ndarray:
+        return self._predictions(self._sums(range(len(self.terms)), rows))
+
+    def vary_block(self, rows: np.ndarray, changes: Sequence[Change]) -> np.ndarray:
+        whole = self._sums(range(len(self.terms)), rows)
+        sums = [
+            (whole - self._sums(change.features, rows[:, change.features]))[:, None]
+            + self._sums(change.features, change.values)
+            for change in changes
+        ]
+        return self._predictions(np.concatenate(sums, axis=1))
+
+    def _sums(self, features: Sequence[int], codes: np.ndarray) -> np.ndarray:
+        sums = np.zeros((*codes.shape[:-1], self.linear.slopes.shape[1]))
+        for position, feature in enumerate(features):
+            sums += self.terms[feature].take(codes[..., position], axis=0)
+        return sums
+
+    def _predictions(self, sums: np.ndarray) -> np.ndarray:
+        return rescale(self.model.select(self.linear.response(sums)), self.scale, self.model)
+
+
+def _coded(
+    rows: np.ndarray, changes: Sequence[Change]
+) -> tuple[np.ndarray, list[Change], list[np.ndarray]]:
+    """The rows and changes as positions among each feature's distinct values, and those values."""
+    codes = np.empty(rows.shape, np.intp, order="F")
+    coded = [Change(c.features, np.empty(c.values.shape, np.intp)) for c in changes]
+    cells = [[(source, target)] for source, target in zip(rows.T, codes.T, strict=True)]
+    for change, twin in zip(changes, coded, strict=True):
+        for position, feature in enumerate(change.features):
+            cells[feature].append((change.values[..., position], twin.values[..., position]))
+    values = []
+    for pairs in cells:
+        together = np.concatenate([source.ravel() for source, _ in pairs], dtype=float)
+        positions, distinct = pd.factorize(together.view(np.int64))
+        values.append(distinct.view(float))
+        start = 0
+        for _, target in pairs:
+            target[...] = positions[start : start + target.size].reshape(target.shape)
+            start += target.size
+    return codes, coded, values
