@@ -3,5 +3,6 @@
 from paribus import datasets
 from paribus.errors import InputError
 from paribus.explainer import Explainer
+from paribus.neighbors.metrics import Gower, Minkowski
 
-__all__ = ["Explainer", "InputError", "datasets"]
+__all__ = ["Explainer", "Gower", "InputError", "Minkowski", "datasets"]

@@ -1,0 +1,227 @@
+"""The rows of `data` most like a given row, and how far a row lies from the data."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from paribus.context import Context
+from paribus.data.table import Table
+from paribus.engines.interface import Change, EngineChoice, Job
+from paribus.errors import InputError, check_count
+from paribus.methods.neighbor_rows import NeighborRows
+from paribus.methods.result import About, Columns, Result, axes_of, check_fits, stacked
+from paribus.neighbors.axes import gower_axes, weighted_axes
+from paribus.neighbors.metrics import Gower, check_metric, metric_name
+from paribus.neighbors.search import Search
+from paribus.text import counted, listing, number
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
+
+SAMPLE_ROWS = 1000
+REMOTENESS_NEIGHBORS = 20
+_FLOOR = 0.1
+_NO_ENGINE = EngineChoice("generic", "this metric does not call the model")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Neighbors(Result):
+    """The nearest rows of `data` to each row.
+
+    Attributes
+    ----------
+    positions, distances
+        `(rows, neighbors)`, nearest first. A distance is infinite if two rows have no feature
+        that both know.
+    feature_weights
+        The share of each feature in a Gower distance, and empty for any other.
+    n_sampled
+        How many rows the model's weights came from, or 0 if the metric takes none from it.
+    """
+
+    positions: np.ndarray
+    distances: np.ndarray
+    metric: str
+    feature_weights: dict[str, float]
+    n_sampled: int
+    _rows: NeighborRows
+
+    @property
+    def summary(self) -> str:
+        n_rows, count = self.positions.shape
+        subject = self._rows.rows.row_name(0) if n_rows == 1 else f"each of {n_rows:,} rows"
+        known = self.distances[np.isfinite(self.distances)]
+        text = f"The {counted(count, 'row')} of data nearest to {subject}, by {self.metric}"
+        if len(known):
+            text += f": from {number(known.min())} to {number(known.max())} away"
+        if n_unknown := self.distances.size - len(known):
+            return f"{text}. {counted(n_unknown, 'pair')} had no known feature in common."
+        if heaviest := leading_features(self.feature_weights):
+            return f"{text}. They are matched mostly on {listing(heaviest)}."
+        return f"{text}."
+
+    def side_by_side(self, row: int = 0) -> Any:
+        """A row, then its neighbors, with their features and outcomes."""
+        self._rows.check(row)
+        return self._rows.table(self.about, row, self.positions[row], self.distances[row])
+
+    def plot(self, *others: Self) -> "Figure":
+        """How the distance grows with rank, and what the neighbors were matched on."""
+        from paribus.plots.neighbors import neighbors_chart
+
+        results = self._together(others)
+        distances = stacked({label: result._frame() for label, result in results.items()})
+        weights = {label: result.feature_weights for label, result in results.items()}
+        return neighbors_chart(distances, weights, self.summary, self.metric)
+
+    def _columns(self) -> Columns:
+        row, rank = axes_of(*self.positions.shape)
+        return {
+            "row": row,
+            "rank": rank + 1,
+            "neighbor": self.positions.ravel(),
+            "distance": self.distances.ravel(),
+        }
+
+
+def neighbors(context: Context, rows: Table, n_neighbors: int, metric: Any) -> Neighbors:
+    positions, distances = nearest(context, rows, n_neighbors, metric)
+    weights = feature_weights(context, metric)
+    is_from_model = metric == "weighted_gower"
+    return Neighbors(
+        about=About.of(context),
+        engine=_movements(context)[1] if is_from_model else _NO_ENGINE,
+        positions=positions,
+        distances=distances,
+        metric=metric_name(metric),
+        feature_weights=named_weights(context, weights),
+        n_sampled=len(sample(context)) if is_from_model else 0,
+        _rows=NeighborRows.of(context, rows, positions),
+    )
+
+
+def nearest(
+    context: Context, rows: Table, n_neighbors: int, metric: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Positions in `data` and distances, each `(rows, neighbors)` and nearest first."""
+    check_neighbor_count(n_neighbors, len(context.data))
+    check_fits(len(rows) * n_neighbors, f"n_neighbors={n_neighbors}", "Pass fewer rows at a time.")
+    search = search_for(context, metric)
+    positions = np.empty((len(rows), n_neighbors), dtype=np.int64)
+    distances = np.empty(positions.shape)
+    # A block gathers every feature of its neighbors, so wide rows make for short blocks.
+    blocks = search.blocks(rows.values, n_neighbors * (1 + len(rows.schema) // 16))
+    work = partial(_measured, search, context.data.values, rows.values, int(n_neighbors))
+    for block, part in zip(blocks, context.runner.map(work, blocks), strict=True):
+        positions[block], distances[block] = part
+    return positions, distances
+
+
+def remoteness(context: Context, rows: Table, metric: Any = "weighted_gower") -> np.ndarray:
+    """The share of the data's rows whose 20th neighbor is strictly closer than each row's."""
+    search = search_for(context, metric)
+    count = max(1, min(REMOTENESS_NEIGHBORS, len(context.data) - 1))
+    reach = search.reach(rows.values, count, context.runner)
+    usual = usual_reach(context, search)
+    return np.searchsorted(usual, reach) / len(usual)
+
+
+def usual_reach(context: Context, search: Search) -> np.ndarray:
+    """The distances from the sample's rows to their 20th neighbors, ascending."""
+
+    def measure() -> np.ndarray:
+        own, count = sample(context), min(REMOTENESS_NEIGHBORS, len(context.data) - 1)
+        if not count:
+            return np.zeros(1)
+        return np.sort(search.reach(context.data.values[own], count, context.runner, own))
+
+    return context.remember(("usual reach", search), measure)
+
+
+def search_for(context: Context, metric: Any) -> Search:
+    weights = feature_weights(context, metric)
+    if weights is None:
+        from paribus.neighbors.pairwise import PairwiseSearch
+
+        # The search holds on to a function, so no other can come to have its id.
+        key = ("search", id(metric) if callable(metric) else metric)
+        return context.remember(key, lambda: PairwiseSearch(context.data, metric))
+    return gower_search(context, weights, is_weighted=metric == "weighted_gower")
+
+
+def gower_search(context: Context, weights: np.ndarray, is_weighted: bool) -> Search:
+    from paribus.neighbors.leaves import LeafSearch
+
+    axes, data = weighted_axes if is_weighted else gower_axes, context.data
+    key = ("search", is_weighted, weights.tobytes())
+    return context.remember(key, lambda: LeafSearch(data.values, axes(data, weights)))
+
+
+def feature_weights(context: Context, metric: Any) -> np.ndarray | None:
+    """The weight of each feature in a Gower distance, or None for any other metric."""
+    check_metric(metric)
+    if metric == "weighted_gower":
+        return _movements(context)[0] + _FLOOR / len(context.data.schema)
+    gower = Gower() if metric == "gower" else metric
+    return gower.feature_weights(context.data.schema) if isinstance(gower, Gower) else None
+
+
+def named_weights(context: Context, weights: np.ndarray | None) -> dict[str, float]:
+    if weights is None:
+        return {}
+    return dict(zip(context.data.schema.names, (weights / weights.sum()).tolist(), strict=True))
+
+
+def leading_features(weights: dict[str, float]) -> list[str]:
+    """The few features that carry over half of the weight, or none if it is spread out."""
+    names = sorted(weights, key=lambda name: -weights[name])
+    if not names or weights[names[0]] == weights[names[-1]]:
+        return []
+    leading = [name for name in names[:4] if weights[name] >= weights[names[0]] / 3]
+    return leading if sum(weights[name] for name in leading) > 0.5 else []
+
+
+def sample(context: Context) -> np.ndarray:
+    """The fixed rows behind the model's weights and the scale of remoteness, in random order."""
+    n_rows = len(context.data)
+    return np.random.default_rng(1).choice(n_rows, min(n_rows, SAMPLE_ROWS), replace=False)
+
+
+def check_neighbor_count(n_neighbors: Any, n_available: int) -> None:
+    check_count("n_neighbors", n_neighbors)
+    if n_neighbors > n_available:
+        raise InputError(
+            f"n_neighbors={n_neighbors} is more than data can give. Use {n_available:,} or fewer."
+        )
+
+
+def _measured(
+    search: Search, data: np.ndarray, rows: np.ndarray, count: int, block: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    positions, _ = search.find(rows[block], count)
+    distances = search.distances(rows[block], data.T.take(positions, axis=1).transpose(1, 2, 0))
+    # Tied neighbors may differ in the last digit, and should still read as sorted.
+    return positions, np.maximum.accumulate(distances, axis=1)
+
+
+def _movements(context: Context) -> tuple[np.ndarray, EngineChoice]:
+    """Each feature's share in how far shuffling moves the prediction."""
+    return context.remember("movements", lambda: _shuffle(context))
+
+
+def _shuffle(context: Context) -> tuple[np.ndarray, EngineChoice]:
+    rows = context.data.values[sample(context)]
+    n_rows, n_features = rows.shape
+    # The sample is in random order, so the rows that follow each are a fair draw of donors.
+    shifts = np.arange(1, 1 + min(n_rows, SAMPLE_ROWS // n_rows, 10))
+    donors = (np.arange(n_rows)[:, None] + shifts) % n_rows
+    changes = [Change.of(j, rows[donors, j]) for j in range(n_features)]
+    engine = context.engine(Job(n_rows, n_features * len(shifts), n_features))
+    before = engine.predict(rows)[:, None]
+    moved = np.array([np.abs(after - before).mean() for after in engine.vary(rows, changes)])
+    if moved.sum() <= 1e-12 * np.abs(before).mean():
+        return np.zeros(n_features), engine.choice
+    # Engines differ in the last digits, which must not change who is a neighbor.
+    return np.round(moved / moved.sum(), 3), engine.choice

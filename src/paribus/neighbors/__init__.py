@@ -1,0 +1,1 @@
+"""Metrics, and the search for the rows nearest to a given one."""

@@ -1,0 +1,1 @@
+"""Seeded simulations of what the verdicts and intervals promise: `python -m validation`."""
