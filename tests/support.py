@@ -77,3 +77,22 @@ class BookLinearModel:
     def __call__(self, rows):
         district = rows["district"].astype(object).map(self.districts).fillna(0)
         return self.intercept + rows[self.slopes.index] @ self.slopes + district
+
+
+def mixed_table(n_rows=200, seed=0):
+    """A number, a year, a category and a flag."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "size": rng.normal(size=n_rows),
+            "year": rng.integers(1990, 2020, n_rows),
+            "colour": rng.choice(["red", "green", "blue"], n_rows),
+            "is_new": rng.random(n_rows) < 0.4,
+        }
+    )
+
+
+def mixed_formula(rows):
+    """A function of `mixed_table`, in any library, with one interaction."""
+    size, year, colour, is_new = (np.asarray(rows[n]) for n in ("size", "year", "colour", "is_new"))
+    return size * np.where(colour == "red", 3, 1) + 0.1 * (year - 2000) + is_new

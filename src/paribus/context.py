@@ -65,6 +65,15 @@ class Context:
         column, weights = self.data.values[:, feature], self.weights if self.is_weighted else None
         return self.remember(("distribution", feature), lambda: Distribution.of(column, weights))
 
+    def sample(self, size: int, random_state: int | None = 0) -> np.ndarray:
+        """The positions of `size` rows drawn by weight, or of all that count if there are fewer."""
+        counted = np.flatnonzero(self.weights)
+        if len(counted) <= size:
+            return counted
+        chances = self.weights[counted] / self.weights.sum() if self.is_weighted else None
+        drawn = np.random.default_rng(random_state).choice(counted, size, self.is_weighted, chances)
+        return np.sort(drawn)
+
     def need_outcome(self, method: str) -> "Outcome":
         if self.outcome is None:
             raise InputError(

@@ -205,11 +205,11 @@ class Explainer:
         scale: str = "response",
     ) -> LocalStability:
         """Are the what-if profiles of a row and its neighbors close, and parallel?"""
-        from paribus.methods.profiles import GridRequest
+        from paribus.methods.grid_request import GridRequest
         from paribus.methods.stability import local_stability
 
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
-        return local_stability(self._context, self._rows(rows), request, n_neighbors, metric)
+        return local_stability(self._context, rows, request, n_neighbors, metric)
 
     def what_if(
         self,
@@ -221,11 +221,11 @@ class Explainer:
         scale: str = "response",
     ) -> WhatIf:
         """The prediction as one feature at a time changes and all the others stay."""
-        from paribus.methods.profiles import GridRequest
+        from paribus.methods.grid_request import GridRequest
         from paribus.methods.what_if import what_if
 
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
-        return what_if(self._context, self._rows(rows), request)
+        return what_if(self._context, rows, request)
 
     def what_if_2d(
         self,
@@ -237,11 +237,11 @@ class Explainer:
         scale: str = "response",
     ) -> WhatIf2D:
         """The prediction for one row as two features change together."""
-        from paribus.methods.profiles import GridRequest
+        from paribus.methods.grid_request import GridRequest
         from paribus.methods.what_if_2d import what_if_2d
 
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
-        return what_if_2d(self._context, self._row(row), request)
+        return what_if_2d(self._context, row, request)
 
     def partial_dependence(
         self,
@@ -254,7 +254,7 @@ class Explainer:
     ) -> Dependence:
         """The mean what-if profile of all the rows, or of each group of the feature `by`."""
         from paribus.methods.dependence import partial_dependence
-        from paribus.methods.profiles import GridRequest
+        from paribus.methods.grid_request import GridRequest
 
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
         return partial_dependence(self._context, request, by)
@@ -270,7 +270,7 @@ class Explainer:
     ) -> Dependence:
         """A feature's effect from small changes only, which suits correlated features."""
         from paribus.methods.dependence import accumulated_dependence
-        from paribus.methods.profiles import GridRequest
+        from paribus.methods.grid_request import GridRequest
 
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
         return accumulated_dependence(self._context, request, by)
@@ -286,7 +286,7 @@ class Explainer:
     ) -> Dependence:
         """The mean profile of the rows whose own value is near each grid point."""
         from paribus.methods.dependence import local_dependence
-        from paribus.methods.profiles import GridRequest
+        from paribus.methods.grid_request import GridRequest
 
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
         return local_dependence(self._context, request, by)

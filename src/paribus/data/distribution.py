@@ -1,8 +1,11 @@
 """How one feature's values are spread over `data`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+
+_THINNED_SIZE = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,18 @@ class Distribution:
         ranks = np.round(probabilities * (self.total - 1), 8)
         below, above = self._at(np.floor(ranks)), self._at(np.ceil(ranks))
         return below + (above - below) * (ranks % 1)
+
+    def values_at(self, probabilities: np.ndarray) -> np.ndarray:
+        """The values of the data that are nearest to these quantiles."""
+        return self._at(np.round(probabilities * (self.total - 1)))
+
+    @cached_property
+    def thinned(self) -> "Distribution":
+        """A stand-in that is small enough for a result to keep."""
+        if len(self.values) <= _THINNED_SIZE:
+            return Distribution(self.values, self.cumulative, self.missing_share)
+        middles = (np.arange(_THINNED_SIZE) + 0.5) / _THINNED_SIZE
+        return Distribution(self.values_at(middles), None, self.missing_share)
 
     def share_up_to(self, values: np.ndarray) -> np.ndarray:
         """The share of the known values that are at or below each of these. NaN stays NaN."""

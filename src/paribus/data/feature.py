@@ -55,10 +55,6 @@ class Feature:
             return np.full(values.shape, np.nan)
         return values / DAY if self.kind == "date" else values
 
-    def level(self, value: float) -> str | None:
-        """A result's `level` column: the text of a category or date, and None for a number."""
-        return None if self.kind == "number" and not np.isnan(value) else self.text(value)
-
     def text(self, value: float) -> str:
         """One value as a person reads it."""
         if np.isnan(value):

@@ -73,6 +73,11 @@ def read_row(schema: Schema, row: Any) -> Table:
     return table
 
 
+def count_rows(rows: Any) -> int:
+    """How many rows a table has, without reading it. Anything else counts as one row."""
+    return rows.shape[0] if library_name(rows) else 1
+
+
 def read_values(
     schema: Schema, position: int, values: Any, argument: str
 ) -> tuple[Schema, np.ndarray]:

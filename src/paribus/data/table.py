@@ -36,7 +36,8 @@ class Table:
 
     def setting(self, position: int, feature: int) -> str:
         """Such as "age = 47"."""
-        return f"{self.schema[feature].name} = {self.schema[feature].text(self.values[position, feature])}"
+        text = self.schema[feature].text(self.values[position, feature])
+        return f"{self.schema[feature].name} = {text}"
 
     def row_name(self, position: int) -> str:
         """How a sentence or a chart refers to a row."""

@@ -94,10 +94,14 @@ class Engine(ABC):
 
     def vary(self, rows: np.ndarray, changes: Sequence[Change]) -> list[np.ndarray]:
         """One `(rows, points, outputs)` array per change. The caller sees to it that they fit."""
+        return split_by_change(self.vary_joined(rows, changes), changes)
+
+    def vary_joined(self, rows: np.ndarray, changes: Sequence[Change]) -> np.ndarray:
+        """`vary` as one array, with the points of the changes one after another."""
         predictions = np.empty((len(rows), _n_points(changes), self.model.n_outputs))
         for block, part in self.vary_in_blocks(rows, changes):
             predictions[block] = part
-        return split_by_change(predictions, changes)
+        return predictions
 
     def vary_in_blocks(
         self, rows: np.ndarray, changes: Sequence[Change]

@@ -101,11 +101,12 @@ class Result(ABC):
         return self.about.table(self._columns())
 
     def __repr__(self) -> str:
-        lines = self._frame().to_string(max_rows=_SHOWN_LINES, index=False, max_colwidth=40)
-        return self.summary if self._frame().empty else f"{self.summary}\n\n{lines}"
+        frame = self._frame()
+        lines = frame.to_string(max_rows=_SHOWN_LINES, index=False, max_colwidth=40, na_rep="")
+        return self.summary if frame.empty else f"{self.summary}\n\n{lines}"
 
     def _repr_html_(self) -> str:
-        lines = self._frame().to_html(max_rows=_SHOWN_LINES, index=False, border=0)
+        lines = self._frame().to_html(max_rows=_SHOWN_LINES, index=False, border=0, na_rep="")
         # The class stops a notebook from reading two dollar signs as a formula.
         return f'<div class="tex2jax_ignore"><p>{html.escape(self.summary)}</p>{lines}</div>'
 

@@ -1,6 +1,7 @@
 """How each library's model is asked for predictions, and what it says about itself."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -50,11 +51,12 @@ def _estimator(model: Any) -> Calling:
 def _xgboost(model: Any) -> Calling:
     if hasattr(model, "get_booster"):
         return _estimator(model)
+    classes = getattr(model, "classes_", None)  # a booster has none unless its owner gave it some
     objective = json.loads(model.save_config())["learner"]["objective"]["name"]
     if objective in ("binary:logistic", "multi:softprob"):
-        return Calling(_xgboost_predict, "classification", gives_probabilities=True)
+        return Calling(_xgboost_predict, "classification", classes, gives_probabilities=True)
     if objective == "multi:softmax":
-        return Calling(_xgboost_softmax, "classification", gives_probabilities=True)
+        return Calling(_xgboost_softmax, "classification", classes, gives_probabilities=True)
     return Calling(_xgboost_predict, "classification" if objective == "binary:hinge" else None)
 
 
@@ -65,7 +67,8 @@ def _lightgbm(model: Any) -> Calling:
     objective = str(model.params.get("objective"))
     is_classifier = objective.startswith(("binary", "multiclass", "softmax", "ova", "ovr"))
     task = "classification" if is_classifier else None
-    return Calling(_predict, task, None, is_classifier, model.feature_name())
+    classes = getattr(model, "classes_", None)
+    return Calling(_predict, task, classes, is_classifier, model.feature_name())
 
 
 def _catboost(model: Any) -> Calling:
@@ -80,11 +83,16 @@ def _catboost(model: Any) -> Calling:
 def _statsmodels(fit: Any) -> Calling:
     if not hasattr(fit, "params"):
         raise InputError("model is a statsmodels model that is not fitted. Pass model.fit().")
-    kind = type(getattr(fit.model, "family", fit.model)).__name__
-    is_classifier = kind in ("Logit", "Probit", "MNLogit", "OrderedModel")
-    task = "classification" if is_classifier else None if kind == "Binomial" else "regression"
-    names = None if hasattr(fit.model, "formula") else fit.model.exog_names
-    return Calling(_statsmodels_predict, task, None, is_classifier, names)
+    model = fit.model
+    names = None if hasattr(model, "formula") else model.exog_names
+    is_binomial = type(getattr(model, "family", None)).__name__ == "Binomial"
+    is_binary = is_binomial and np.isin(model.endog, (0, 1)).all()
+    if not is_binary and type(model).__name__ not in ("MNLogit", "OrderedModel"):
+        return Calling(_statsmodels_predict, "regression", positional_features=names)
+    # A formula spreads a text outcome over columns `y[a]` and `y[b]`, and predicts the first.
+    levels = re.findall(r"\[(.*)\]$", "\n".join(np.ravel(model.endog_names)), re.MULTILINE)
+    classes = levels[::-1] if is_binary and len(levels) == 2 else None
+    return Calling(_statsmodels_predict, "classification", classes, True, names)
 
 
 _LIBRARIES = {

@@ -1,0 +1,128 @@
+"""The result of partial, local or accumulated dependence."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from paribus.data.libraries import Labels
+from paribus.data.schema import Schema
+from paribus.engines.interface import split_by_change
+from paribus.errors import InputError, check_count
+from paribus.methods.grid_request import Grid, left_out_note
+from paribus.methods.panels import omitted, panels, shown_features
+from paribus.methods.profiles import point_columns
+from paribus.methods.result import Columns, Result, axes_of, stacked
+from paribus.text import listing, number
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
+
+_MEANINGS = {
+    "partial": "the mean prediction if every row had the value",
+    "local": "the mean prediction at the value, for the rows that have about that value",
+    "accumulated": "the effects of small changes, each measured where the data has rows, added up",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Dependence(Result):
+    """Table columns: `group` (null without `by`), `output`, `feature`, `value`, `level`,
+    `prediction`."""
+
+    kind: str
+    by: str | None
+    groups: tuple[str | None, ...]
+    schema: Schema
+    grids: tuple[Grid, ...]
+    means: np.ndarray  # (groups, points of all the grids, outputs)
+    sample_groups: np.ndarray
+    sample_profiles: np.ndarray  # (rows, points, outputs): a few single profiles, for the chart
+
+    @property
+    def summary(self) -> str:
+        first = self._order()[0]
+        feature, curves = self.schema[self.grids[first].feature], self._curves()[first]
+        group, output = np.unravel_index(np.ptp(curves, axis=1).argmax(), curves.shape[::2])
+        curve, values = curves[group, :, output], self.grids[first].values
+        low, high = (
+            f"{number(curve[i])} at {feature.text(values[i])}"
+            for i in (curve.argmin(), curve.argmax())
+        )
+        where = "" if self.by is None else f" where {self.by} is {self.groups[group]}"
+        subject = f"the {self.about.quantity(int(output))}" if curves.shape[2] > 1 else "it"
+        return (
+            f"{self._finding()}. By {self.kind} dependence{where}, {subject} runs from {low} to {high}."
+            f"{left_out_note(self.schema, self.grids)}"
+        )
+
+    def plot(self, *others: Self, profiles: bool = False, max_features: int = 12) -> "Figure":
+        """A panel per feature, the most influential first, over a sample of single `profiles`."""
+        from paribus.plots.dependence import dependence_chart
+
+        check_count("max_features", max_features)
+        results = self._together(others)
+        names = shown_features([r._ranked_names() for r in results.values()], max_features)
+        frames = {label: r._frame() for label, r in results.items()}
+        singles = {label: r._as_singles()._frame() for label, r in results.items() if profiles}
+        subtitle = f"{self.kind.capitalize()} dependence: {_MEANINGS[self.kind]}."
+        if profiles:
+            subtitle += f" Thin lines are {len(self.sample_groups)} single rows, drawn at random."
+        return dependence_chart(
+            stacked(frames),
+            stacked(singles) if singles else None,
+            panels(list(results.values()), names),
+            self.by,
+            self._finding(),
+            subtitle + omitted(len(names), len(self.grids), "most influential", "features"),
+            self.about.quantity(),
+        )
+
+    def _as_singles(self) -> Self:
+        groups = tuple(self.groups[group] for group in self.sample_groups)
+        return replace(self, groups=groups, means=self.sample_profiles)
+
+    def _curves(self) -> list[np.ndarray]:
+        return split_by_change(self.means, [grid.change for grid in self.grids])
+
+    def _order(self) -> list[int]:
+        """The grids by how much their curves vary over the data's values."""
+        sizes = []
+        for grid, curves in zip(self.grids, self._curves(), strict=True):
+            shares = grid.shares(grid.values[None], self.schema)[0]
+            centered = curves - np.average(curves, axis=1, weights=shares)[:, None]
+            sizes.append(np.average(abs(centered), axis=1, weights=shares).mean())
+        return np.argsort(-np.array(sizes), kind="stable").tolist()
+
+    def _ranked_names(self) -> list[str]:
+        return [self.schema[self.grids[g].feature].name for g in self._order()]
+
+    def _finding(self) -> str:
+        first, *rest = self._ranked_names()
+        if not np.ptp(self._curves()[self._order()[0]], axis=1).any():
+            return f"On average, the {self.about.quantity()} does not vary with {listing([first, *rest], 3)}"
+        then = f", and then with {listing(rest[:2])}" if rest else ""
+        return f"On average, the {self.about.quantity()} varies {'most ' if rest else ''}with {first}{then}"
+
+    def _check_comparable(self, other: Self) -> None:
+        if (self.kind, self.by) != (other.kind, other.by):
+            raise InputError(
+                f"These results cannot share a chart: one is {self.kind} dependence with by={self.by!r}, "
+                f"and the other {other.kind} dependence with by={other.by!r}."
+            )
+
+    def _columns(self) -> Columns:
+        features = [grid.feature for grid in self.grids]
+        numbers, levels = point_columns(self.schema, features, [grid.values for grid in self.grids])
+        means = self.means.swapaxes(1, 2)
+        group, output, point = axes_of(*means.shape)
+        return {
+            "group": Labels(self.groups, group),
+            "output": Labels(self.about.outputs, output),
+            "feature": Labels(
+                self.schema.names, np.repeat(features, [*map(len, self.grids)])[point]
+            ),
+            "value": numbers[point],
+            "level": Labels(levels.names, levels.positions[point]),
+            "prediction": means.flatten(),
+        }

@@ -1,0 +1,67 @@
+"""Which features a chart of profiles shows, and what it needs to know of each."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from paribus.data.schema import Schema
+from paribus.errors import InputError
+from paribus.methods.grid_request import Grid
+from paribus.text import listing
+
+if TYPE_CHECKING:
+    from paribus.plots.profiles import Panel
+
+_RUG_MARKS = 100
+
+
+class OnGrids(Protocol):
+    @property
+    def schema(self) -> Schema: ...
+
+    @property
+    def grids(self) -> tuple[Grid, ...]: ...
+
+
+def shown_features(rankings: Sequence[Sequence[str]], most: int) -> list[str]:
+    """The top features of each model's ranking, taken in turn."""
+    for ranking in rankings[1:]:
+        if set(ranking).isdisjoint(rankings[0]):
+            raise InputError(
+                f"These results cannot share a chart: one is about {listing(rankings[0])}, and "
+                f"the other about {listing(ranking)}. Ask each model for the same features."
+            )
+    in_turn = (name for names in zip_longest(*rankings) for name in names if name is not None)
+    return list(dict.fromkeys(in_turn))[:most]
+
+
+def panels(results: Sequence[OnGrids], names: Sequence[str]) -> list["Panel"]:
+    from paribus.plots.profiles import Panel
+
+    found: dict[str, Panel] = {}
+    for result in results:
+        for grid in result.grids:
+            feature, distribution = result.schema[grid.feature], grid.distribution
+            if feature.name not in names:
+                continue
+            if feature.is_categorical:
+                shares = distribution.level_shares(grid.values)
+                levels = dict(zip(map(feature.text, grid.values), shares, strict=True))
+                panel = Panel(feature.name, feature.kind, level_shares=levels)
+            else:
+                marks = np.linspace(0, 1, _RUG_MARKS if len(distribution.values) else 0)
+                rug = feature.numbers(np.unique(distribution.values_at(marks)))
+                panel = Panel(feature.name, feature.kind, grid.is_steps, rug)
+            if found.setdefault(feature.name, panel).kind != panel.kind:
+                raise InputError(
+                    f"These results cannot share a chart: {feature.name!r} is a {panel.kind} in "
+                    f"one and a {found[feature.name].kind} in the other."
+                )
+    return [found[name] for name in names]
+
+
+def omitted(n_shown: int, n_all: int, which: str, things: str) -> str:
+    """A sentence for a subtitle, if the chart leaves something out."""
+    return f" The {which} {n_shown} of {n_all:,} {things} are shown." if n_shown < n_all else ""

@@ -1,0 +1,200 @@
+"""Local stability: are the what-if profiles of a row and its neighbors close, and parallel?
+
+Take them over one grid as a matrix. `spread` is the root mean square, over the grid, of the
+standard deviation across profiles. `non_additivity` is the same once each profile's own mean is
+taken off. Both are divided by the standard deviation of the predictions over `data`.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from paribus.context import Context
+from paribus.data.libraries import Labels
+from paribus.data.table import Table
+from paribus.errors import InputError, check_count
+from paribus.methods.grid_request import GridRequest, left_out_note
+from paribus.methods.panels import omitted, panels, shown_features
+from paribus.methods.profiles import Profiles, point_columns
+from paribus.methods.result import About, Columns, Result, axes_of, stacked
+from paribus.text import counted, number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from paribus.plots.figure import Figure
+
+# Where the summary changes its words, in standard deviations of the predictions.
+_CLOSE = 0.25
+_PARALLEL = 0.1
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LocalStability(Result):
+    """Table columns: `row`, `output`, `feature`, `spread`, `non_additivity`."""
+
+    rows: Table
+    neighbors: np.ndarray  # (rows, neighbors): positions in `data`
+    curves: Profiles  # of each row followed by its neighbors, as are the next three
+    own_values: np.ndarray  # (curves, features)
+    own_predictions: np.ndarray  # (curves, outputs)
+    residuals: np.ndarray  # (curves, outputs), NaN where not known
+    spread: np.ndarray  # (rows, outputs, features)
+    non_additivity: np.ndarray
+
+    @cached_property
+    def profiles(self) -> Any:
+        """`row`, `neighbor` (null for the row itself), `output`, `feature`, `value`, `level` and
+        `prediction`."""
+        return self.about.table(self._profile_columns(self.curves, self.neighbors))
+
+    @property
+    def summary(self) -> str:
+        g = self._order(slice(None))[0]
+        spread, non_additivity = self.spread[..., g].mean(), self.non_additivity[..., g].mean()
+        mean = "On average, the" if self.spread[..., g].size > 1 else "The"
+        return (
+            f"{self._finding(slice(None))}. {mean} spread is {number(round(spread, 6), 2)} and the non-additivity "
+            f"{number(round(non_additivity, 6), 2)}, in standard deviations of the {self.about.quantity()}."
+            f"{left_out_note(self.curves.schema, self.curves.grids)}"
+        )
+
+    def plot(self, *others: Self, row: int = 0, max_features: int = 12) -> "Figure":
+        """One row's profiles in bold among its neighbors', the least parallel feature first."""
+        from paribus.plots.stability import stability_chart
+
+        check_count("row", row, least=0)
+        check_count("max_features", max_features)
+        if row >= len(self.rows):
+            raise InputError(f"row={row} is past the {counted(len(self.rows), 'row')} explained.")
+        results, one = self._together(others), slice(row, row + 1)
+        rankings = [[r.curves.names[g] for g in r._order(one)] for r in results.values()]
+        names = shown_features(rankings, max_features)
+        return stability_chart(
+            stacked({label: result._lines(row) for label, result in results.items()}),
+            stacked({label: result._marks(row) for label, result in results.items()}),
+            panels([result.curves for result in results.values()], names),
+            self._finding(one),
+            omitted(len(names), len(self.curves.grids), "least parallel", "features"),
+            self.about.quantity(),
+        )
+
+    def _order(self, rows: slice) -> list[int]:
+        sizes = self.non_additivity[rows].mean(axis=(0, 1)).round(6)
+        return np.argsort(-sizes, kind="stable").tolist()
+
+    def _finding(self, rows: slice) -> str:
+        g, positions = self._order(rows)[0], range(len(self.rows))[rows]
+        close = "close" if self.spread[rows, :, g].mean() < _CLOSE else "far apart"
+        is_parallel = self.non_additivity[rows, :, g].mean() < _PARALLEL
+        who = self.rows.row_name(positions[0]) if len(positions) == 1 else "each row"
+        along = (
+            "every feature" if is_parallel and len(self.curves.grids) > 1 else self.curves.names[g]
+        )
+        return (
+            f"The model {'responds alike' if is_parallel else 'responds differently'} to {along} for {who} and its "
+            f"{counted(self.neighbors.shape[1], 'neighbor')}: their profiles are {close} "
+            f"{'and' if is_parallel == (close == 'close') else 'but'} "
+            f"{'nearly parallel' if is_parallel else 'not parallel'}"
+        )
+
+    def _check_comparable(self, other: Self) -> None:
+        self._check_same_rows(self.rows, other.rows)
+
+    def _columns(self) -> Columns:
+        row, output, feature = axes_of(*self.spread.shape)
+        return {
+            "row": row,
+            "output": Labels(self.about.outputs, output),
+            "feature": Labels(self.curves.names, feature),
+            "spread": self.spread.flatten(),
+            "non_additivity": self.non_additivity.flatten(),
+        }
+
+    def _profile_columns(self, curves: Profiles, neighbors: np.ndarray) -> Columns:
+        columns = curves.columns(self.about.outputs, np.full(curves.anchors.shape, np.nan))
+        row, rank = np.divmod(columns["row"], neighbors.shape[1] + 1)
+        kept = {
+            name: columns[name] for name in ("output", "feature", "value", "level", "prediction")
+        }
+        return {
+            "row": row,
+            "neighbor": np.ma.array(neighbors[row, rank - 1], mask=rank == 0),
+            **kept,
+        }
+
+    def _group(self, row: int) -> slice:
+        size = self.neighbors.shape[1] + 1
+        return slice(row * size, (row + 1) * size)
+
+    def _lines(self, row: int) -> "pd.DataFrame":
+        curves = self.curves.select(self._group(row), range(len(self.curves.grids)))
+        return self.about.table(self._profile_columns(curves, self.neighbors[[row]]), "pandas")
+
+    def _marks(self, row: int) -> "pd.DataFrame":
+        """Each neighbor at its own value, with its prediction and its residual."""
+        group = self._group(row)
+        values, predictions = self.own_values[group], self.own_predictions[group]
+        numbers, levels = point_columns(
+            self.curves.schema, [g.feature for g in self.curves.grids], list(values.T)
+        )
+        feature, rank, output = axes_of(values.shape[1], *predictions.shape)
+        point = feature * len(values) + rank
+        columns: Columns = {
+            "neighbor": np.ma.array(self.neighbors[row, rank - 1], mask=rank == 0),
+            "output": Labels(self.about.outputs, output),
+            "feature": Labels(self.curves.names, feature),
+            "value": numbers[point],
+            "level": Labels(levels.names, levels.positions[point]),
+            "prediction": predictions[rank, output],
+            "residual": self.residuals[group][rank, output],
+        }
+        return self.about.table(columns, "pandas")
+
+
+def local_stability(
+    context: Context, rows: Any, request: GridRequest, n_neighbors: int, metric: Any
+) -> LocalStability:
+    from paribus.methods.neighbors import nearest
+
+    check_count("n_neighbors", n_neighbors)
+    table, grids = request.read(context, "local_stability", rows, n_neighbors + 1)
+    neighbors, _ = nearest(context, table, n_neighbors, metric)
+    groups = np.concatenate([table.values[:, None], context.data.values[neighbors]], axis=1)
+    n_rows, size, n_features = groups.shape
+    members = groups.reshape(-1, n_features)
+    engine = context.engine(request.job(len(members), grids), table.schema, request.scale)
+    anchors = np.repeat(table.values[:, request.features], size, axis=0)
+    curves = Profiles.compute(engine, members, grids, anchors)
+
+    residuals = np.full((n_rows, size, context.model.n_outputs), np.nan)
+    if context.outcome is not None and request.scale == "response":
+        everyone = context.residuals(context.outcome.values, context.held_out_predictions)
+        residuals[:, 1:] = everyone[neighbors]
+    deviations = context.predictions(request.scale) - context.mean_prediction(request.scale)
+    unit = np.sqrt(np.average(deviations**2, axis=0, weights=context.weights))
+    measures = np.stack([_measures(curves, g, size) for g in range(len(grids))], axis=-1)
+    spread, non_additivity = measures / np.where(unit > 0, unit, 1)[:, None]
+    return LocalStability(
+        about=About.of(context, request.scale),
+        engine=engine.choice,
+        rows=table.bare(),
+        neighbors=neighbors,
+        curves=curves,
+        own_values=members[:, request.features],
+        own_predictions=engine.predict(members),
+        residuals=residuals.reshape(len(members), -1),
+        spread=spread,
+        non_additivity=non_additivity,
+    )
+
+
+def _measures(curves: Profiles, g: int, size: int) -> np.ndarray:
+    """Spread and non-additivity in the prediction's units: `(2, rows, outputs)`."""
+    _, predictions, counts = curves.of_grid(g)
+    matrices = predictions.reshape(-1, size, *predictions.shape[1:])
+    shares = (counts / counts.sum(axis=1, keepdims=True))[::size, :, None]
+    centered = matrices - (matrices * shares[:, None]).sum(axis=2, keepdims=True)
+    return np.sqrt([(some.var(axis=1) * shares).sum(axis=1) for some in (matrices, centered)])

@@ -1,0 +1,179 @@
+"""What-if profiles: a row's prediction as one feature changes and all the others stay."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from paribus.context import Context
+from paribus.data.table import Table
+from paribus.errors import InputError, check_choice, check_count
+from paribus.methods.grid_request import GridRequest, data_quantiles, left_out_note
+from paribus.methods.known_outcomes import known_outcomes
+from paribus.methods.oscillations import Oscillations, oscillations
+from paribus.methods.panels import omitted, panels, shown_features
+from paribus.methods.profiles import Profiles
+from paribus.methods.result import About, Columns, Result, stacked
+from paribus.text import listing, number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from paribus.plots.figure import Figure
+
+SAMPLE_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class WhatIf(Result):
+    """Table columns: `row`, `output`, `feature`, `value`, `level`, `offset`, `quantile`,
+    `prediction` and `is_actual`, which marks the row's own value."""
+
+    rows: Table
+    profiles: Profiles
+    own_quantiles: np.ndarray  # (rows, features)
+    outcomes: np.ndarray  # (rows, outputs), NaN where not known
+    sample: np.ndarray  # rows of `data`, from which the chart tells where a profile leaves them
+
+    def oscillations(self) -> Oscillations:
+        """How much each feature could move each prediction."""
+        return self._oscillations
+
+    @property
+    def summary(self) -> str:
+        note = left_out_note(self.profiles.schema, self.profiles.grids)
+        if len(self.rows) > 1 or not self._oscillations.sizes.any():
+            return self._oscillations.summary + note
+        own = self.profiles.at_anchors[0, 0]
+        output, (first, *rest) = int(own.argmax()), self._oscillations.order()
+        values, predictions, _ = self.profiles.of_grid(first)
+        feature, profile = (
+            self.rows.schema[self.profiles.grids[first].feature],
+            predictions[0, :, output],
+        )
+        low, high = (
+            f"{number(profile[i])} at {feature.text(values[0, i])}"
+            for i in (profile.argmin(), profile.argmax())
+        )
+        then = [self.profiles.names[g] for g in rest[:2] if self._oscillations.sizes[..., g].any()]
+        return (
+            f"For {self.rows.row_name(0)} the {self.about.quantity(output)} is {number(own[output])}. "
+            f"It responds {'most ' if rest else ''}to {feature.name}, from {low} to {high}"
+            f"{f', and then to {listing(then)}' if then else ''}.{note}"
+        )
+
+    def plot(
+        self,
+        *others: Self,
+        x: str = "value",
+        relative: bool = False,
+        color: str | None = None,
+        cutoff: float | None = None,
+        max_features: int = 12,
+        max_rows: int = 30,
+    ) -> "Figure":
+        """A panel per feature, the most influential first.
+
+        Parameters
+        ----------
+        x
+            `"value"`, `"offset"` from the row's own value, or `"quantile"`, which puts all the
+            numeric features in one panel.
+        relative
+            With `x="quantile"`, measure from the row's own quantile.
+        color
+            A feature by which to colour the rows.
+        cutoff
+            Where to draw a decision line.
+        """
+        from paribus.plots.what_if import what_if_chart
+
+        check_choice("x", x, ("value", "offset", "quantile"))
+        check_count("max_features", max_features)
+        check_count("max_rows", max_rows)
+        if relative and x != "quantile":
+            raise InputError("relative=True goes with x='quantile'. For values, use x='offset'.")
+        results = self._together(others)
+        names = shown_features([r._ranked_names() for r in results.values()], max_features)
+        frames = {label: r._lines(names, max_rows, color) for label, r in results.items()}
+        note = omitted(len(names), len(self.profiles.grids), "most influential", "features")
+        note += omitted(max_rows, len(self.rows), "first", "rows")
+        return what_if_chart(
+            stacked({label: frame for label, frame in frames.items() if frame is not None}),
+            panels([r.profiles for r in results.values()], names),
+            "relative quantile" if relative else x,
+            color,
+            cutoff,
+            self._oscillations.finding,
+            note,
+            self.about.quantity(),
+        )
+
+    @cached_property
+    def _oscillations(self) -> Oscillations:
+        sizes, names = oscillations(self.profiles), tuple(self.profiles.names)
+        return Oscillations(
+            about=self.about, engine=self.engine, rows=self.rows, features=names, sizes=sizes
+        )
+
+    def _ranked_names(self) -> list[str]:
+        return [self._oscillations.features[g] for g in self._oscillations.order()]
+
+    def _check_comparable(self, other: Self) -> None:
+        self._check_same_rows(self.rows, other.rows)
+
+    def _columns(self) -> Columns:
+        return self.profiles.columns(self.about.outputs, self.own_quantiles)
+
+    def _lines(self, names: list[str], max_rows: int, color: str | None) -> "pd.DataFrame | None":
+        """The table for what is drawn, with what the chart adds to it."""
+        from paribus.stats.support import near_data
+
+        chosen = [g for g, name in enumerate(self.profiles.names) if name in names]
+        if not chosen:
+            return None
+        shown, schema = self.profiles.select(slice(max_rows), chosen), self.rows.schema
+        columns = shown.columns(self.about.outputs, self.own_quantiles[:max_rows, chosen])
+        row, output, g = columns["row"], columns["output"].positions, columns["feature"].positions
+        is_near = np.empty(len(row), dtype=bool)
+        is_near_data = near_data(self.sample, np.array([f.is_categorical for f in schema]))
+        for position, grid in enumerate(shown.grids):
+            values, _, counts = shown.of_grid(position)
+            near = is_near_data(self.rows.values[:max_rows], grid.feature, values)
+            shape = (len(values), len(self.about.outputs), values.shape[1])
+            is_near[g == position] = np.broadcast_to(near[:, None], shape)[
+                np.broadcast_to(counts[:, None], shape)
+            ]
+        n_shown = len(shown.anchors)
+        lines = self.about.table(columns, "pandas").assign(
+            is_near=is_near,
+            outcome=self.outcomes[row, output],
+            name=np.array([self.rows.row_name(i) for i in range(n_shown)])[row],
+        )
+        if color is None:
+            return lines
+        j = schema.position(color, "color")
+        shades = self.rows.values[:n_shown, j]
+        is_number = schema[j].kind == "number"
+        return lines.assign(
+            shade=(shades if is_number else np.array([*map(schema[j].text, shades)]))[row]
+        )
+
+
+def what_if(context: Context, rows: Any, request: GridRequest) -> WhatIf:
+    table, grids = request.read(context, "what_if", rows)
+    engine = context.engine(request.job(len(table), grids), table.schema, request.scale)
+    own = table.values[:, request.features]
+    quantiles = [data_quantiles(context, j, table.values[:, j]) for j in request.features]
+    return WhatIf(
+        about=About.of(context, request.scale),
+        engine=engine.choice,
+        rows=table.bare(),
+        profiles=Profiles.compute(engine, table.values, grids, own),
+        own_quantiles=np.column_stack(quantiles),
+        outcomes=known_outcomes(context, table, request.scale),
+        sample=context.remember(
+            "what-if sample", lambda: context.data.values[context.sample(SAMPLE_ROWS)]
+        ),
+    )

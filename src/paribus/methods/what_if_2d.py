@@ -1,0 +1,118 @@
+"""One row's prediction over every pair of values of two features."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from paribus.context import Context
+from paribus.data.libraries import Labels
+from paribus.data.table import Table
+from paribus.engines.interface import Change, Job
+from paribus.errors import InputError
+from paribus.methods.grid_request import GridRequest, left_out_note
+from paribus.methods.profiles import point_columns
+from paribus.methods.result import About, Columns, Result, axes_of, check_fits, panel_name
+from paribus.text import listing, number
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class WhatIf2D(Result):
+    """Table columns: `output`, `value_x`, `level_x`, `value_y`, `level_y`, `prediction`."""
+
+    row: Table
+    features: tuple[int, ...]
+    axes: tuple[np.ndarray, ...]  # the grids, each with the row's own value
+    own_cell: tuple[int, ...]
+    predictions: np.ndarray  # (outputs, x, y)
+    note: str
+
+    @property
+    def summary(self) -> str:
+        own = self.predictions[:, *self.own_cell]
+        output = int(own.argmax())
+        surface = self.predictions[output]
+        low, high = (self._cell(surface, int(i)) for i in (surface.argmin(), surface.argmax()))
+        return (
+            f"For {self.row.row_name(0)} the {self.about.quantity(output)} is {number(own[output])}. "
+            f"It would be lowest, {low}, and highest, {high}.{self.note}"
+        )
+
+    def plot(self, *others: Self) -> "Figure":
+        """A heat map for each model and output, with the row marked."""
+        from paribus.plots.heat_map import Axis, heat_map_chart
+
+        results = self._together(others)
+        maps = {}
+        for label, result in results.items():
+            cells = result._frame()
+            is_own = np.zeros(result.predictions.shape, dtype=bool)
+            is_own[:, *result.own_cell] = True
+            for output, (_, part) in enumerate(
+                cells.assign(is_actual=is_own.ravel()).groupby("output", sort=False)
+            ):
+                maps[panel_name(results, label, output)] = part
+        x, y = (Axis(self.row.schema[j].name, self.row.schema[j].kind) for j in self.features)
+        low, high = number(self.predictions.min()), number(self.predictions.max())
+        title = f"With {x.name} and {y.name}, the {self.about.quantity()} for {self.row.row_name(0)} could run from {low} to {high}"
+        return heat_map_chart(maps, x, y, title, self.about.quantity())
+
+    @property
+    def _names(self) -> list[str]:
+        return [self.row.schema[j].name for j in self.features]
+
+    def _cell(self, surface: np.ndarray, flat: int) -> str:
+        cell = np.unravel_index(flat, surface.shape)
+        settings = [
+            f"{self.row.schema[j].name} = {self.row.schema[j].text(axis[i])}"
+            for j, axis, i in zip(self.features, self.axes, cell, strict=True)
+        ]
+        return f"{number(surface[cell])}, at {listing(settings)}"
+
+    def _check_comparable(self, other: Self) -> None:
+        self._check_same_rows(self.row, other.row)
+        if self._names != other._names:
+            raise InputError(
+                f"These results cannot share a chart: one is about {listing(self._names)}, and the "
+                f"other about {listing(other._names)}. Ask each model for the same two features."
+            )
+
+    def _columns(self) -> Columns:
+        output, *cell = axes_of(*self.predictions.shape)
+        columns: Columns = {"output": Labels(self.about.outputs, output)}
+        for side, j, axis, point in zip("xy", self.features, self.axes, cell, strict=True):
+            numbers, levels = point_columns(self.row.schema, [j], [axis])
+            columns[f"value_{side}"] = numbers[point]
+            columns[f"level_{side}"] = Labels(levels.names, levels.positions[point])
+        return {**columns, "prediction": self.predictions.flatten()}
+
+
+def what_if_2d(context: Context, row: Any, request: GridRequest) -> WhatIf2D:
+    from paribus.data.reading import read_row
+
+    if len(request.features) != 2:
+        raise InputError(f"features must name two different features, not {len(request.features)}.")
+    schema, grids = request.grids(context, "what_if_2d", 1)
+    table = read_row(schema, row)
+    own = table.values[0, request.features]
+    axes = [
+        np.unique(np.append(grid.values, value)) for grid, value in zip(grids, own, strict=True)
+    ]
+    n_cells = len(axes[0]) * len(axes[1])
+    check_fits(n_cells * context.model.n_outputs, "what_if_2d", "Use a lower grid_resolution.")
+    cells = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(1, n_cells, 2)
+    engine = context.engine(Job(1, n_cells, n_changes=1, width=2), table.schema, request.scale)
+    (predictions,) = engine.vary(table.values, [Change(tuple(request.features), cells)])
+    return WhatIf2D(
+        about=About.of(context, request.scale),
+        engine=engine.choice,
+        row=table.bare(),
+        features=tuple(request.features),
+        axes=tuple(axes),
+        own_cell=tuple(int(np.searchsorted(*pair)) for pair in zip(axes, own, strict=True)),
+        predictions=predictions[0].T.reshape(-1, len(axes[0]), len(axes[1])),
+        note=left_out_note(schema, grids),
+    )
