@@ -89,7 +89,7 @@ def _blocks(
 
 
 def _leaf_nanoseconds(n_levels: int, n_features: int, n_rows: int, n_background: int) -> np.ndarray:
-    """Roughly what a leaf costs at each depth: a pass over each side, and their patterns crossed."""
+    """Roughly what a leaf costs at each depth: a pass over each side, and the patterns crossed."""
     depth = np.arange(n_levels)
     n_slots = np.minimum(depth, n_features)
     n_patterns = np.where(n_slots > MOST_GROUPED_SLOTS, np.inf, 2.0 ** np.minimum(n_slots, 64))

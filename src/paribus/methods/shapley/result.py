@@ -1,0 +1,150 @@
+"""Shapley values as a table, a sentence and a chart."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from paribus.data.libraries import Labels
+from paribus.data.table import Table
+from paribus.errors import check_count
+from paribus.methods.result import Columns, Result, axes_of, panel_name
+from paribus.text import counted, listing, number, signed
+
+if TYPE_CHECKING:
+    from paribus.plots.beeswarm import Swarm
+    from paribus.plots.figure import Figure
+    from paribus.plots.waterfall import Steps
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Shapley(Result):
+    """Table columns: `row`, `output`, `feature`, `contribution`, `standard_error`.
+
+    A row's contributions sum to its prediction less `baseline`.
+
+    Attributes
+    ----------
+    n_background
+        How many rows the values are measured against.
+    n_orders
+        How many orders of the features were drawn for each row, each with a background row to
+        start from. It is 0, as is every standard error, when the values are exact.
+    """
+
+    rows: Table
+    means: np.ndarray  # the background's mean prediction of each output
+    contributions: np.ndarray  # (rows, outputs, features)
+    errors: np.ndarray | None
+    n_background: int
+    n_orders: int
+
+    @property
+    def baseline(self) -> float | np.ndarray:
+        """The background's mean prediction: a number, or one for each of several outputs."""
+        return float(self.means[0]) if len(self.means) == 1 else self.means
+
+    @property
+    def summary(self) -> str:
+        if len(self.rows) > 1:
+            sizes, names = self._sizes(), self.rows.schema.names
+            moves = [f"{names[j]} ({number(sizes[j])} on average)" for j in _largest(sizes)]
+            found = f"Over {len(self.rows):,} rows, the {self.about.quantity()}"
+        else:
+            output = self._likeliest()
+            amounts = self.contributions[0, output]
+            moves = [f"{self.rows.setting(0, j)} ({signed(amounts[j])})" for j in _largest(amounts)]
+            found = (
+                f"For {self.rows.row_name(0)} the {self.about.quantity(output)} is "
+                f"{number(self.means[output] + amounts.sum())}, against a mean of "
+                f"{number(self.means[output])}, and"
+            )
+        moved = f"most by {listing(moves[:3])}" if moves else "by no feature"
+        return f"{found} is moved {moved}. {self._accuracy()}"
+
+    def plot(self, *others: Self, max_features: int = 12) -> "Figure":
+        """A waterfall for one row, or a beeswarm for many. Lesser features are drawn as one."""
+        from paribus.plots.beeswarm import beeswarm_chart
+        from paribus.plots.waterfall import waterfall_chart
+
+        check_count("max_features", max_features)
+        results = self._together(others)
+        panels = [
+            (result, output, panel_name(results, label, output))
+            for output in range(len(self.means))
+            for label, result in results.items()
+        ]
+        texts = self._finding(), self._note(results), self.about.quantity()
+        if len(self.rows) > 1:
+            return beeswarm_chart([r._swarm(*panel) for r, *panel in panels], *texts, max_features)
+        return waterfall_chart([r._steps(*panel) for r, *panel in panels], *texts, max_features)
+
+    def _steps(self, output: int, title: str) -> "Steps":
+        from paribus.plots.waterfall import Steps
+
+        amounts = self.contributions[0, output]
+        order = np.argsort(-abs(amounts), kind="stable")
+        labels = [self.rows.setting(0, j) for j in order]
+        errors = None if self.errors is None else self.errors[0, output, order]
+        return Steps(title, self.means[output], labels, amounts[order], errors)
+
+    def _swarm(self, output: int, title: str) -> "Swarm":
+        from paribus.plots.beeswarm import Swarm
+
+        return Swarm(title, self.rows, self.contributions[:, output])
+
+    def _finding(self) -> str:
+        if not self.contributions.any():
+            return "No feature moves the prediction"
+        if len(self.rows) > 1:
+            sizes = self._sizes()
+            return (
+                f"{self.rows.schema.names[sizes.argmax()]} moves the {self.about.quantity()} "
+                f"most, by {number(sizes.max())} on average"
+            )
+        output = self._likeliest()
+        feature = int(abs(self.contributions[0, output]).argmax())
+        amount = self.contributions[0, output, feature]
+        return (
+            f"For {self.rows.row_name(0)}, {self.rows.setting(0, feature)} does most: it "
+            f"{'raises' if amount > 0 else 'lowers'} the {self.about.quantity(output)} "
+            f"by {number(abs(amount))}"
+        )
+
+    def _note(self, results: dict[str, Self]) -> str:
+        if len(results) == 1:
+            return self._accuracy()
+        return " ".join(f"{label}: {result._accuracy()}" for label, result in results.items())
+
+    def _accuracy(self) -> str:
+        against = f"Shapley values against {counted(self.n_background, 'background row')}"
+        if self.errors is None:
+            return f"These are exact {against}."
+        return (
+            f"These are {against}, sampled from {self.n_orders:,} orders of the features, with "
+            f"standard errors up to {number(self.errors.max(), 2)}."
+        )
+
+    def _sizes(self) -> np.ndarray:
+        return abs(self.contributions).mean(axis=(0, 1))
+
+    def _likeliest(self) -> int:
+        return int((self.means + self.contributions[0].sum(axis=1)).argmax())
+
+    def _check_comparable(self, other: Self) -> None:
+        self._check_same_rows(self.rows, other.rows)
+
+    def _columns(self) -> Columns:
+        row, output, feature = axes_of(*self.contributions.shape)
+        return {
+            "row": row,
+            "output": Labels(self.about.outputs, output),
+            "feature": Labels(self.rows.schema.names, feature),
+            "contribution": self.contributions.ravel(),
+            "standard_error": np.zeros(len(row)) if self.errors is None else self.errors.ravel(),
+        }
+
+
+def _largest(amounts: np.ndarray) -> list[int]:
+    """The positions of those that are not zero, the largest first."""
+    return [j for j in np.argsort(-abs(amounts), kind="stable").tolist() if amounts[j]]
