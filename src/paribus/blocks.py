@@ -8,9 +8,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
-from typing import Generic, TypeVar
+from typing import TypeVar
 
+from paribus.cluster import cluster_answers
 from paribus.errors import InputError
 
 Block = TypeVar("Block")
@@ -39,12 +41,11 @@ class Runner:
     def map(self, work: Callable[[Block], Answer], blocks: Sequence[Block]) -> Iterator[Answer]:
         """`work(block)` for each block, in order, on as many workers as were asked for.
 
-        Bind what the blocks share into `work` with `functools.partial`: a cluster then receives
-        it once. A `map` inside another's work runs in place.
+        A `map` inside another's work runs in place.
         """
         if len(blocks) < 2 or _is_inside_block():
             return map(work, blocks)
-        return self._tracked(self._answers(_Work(work), blocks), len(blocks))
+        return self._tracked(self._answers(partial(_run, work), blocks), len(blocks))
 
     def each(self, steps: Sequence[Block]) -> Iterator[Block]:
         """A progress bar for an outer loop, whose steps may each `map` their own blocks."""
@@ -52,13 +53,18 @@ class Runner:
             return iter(steps)
         return self._tracked(steps, len(steps))
 
-    def _answers(self, work: "_Work[Block, Answer]", blocks: Sequence[Block]) -> Iterable[Answer]:
+    def _answers(
+        self, work: Callable[[Block], Answer], blocks: Sequence[Block]
+    ) -> Iterable[Answer]:
         import joblib
 
+        backend, _ = joblib.parallel.get_active_backend()
+        if hasattr(backend, "client") and self.n_jobs != 1:
+            return cluster_answers(backend.client, work, blocks)
         if joblib.effective_n_jobs(self.n_jobs) == 1:
-            return (_run(work, block) for block in blocks)
+            return map(work, blocks)
         parallel = joblib.Parallel(self.n_jobs, prefer="threads", return_as="generator")
-        return parallel(joblib.delayed(_run)(work, block) for block in blocks)
+        return parallel(joblib.delayed(work)(block) for block in blocks)
 
     def _tracked(self, items: Iterable[Answer], total: int) -> Iterator[Answer]:
         if not (_is_watched() if self.progress is None else self.progress):
@@ -70,19 +76,10 @@ class Runner:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class _Work(Generic[Block, Answer]):
-    call: Callable[[Block], Answer]
-
-    def __sizeof__(self) -> int:
-        # joblib's Dask backend sends an argument once, not with each task, only if it looks large.
-        return 1 << 20
-
-
-def _run(work: _Work[Block, Answer], block: Block) -> Answer:
+def _run(work: Callable[[Block], Answer], block: Block) -> Answer:
     _thread.is_inside_block = True
     try:
-        return work.call(block)
+        return work(block)
     finally:
         _thread.is_inside_block = False
 

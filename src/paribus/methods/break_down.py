@@ -60,8 +60,8 @@ class BreakDown(Result):
         )
         moved = f"It is moved most by {listing(effects)}." if effects else "No feature moves it."
         return (
-            f"{lead}For {self.rows.row_name(0)} the {self.about.quantity(output)} is "
-            f"{number(predictions[output])}, against a mean of {number(self.means[output])}. {moved}"
+            f"{lead}{self.about.statement(self.rows, output, predictions[output])}, "
+            f"against a mean of {number(self.means[output])}. {moved}"
         )
 
     def reasons(self, row: int = 0, output: int = 0) -> list[tuple[str, float]]:

@@ -39,10 +39,11 @@ class Oscillations(Result):
             if len(self.rows) == 1
             else f"these {counted(len(self.rows), 'row')}"
         )
+        subject = f"For {rows}, the {self.about.quantity()}"
         if not self.sizes.any():
-            return f"For {rows}, the {self.about.quantity()} does not respond to {listing(self.features, 3)}"
+            return f"{subject} does not respond to {listing(self.features, 3)}"
         most = "most " if len(self.features) > 1 else ""
-        return f"For {rows}, the {self.about.quantity()} responds {most}to {self.features[self.order()[0]]}"
+        return f"{subject} responds {most}to {self.features[self.order()[0]]}"
 
     @property
     def summary(self) -> str:

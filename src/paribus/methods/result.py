@@ -15,12 +15,12 @@ from paribus.data.libraries import Labels, library
 from paribus.data.table import Table
 from paribus.engines.interface import EngineChoice
 from paribus.errors import InputError
-from paribus.text import listing
+from paribus.text import listing, number
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Columns = dict[str, np.ndarray | Labels]
+Columns = dict[str, Any]  # each an array or `Labels`
 
 MAX_TABLE_LINES = 50_000_000
 _SHOWN_LINES = 12
@@ -56,6 +56,10 @@ class About:
             return f"{noun} of each {self.outcome or 'class'}"
         label = self.outputs[output or 0]
         return f"{noun} of {self.outcome} = {label}" if self.outcome else f"{noun} of class {label}"
+
+    def statement(self, rows: Table, output: int, prediction: float) -> str:
+        """Of the first row, such as "For row 7 the predicted price is 5200"."""
+        return f"For {rows.row_name(0)} the {self.quantity(output)} is {number(prediction)}"
 
     def table(self, columns: Columns, library_name: str | None = None) -> Any:
         """A tidy table in the library of `data`, led by the `model` column."""

@@ -53,11 +53,14 @@ class LocalStability(Result):
     @property
     def summary(self) -> str:
         g = self._order(slice(None))[0]
-        spread, non_additivity = self.spread[..., g].mean(), self.non_additivity[..., g].mean()
+        spread, non_additivity = (
+            number(round(sizes[..., g].mean(), 6), 2)
+            for sizes in (self.spread, self.non_additivity)
+        )
         mean = "On average, the" if self.spread[..., g].size > 1 else "The"
         return (
-            f"{self._finding(slice(None))}. {mean} spread is {number(round(spread, 6), 2)} and the non-additivity "
-            f"{number(round(non_additivity, 6), 2)}, in standard deviations of the {self.about.quantity()}."
+            f"{self._finding(slice(None))}. {mean} spread is {spread} and the non-additivity "
+            f"{non_additivity}, in standard deviations of the {self.about.quantity()}."
             f"{left_out_note(self.curves.schema, self.curves.grids)}"
         )
 
@@ -94,7 +97,8 @@ class LocalStability(Result):
             "every feature" if is_parallel and len(self.curves.grids) > 1 else self.curves.names[g]
         )
         return (
-            f"The model {'responds alike' if is_parallel else 'responds differently'} to {along} for {who} and its "
+            f"The model responds {'alike' if is_parallel else 'differently'} to {along} "
+            f"for {who} and its "
             f"{counted(self.neighbors.shape[1], 'neighbor')}: their profiles are {close} "
             f"{'and' if is_parallel == (close == 'close') else 'but'} "
             f"{'nearly parallel' if is_parallel else 'not parallel'}"

@@ -58,7 +58,7 @@ class WhatIf(Result):
         )
         then = [self.profiles.names[g] for g in rest[:2] if self._oscillations.sizes[..., g].any()]
         return (
-            f"For {self.rows.row_name(0)} the {self.about.quantity(output)} is {number(own[output])}. "
+            f"{self.about.statement(self.rows, output, own[output])}. "
             f"It responds {'most ' if rest else ''}to {feature.name}, from {low} to {high}"
             f"{f', and then to {listing(then)}' if then else ''}.{note}"
         )

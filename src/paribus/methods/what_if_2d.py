@@ -32,12 +32,12 @@ class WhatIf2D(Result):
 
     @property
     def summary(self) -> str:
-        own = self.predictions[:, *self.own_cell]
+        own = self.predictions[:, self.own_cell[0], self.own_cell[1]]
         output = int(own.argmax())
         surface = self.predictions[output]
         low, high = (self._cell(surface, int(i)) for i in (surface.argmin(), surface.argmax()))
         return (
-            f"For {self.row.row_name(0)} the {self.about.quantity(output)} is {number(own[output])}. "
+            f"{self.about.statement(self.row, output, own[output])}. "
             f"It would be lowest, {low}, and highest, {high}.{self.note}"
         )
 
@@ -50,14 +50,17 @@ class WhatIf2D(Result):
         for label, result in results.items():
             cells = result._frame()
             is_own = np.zeros(result.predictions.shape, dtype=bool)
-            is_own[:, *result.own_cell] = True
+            is_own[:, result.own_cell[0], result.own_cell[1]] = True
             for output, (_, part) in enumerate(
                 cells.assign(is_actual=is_own.ravel()).groupby("output", sort=False)
             ):
                 maps[panel_name(results, label, output)] = part
         x, y = (Axis(self.row.schema[j].name, self.row.schema[j].kind) for j in self.features)
         low, high = number(self.predictions.min()), number(self.predictions.max())
-        title = f"With {x.name} and {y.name}, the {self.about.quantity()} for {self.row.row_name(0)} could run from {low} to {high}"
+        title = (
+            f"With {x.name} and {y.name}, the {self.about.quantity()} for "
+            f"{self.row.row_name(0)} could run from {low} to {high}"
+        )
         return heat_map_chart(maps, x, y, title, self.about.quantity())
 
     @property

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from paribus.cluster import Lasting
 from paribus.errors import InputError
 from paribus.text import listing
 
@@ -13,7 +14,7 @@ _ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Lasting):
     fitted: Any
     call: Callable[[Any, Any], Any]
     is_custom: bool  # `call` is the user's predict function, so `fitted` says nothing about it

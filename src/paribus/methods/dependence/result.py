@@ -52,8 +52,8 @@ class Dependence(Result):
         where = "" if self.by is None else f" where {self.by} is {self.groups[group]}"
         subject = f"the {self.about.quantity(int(output))}" if curves.shape[2] > 1 else "it"
         return (
-            f"{self._finding()}. By {self.kind} dependence{where}, {subject} runs from {low} to {high}."
-            f"{left_out_note(self.schema, self.grids)}"
+            f"{self._finding()}. By {self.kind} dependence{where}, {subject} runs from "
+            f"{low} to {high}.{left_out_note(self.schema, self.grids)}"
         )
 
     def plot(self, *others: Self, profiles: bool = False, max_features: int = 12) -> "Figure":
@@ -99,17 +99,16 @@ class Dependence(Result):
 
     def _finding(self) -> str:
         first, *rest = self._ranked_names()
+        subject = f"On average, the {self.about.quantity()}"
         if not np.ptp(self._curves()[self._order()[0]], axis=1).any():
-            return f"On average, the {self.about.quantity()} does not vary with {listing([first, *rest], 3)}"
+            return f"{subject} does not vary with {listing([first, *rest], 3)}"
         then = f", and then with {listing(rest[:2])}" if rest else ""
-        return f"On average, the {self.about.quantity()} varies {'most ' if rest else ''}with {first}{then}"
+        return f"{subject} varies {'most ' if rest else ''}with {first}{then}"
 
     def _check_comparable(self, other: Self) -> None:
         if (self.kind, self.by) != (other.kind, other.by):
-            raise InputError(
-                f"These results cannot share a chart: one is {self.kind} dependence with by={self.by!r}, "
-                f"and the other {other.kind} dependence with by={other.by!r}."
-            )
+            ours, theirs = (f"{r.kind} dependence with by={r.by!r}" for r in (self, other))
+            raise InputError(f"These results cannot share a chart: {ours}, and {theirs}.")
 
     def _columns(self) -> Columns:
         features = [grid.feature for grid in self.grids]
