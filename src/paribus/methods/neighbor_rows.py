@@ -38,7 +38,7 @@ class NeighborRows:
         is_kept[positions] = True
         kept = slice(None) if is_kept.all() else is_kept
         return cls(
-            Table(rows.schema, rows.values, rows.index),
+            rows.bare(),
             rows is data,
             np.flatnonzero(is_kept),
             data.values[kept],

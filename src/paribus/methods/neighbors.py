@@ -14,7 +14,7 @@ from paribus.methods.neighbor_rows import NeighborRows
 from paribus.methods.result import About, Columns, Result, axes_of, check_fits, stacked
 from paribus.neighbors.axes import gower_axes, weighted_axes
 from paribus.neighbors.metrics import Gower, check_metric, metric_name
-from paribus.neighbors.search import Search
+from paribus.neighbors.search import Search, gathered
 from paribus.text import counted, listing, number
 
 if TYPE_CHECKING:
@@ -89,15 +89,14 @@ class Neighbors(Result):
 def neighbors(context: Context, rows: Table, n_neighbors: int, metric: Any) -> Neighbors:
     positions, distances = nearest(context, rows, n_neighbors, metric)
     weights = feature_weights(context, metric)
-    is_from_model = metric == "weighted_gower"
     return Neighbors(
         about=About.of(context),
-        engine=_movements(context)[1] if is_from_model else _NO_ENGINE,
+        engine=metric_engine(context, metric),
         positions=positions,
         distances=distances,
         metric=metric_name(metric),
         feature_weights=named_weights(context, weights),
-        n_sampled=len(sample(context)) if is_from_model else 0,
+        n_sampled=len(sample(context)) if metric == "weighted_gower" else 0,
         _rows=NeighborRows.of(context, rows, positions),
     )
 
@@ -122,9 +121,15 @@ def nearest(
 def remoteness(context: Context, rows: Table, metric: Any = "weighted_gower") -> np.ndarray:
     """The share of the data's rows whose 20th neighbor is strictly closer than each row's."""
     search = search_for(context, metric)
-    count = max(1, min(REMOTENESS_NEIGHBORS, len(context.data) - 1))
-    reach = search.reach(rows.values, count, context.runner)
-    usual = usual_reach(context, search)
+    reach = search.reach(rows.values, reach_count(len(context.data)), context.runner)
+    return share_closer(usual_reach(context, search), reach)
+
+
+def reach_count(n_rows: int) -> int:
+    return max(1, min(REMOTENESS_NEIGHBORS, n_rows - 1))
+
+
+def share_closer(usual: np.ndarray, reach: np.ndarray) -> np.ndarray:
     return np.searchsorted(usual, reach) / len(usual)
 
 
@@ -132,8 +137,8 @@ def usual_reach(context: Context, search: Search) -> np.ndarray:
     """The distances from the sample's rows to their 20th neighbors, ascending."""
 
     def measure() -> np.ndarray:
-        own, count = sample(context), min(REMOTENESS_NEIGHBORS, len(context.data) - 1)
-        if not count:
+        own, count = sample(context), reach_count(len(context.data))
+        if len(own) == 1:
             return np.zeros(1)
         return np.sort(search.reach(context.data.values[own], count, context.runner, own))
 
@@ -166,6 +171,10 @@ def feature_weights(context: Context, metric: Any) -> np.ndarray | None:
         return _movements(context)[0] + _FLOOR / len(context.data.schema)
     gower = Gower() if metric == "gower" else metric
     return gower.feature_weights(context.data.schema) if isinstance(gower, Gower) else None
+
+
+def metric_engine(context: Context, metric: Any) -> EngineChoice:
+    return _movements(context)[1] if metric == "weighted_gower" else _NO_ENGINE
 
 
 def named_weights(context: Context, weights: np.ndarray | None) -> dict[str, float]:
@@ -201,7 +210,7 @@ def _measured(
     search: Search, data: np.ndarray, rows: np.ndarray, count: int, block: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     positions, _ = search.find(rows[block], count)
-    distances = search.distances(rows[block], data.T.take(positions, axis=1).transpose(1, 2, 0))
+    distances = search.distances(rows[block], gathered(data, positions))
     # Tied neighbors may differ in the last digit, and should still read as sorted.
     return positions, np.maximum.accumulate(distances, axis=1)
 

@@ -28,12 +28,17 @@ class Axis:
     ends: tuple[float, float] = (0.0, 0.0)  # the values that stand in for the two infinities
 
     def coordinates(self, values: np.ndarray) -> np.ndarray:
-        column = values[:, self.feature]
+        column = values[..., self.feature]
         if np.isinf(column).any():
             column = np.nan_to_num(column, nan=np.nan, neginf=self.ends[0], posinf=self.ends[1])
         placed = np.clip(column - self.center, -_FARTHEST, _FARTHEST) * self.stretch
         placed[np.isnan(column)] = self.missing
         return placed
+
+    def gaps(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """From each row to each of its own `others[row]`."""
+        differences = self.coordinates(others) - self.coordinates(rows)[:, None]
+        return np.minimum(np.abs(differences), self.cap)
 
 
 def gower_axes(data: Table, weights: np.ndarray) -> list[Axis]:

@@ -66,14 +66,19 @@ class LeafSearch(Search):
     def distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         total, skipped = np.zeros((2, *others.shape[:2]))
         is_usable = np.full(total.shape, not self.axes)
-        flat = others.reshape(total.size, -1)
         for axis in self.axes:
-            gaps = np.abs(axis.coordinates(flat).reshape(total.shape).T - axis.coordinates(rows)).T
+            gaps = axis.gaps(rows, others)
             is_known = ~np.isnan(gaps)
-            total += np.where(is_known, np.minimum(gaps, axis.cap), 0)
+            total += np.where(is_known, gaps, 0)
             skipped += axis.weight * ~is_known
             is_usable |= is_known
         return np.divide(total, 1 - skipped, out=np.full(total.shape, np.inf), where=is_usable)
+
+    def gaps(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        gaps = np.zeros(rows.shape)
+        for axis in self.axes:
+            gaps[:, axis.feature] += np.fmax(axis.gaps(rows, others), 0).mean(axis=1)
+        return gaps
 
     def _coordinates(self, rows: np.ndarray) -> np.ndarray:
         """`(axes, rows)`."""

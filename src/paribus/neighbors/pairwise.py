@@ -47,6 +47,9 @@ class PairwiseSearch(Search):
         pairs = zip(self._placed(rows), self._placed(others), strict=True)
         return np.concatenate([self._between(row[None], near) for row, near in pairs])
 
+    def gaps(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return np.abs(others - rows[:, None]).mean(axis=1) * self.stretch
+
     def _placed(self, rows: np.ndarray) -> np.ndarray:
         points = np.ascontiguousarray((rows - self.center) * self.stretch)
         return points if self.whitening is None else points @ self.whitening

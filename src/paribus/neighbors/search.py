@@ -10,6 +10,11 @@ from paribus.blocks import Runner, row_blocks
 _BLOCK_NEIGHBORS = 250_000
 
 
+def gathered(data: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """`data[positions]`, read column by column as `data` is stored."""
+    return np.moveaxis(data.T.take(positions, axis=1), 0, -1)
+
+
 class Search(ABC):
     """The rows of `data` nearest to given rows. Ties go by one fixed, pseudo-random order.
 
@@ -32,6 +37,10 @@ class Search(ABC):
     @abstractmethod
     def distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """At full precision, from each row to each of its own `others[row]`."""
+
+    @abstractmethod
+    def gaps(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """`(rows, features)`: what each feature adds, on average, to those distances."""
 
     def blocks(self, rows: np.ndarray, count: int) -> list[np.ndarray]:
         """The positions of the rows that are best searched for together."""

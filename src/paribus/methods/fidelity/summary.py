@@ -1,0 +1,87 @@
+"""The verdicts in a few plain sentences."""
+
+import numpy as np
+
+from paribus.methods.fidelity.findings import VERDICT_NAMES, Verdict
+from paribus.methods.result import About
+from paribus.text import listing, number, signed
+
+MEANING = "A fit means right on average for rows like this one, not that a prediction is exact"
+HELD_OUT = "This assumes that the model was not fitted to these rows."
+
+# From the verdict that most needs attention to the one that least does.
+CONCERN = (
+    Verdict.UNCOVERED, Verdict.OVER, Verdict.UNDER,
+    Verdict.NOISY, Verdict.INCONCLUSIVE, Verdict.FITS,
+)  # fmt: skip
+
+_HEADLINES = {
+    Verdict.UNCOVERED: "The data has too few rows like {row} to judge {model}",
+    Verdict.OVER: "{model} overpredicts{of} for rows like {row}",
+    Verdict.UNDER: "{model} underpredicts{of} for rows like {row}",
+    Verdict.NOISY: "{model} is unusually noisy for rows like {row}",
+    Verdict.FITS: "{model} fits: it is right on average for rows like {row}",
+    Verdict.INCONCLUSIVE: "It is inconclusive whether {model} is right for rows like {row}",
+}
+_TALLIES = {
+    Verdict.UNCOVERED: "has too little data to be judged on",
+    Verdict.OVER: "overpredicts for",
+    Verdict.UNDER: "underpredicts for",
+    Verdict.NOISY: "is noisy for",
+    Verdict.FITS: "fits",
+    Verdict.INCONCLUSIVE: "is inconclusive for",
+}
+
+
+def most_concerning(findings: np.ndarray) -> int:
+    """Which of one row's outputs to speak of."""
+    concern = [CONCERN.index(verdict) for verdict in findings["verdict"]]
+    is_biased = np.isin(findings["verdict"], (Verdict.OVER, Verdict.UNDER))
+    return int(np.lexsort((findings["p_value"], np.where(is_biased, 1, concern)))[0])
+
+
+def row_headline(about: About, verdict: int, output: int, row_name: str) -> str:
+    is_named = about.is_classifier or about.outcome
+    quantity = about.quantity(output).removeprefix("predicted ")
+    return _HEADLINES[Verdict(verdict)].format(
+        model=about.model,
+        row="this one" if row_name == "this row" else row_name,
+        of=f" {'the ' * about.is_classifier}{quantity}" if is_named else "",
+    )
+
+
+def row_figures(finding: np.void, confidence: float) -> str:
+    if np.isnan(finding["bias"]):
+        return ""
+    limits = f"{signed(finding['bias_low'])} to {signed(finding['bias_high'])}"
+    return (
+        f"The neighbors' mean residual is {signed(finding['bias'])} ({100 * confidence:g}% "
+        f"interval {limits}), and the typical error nearby is {number(finding['local_error'])}."
+    )
+
+
+def other_outputs(about: About, findings: np.ndarray) -> str:
+    if len(findings) == 1:
+        return ""
+    verdicts = (VERDICT_NAMES[verdict] for verdict in findings["verdict"])
+    return f"By class: {listing(map('{} {}'.format, about.outputs, verdicts), 10)}."
+
+
+def tally_headline(about: About, findings: np.ndarray) -> str:
+    counts = np.bincount(findings["verdict"].ravel(), minlength=len(Verdict))
+    order = [v for v in np.argsort(-counts, kind="stable") if counts[v]]
+    parts = [f"{_TALLIES[Verdict(v)]} {_percent(counts[v] / counts.sum())}" for v in order]
+    classes = f" and {findings.shape[1]} classes" if findings.shape[1] > 1 else ""
+    return f"Over {len(findings):,} rows{classes}, {about.model} {listing(parts)}"
+
+
+def tally_figures(findings: np.ndarray) -> str:
+    errors = findings["local_error"][~np.isnan(findings["local_error"])]
+    typical = f"; the typical error nearby is {number(np.median(errors))}" if len(errors) else ""
+    return f"{MEANING}{typical}."
+
+
+def _percent(share: float) -> str:
+    if 0.995 <= share < 1:
+        return "over 99%"
+    return "under 1%" if share <= 0.005 else f"{share:.0%}"

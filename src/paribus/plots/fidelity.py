@@ -1,0 +1,150 @@
+"""One row's verdict: the residuals nearby and elsewhere, and the bias by neighborhood size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from paribus.plots.figure import Figure, figure
+from paribus.plots.theme import FAINT, GREY, INK, Spec, model_colors, panel_title, quantity, tooltip
+from paribus.text import counted, number, shortened
+
+_WIDTH = 360
+
+
+@dataclass(frozen=True, eq=False)
+class RowPanel:
+    model: str
+    title: str
+    quantity: str
+    histogram: pd.DataFrame  # group, low, high, count, share
+    by_size: pd.DataFrame  # size, bias, low, high
+    n_neighbors: int
+    tolerance: float
+    ks: tuple[float, float]
+
+
+def fidelity_chart(panels: list[RowPanel], title: str, subtitle: str) -> Figure:
+    scale = model_colors(list(dict.fromkeys(panel.model for panel in panels)))
+    colors = dict(zip(scale["domain"], scale["range"], strict=True))
+    height = 220 if len(panels) == 1 else 150
+    # Shared axes, so that models and classes can be compared by eye.
+    edges = pd.concat(panel.histogram[["low", "high"]] for panel in panels).to_numpy()
+    limits = pd.concat(panel.by_size[["bias", "low", "high"]] for panel in panels).to_numpy()
+    tolerances = np.array([panel.tolerance for panel in panels])
+    biases = _span(np.concatenate([limits.ravel(), tolerances, -tolerances]))
+    parts = []
+    for panel in panels:
+        color = colors[panel.model]
+        views = [
+            _histograms(panel, color, [edges.min(), edges.max()]),
+            _curve(panel, color, biases),
+        ]
+        part: Spec = {
+            "hconcat": [{**view, "width": _WIDTH, "height": height} for view in views],
+            "spacing": 30,
+        }
+        if panel.title:
+            part["title"] = {"text": shortened(panel.title, 110), "fontSize": 13, "offset": 6}
+        parts.append(part)
+    return figure(parts, title, subtitle, width=2 * _WIDTH + 110)
+
+
+def _histograms(panel: RowPanel, color: str, domain: list[float]) -> Spec:
+    frame = panel.histogram[["group", "low", "high", "count", "share"]]
+    frame = frame.assign(
+        height=frame["share"].where(frame["group"] == "neighbors", -frame["share"])
+    )
+    reach = 1.25 * frame["share"].max()
+    y = quantity("height", "Share of rows", domain=[-reach, reach], nice=False)
+    y["axis"]["labelExpr"] = "format(abs(datum.value), '.0%')"
+    bars = {
+        "data": frame[frame["count"] > 0],
+        "mark": {"type": "rect", "stroke": "white", "strokeWidth": 0.6},
+        "encoding": {
+            "x": quantity(
+                "low", f"Residual of the {shortened(panel.quantity, 48)}", domain=domain, nice=False
+            ),
+            "x2": {"field": "high"},
+            "y": y,
+            "y2": {"datum": 0},
+            "color": {
+                "condition": {"test": "datum.group == 'neighbors'", "value": color},
+                "value": GREY,
+            },
+            "tooltip": tooltip("group", numbers=["low", "high", "count", "share"]),
+        },
+    }
+    n_others = frame["count"].sum() - panel.n_neighbors
+    statistic, p_value = panel.ks
+    test = f"Kolmogorov-Smirnov {number(statistic, 2)}, p = {number(p_value, 2)}"
+    return {
+        "title": panel_title("Residuals nearby and elsewhere") | _subtitle(test),
+        "layer": [
+            bars,
+            _note(counted(panel.n_neighbors, "neighbor"), "top", color),
+            _note(counted(n_others, "other row"), "bottom", GREY),
+        ],
+    }
+
+
+def _curve(panel: RowPanel, color: str, domain: list[float]) -> Spec:
+    frame = panel.by_size.dropna()
+    frame = frame.assign(low=frame["low"].clip(*domain), high=frame["high"].clip(*domain))
+    sizes = panel.by_size["size"].tolist()
+    x = quantity(
+        "size",
+        "Number of neighbors",
+        type="log",
+        domain=[sizes[0] / 1.3, sizes[-1] * 1.3],
+        nice=False,
+    )
+    x["axis"] |= {"values": sizes, "format": ",d"}
+
+    def y(field: str) -> Spec:
+        return quantity(field, "Bias: mean of outcome − prediction", domain=domain, nice=False)
+
+    hint = tooltip(numbers=["size", "bias", "low", "high"])
+    band = {"x": x, "y": y("low"), "y2": {"field": "high"}, "tooltip": hint}
+    points = {"x": x, "y": y("bias"), "tooltip": hint}
+    tolerated = pd.DataFrame({"low": [-panel.tolerance], "high": [panel.tolerance], "bias": [0.0]})
+    tolerated = tolerated.fillna(0).clip(*domain)
+    within = {"y": y("low"), "y2": {"field": "high"}, "tooltip": tooltip(numbers=["low", "high"])}
+    ring = {"type": "point", "size": 170, "color": INK, "strokeWidth": 1.5}
+    layers = [
+        (tolerated, {"type": "rect", "color": FAINT, "opacity": 0.45}, within),
+        (tolerated, {"type": "rule", "color": INK}, {"y": y("bias")}),
+        (frame, {"type": "area", "color": color, "opacity": 0.18}, band),
+        (frame, {"type": "rule", "color": color, "opacity": 0.6}, band),
+        (frame, {"type": "line", "color": color, "point": {"color": color}}, points),
+        (frame[frame["size"] == panel.n_neighbors], ring, points),
+    ]
+    key = "The grey strip is the tolerance; the ring marks the size reported"
+    return {
+        "title": panel_title("Bias by neighborhood size, with its interval") | _subtitle(key),
+        "layer": [
+            *({"data": data, "mark": mark, "encoding": fields} for data, mark, fields in layers),
+            _note("↑ underpredicts", "top", GREY),
+            _note("↓ overpredicts", "bottom", GREY),
+        ],
+    }
+
+
+def _span(values: np.ndarray) -> list[float]:
+    known = np.append(values[np.isfinite(values)], 0)
+    room = 0.15 * np.ptp(known) or 1.0
+    return [float(known.min() - room), float(known.max() + room)]
+
+
+def _subtitle(text: str) -> Spec:
+    return {"subtitle": text, "subtitleFontSize": 11, "subtitlePadding": 3}
+
+
+def _note(text: str, edge: str, color: str) -> Spec:
+    is_top = edge == "top"
+    place = {"x": "width", "dx": -4, "y": 0 if is_top else "height", "dy": 3 if is_top else -3}
+    return {
+        "data": {"values": [{}]},
+        "mark": {"type": "text", "text": text, "align": "right", "baseline": edge, "color": color}
+        | place,
+    }

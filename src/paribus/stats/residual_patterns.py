@@ -1,0 +1,140 @@
+"""Which features, and which pairs of them, the mean residual depends on."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import chdtrc
+
+from paribus.blocks import Runner, row_blocks
+
+_MOST_FEATURES = 6
+_MOST_PAIRS = 3
+_BLOCK_CELLS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """What each row adds to a group's total residual, and to two estimates of its variance.
+
+    A test takes the larger: the residuals' own fails for skewed noise and rare outcomes, and the
+    expected one for uneven noise.
+    """
+
+    weights: np.ndarray
+    residuals: np.ndarray
+    square_weights: np.ndarray
+    expected: np.ndarray  # each residual's variance if the model is right
+
+    def stacked(self) -> np.ndarray:
+        variances = [self.residuals**2, self.expected] * self.square_weights
+        return np.vstack([self.weights * self.residuals, variances])
+
+    def without(self, groups: np.ndarray) -> "Terms":
+        """With the mean residual of each group taken out."""
+        totals = np.bincount(groups, self.weights)
+        means = np.bincount(groups, self.weights * self.residuals) / np.where(totals, totals, 1)
+        residuals = self.residuals - means[groups]
+        return Terms(self.weights, residuals, self.square_weights, self.expected)
+
+
+def grouped(
+    column: np.ndarray, is_categorical: bool, n_parts: int, most_levels: int, least_rows: int = 10
+) -> np.ndarray:
+    """Each row's quantile group, or its level. Missing is a group, and rare levels share one."""
+    is_missing = np.isnan(column)
+    if is_categorical:
+        codes = np.where(is_missing, 0, column + 1).astype(np.intp)
+        counts = np.bincount(codes)
+        places = np.argsort(np.argsort(-counts, kind="stable"))
+        groups = np.minimum(places, min(np.sum(counts >= least_rows), most_levels))[codes]
+    else:
+        known = np.sort(column[~is_missing])
+        cuts = known[np.arange(1, n_parts) * len(known) // n_parts] if len(known) else known
+        values, repeats = np.unique(cuts, return_counts=True)
+        groups = np.zeros(len(column), dtype=np.uint8)
+        for value, count in zip(values, repeats, strict=True):
+            groups += column > value
+            if count > 1 or value == known[-1]:  # so common that it makes a group of its own
+                groups += column >= value
+        groups[is_missing] = 2 * n_parts
+        groups = (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
+    return groups.astype(np.min_scalar_type(groups.max()))
+
+
+def single_effects(
+    terms: Terms, fine: list[np.ndarray], coarse: list[np.ndarray], level: float
+) -> tuple[np.ndarray, Terms]:
+    """The strength of each feature's effect, and the terms without those effects.
+
+    The strongest is taken out before the rest are tested again, so that a feature is not chosen
+    only because it goes with another.
+    """
+    terms = terms.without(np.zeros(len(terms.weights), dtype=np.uint8))
+    strengths, candidates = np.zeros(len(fine)), np.arange(len(fine))
+    while len(candidates) and np.count_nonzero(strengths) < _MOST_FEATURES:
+        stacked = terms.stacked()
+        tests = [_chi_square(_totals(fine[j], stacked)) for j in candidates]
+        found = _strength(*np.array([(x.sum(), n.sum()) for x, n in tests]).T, level / len(fine))
+        if found.any():
+            best = candidates[found.argmax()]
+            strengths[best] = found.max()
+            terms = terms.without(fine[best]).without(coarse[best])
+            candidates = candidates[(found > 0) & (candidates != best)]
+        else:
+            break
+    return strengths, terms
+
+
+def pair_effects(
+    terms: Terms, coarse: list[np.ndarray], level: float, runner: Runner
+) -> np.ndarray:
+    """For each feature, its strength in the strongest few pairs, each tested on a grid."""
+    strengths = np.zeros(len(coarse))
+    if len(coarse) < 2:
+        return strengths
+    starts = np.cumsum([0, *(int(groups.max()) + 1 for groups in coarse)])
+    stacked = terms.stacked()
+    scale = np.sqrt(stacked[1:].mean()) or 1.0
+    stacked = (stacked / [[scale], [scale**2], [scale**2]]).astype(np.float32)
+    blocks = row_blocks(stacked.shape[1], _BLOCK_CELLS // starts[-1])
+    totals = sum(runner.map(partial(_pair_totals, coarse, starts, stacked), blocks), np.zeros(1))
+    first, second = np.triu_indices(len(coarse), 1)
+    statistic, n_cells = (
+        np.add.reduceat(np.add.reduceat(cells, starts[:-1], 0), starts[:-1], 1)[first, second]
+        for cells in _chi_square(totals)
+    )
+    found = _strength(statistic, n_cells, level / len(first))
+    for pair in np.argsort(-found, kind="stable")[:_MOST_PAIRS]:
+        if found[pair] >= found.max() / 2:
+            strengths[[first[pair], second[pair]]] += found[pair]
+    return strengths
+
+
+def _totals(groups: np.ndarray, stacked: np.ndarray) -> np.ndarray:
+    positions = groups.astype(np.intp)
+    return np.array([np.bincount(positions, term) for term in stacked])
+
+
+def _pair_totals(
+    coarse: list[np.ndarray], starts: np.ndarray, stacked: np.ndarray, block: slice
+) -> np.ndarray:
+    """Each term's total in every cell of every pair's grid, as products of indicator columns."""
+    indicators = np.empty((starts[-1], block.stop - block.start), dtype=np.float32)
+    for groups, start, end in zip(coarse, starts, starts[1:], strict=False):
+        indicators[start:end] = groups[block] == np.arange(end - start, dtype=np.uint8)[:, None]
+    return np.array([(indicators * term[block]) @ indicators.T for term in stacked])
+
+
+def _chi_square(totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's part in the statistic, and whether it has any rows."""
+    variance = np.maximum(totals[1], totals[2])
+    is_filled = variance > 0
+    return totals[0] ** 2 / np.where(is_filled, variance, np.inf), is_filled.astype(int)
+
+
+def _strength(statistic: np.ndarray, n_groups: np.ndarray, level: float) -> np.ndarray:
+    """A measure proportional to the size of the effect, or zero if it could be chance."""
+    freedom = np.maximum(n_groups - 1, 1)
+    is_real = (chdtrc(freedom, statistic) < level) & (n_groups > 1)
+    return np.sqrt(np.maximum(statistic - freedom, 0)) * is_real
