@@ -1,0 +1,142 @@
+"""The values that one feature may be advised to take, and what each costs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from paribus.data.distribution import Distribution
+from paribus.data.feature import Feature
+from paribus.data.grids import level_grid
+from paribus.methods.advice.limits import Limits, has_order
+from paribus.methods.advice.rounding import multiples, round_units, roundest
+
+_MOST_LEVELS = 5000
+_FEW_VALUES = 100
+_FEW_SETTINGS = 10  # a number with so few values, each on as many rows, takes no others
+_COST_RATIO = 1.03  # from one candidate to the next, which bounds what rounding can cost
+_COSTS = np.append(np.arange(1, 33) / 1000, 0.033 * _COST_RATIO ** np.arange(116))
+_EVEN_CUTS = np.linspace(0, 1, 33)
+_QUARTILES = np.array([0.25, 0.75])
+
+
+@dataclass(frozen=True, eq=False)
+class Lever:
+    """A feature that may change, for one row."""
+
+    position: int
+    feature: Feature
+    distribution: Distribution
+    current: float
+    limits: Limits
+
+    @property
+    def has_distance(self) -> bool:
+        """Whether some values are further from the row's than others."""
+        return has_order(self.feature) and not np.isnan(self.current)
+
+    @cached_property
+    def is_continuous(self) -> bool:
+        """Whether there may be values between two candidates."""
+        if self.feature.is_categorical or self.limits.allowed is not None:
+            return False
+        values = self.distribution.values
+        has_many_rows = len(values) >= _FEW_SETTINGS**2
+        return not has_many_rows or len(self.distribution.distinct()) > _FEW_SETTINGS
+
+    @property
+    def span(self) -> float:
+        return float(self.distribution.values[-1] - self.distribution.values[0]) or 1.0
+
+    def costs(self, values: np.ndarray) -> np.ndarray:
+        """The change in the share of the data at or below the value, or 1 without an order."""
+        if not self.has_distance:
+            return np.ones(len(values))
+        shares = self.distribution.share_up_to(np.append(values, self.current))
+        return np.abs(shares[:-1] - shares[-1])
+
+    def candidates(self, steps: np.ndarray | None) -> np.ndarray:
+        """Sorted values to try. With a tree model's `steps`, the cheapest on every step."""
+        if not len(self.distribution.values):
+            return np.empty(0)
+        low, high = self.limits.within(self.distribution)
+        if self.limits.allowed is not None:
+            values = self.limits.allowed
+        elif self.feature.is_categorical:
+            values = level_grid(self.distribution, _MOST_LEVELS)
+        elif low >= high:
+            values = np.array([low])
+        elif steps is None and not self.is_continuous:
+            values = self.distribution.distinct()
+        elif self.feature.step and high - low <= _FEW_VALUES * self.feature.step:
+            values = _every(self.feature.step, low, high)
+        else:
+            values = self._ladder(low, high) if steps is None else self._on_steps(steps, low, high)
+        return self._permitted(values)
+
+    def between(self, start: float, end: float) -> np.ndarray:
+        """Finer and less round values, for a goal that falls between two candidates."""
+        cuts = start + (end - start) * _EVEN_CUTS
+        units = round_units(self.feature, (cuts[1] - cuts[0]) or 1.0)
+        return self._permitted(roundest(cuts[:-1], cuts[1:], units))
+
+    def _permitted(self, values: np.ndarray) -> np.ndarray:
+        low, high = self.limits.within(self.distribution)
+        values = self.feature.stored(values)
+        is_whole = self.feature.rounded(values) == values
+        return np.unique(
+            values[is_whole & (values >= low) & (values <= high) & (values != self.current)]
+        )
+
+    def _ladder(self, low: float, high: float) -> np.ndarray:
+        """Cut the range into cells of rising cost, and take the roundest value of each."""
+        distribution = self.distribution
+        spread = np.diff(distribution.quantiles(_QUARTILES))[0] or np.inf
+        units = round_units(self.feature, min(spread, high - low) / 200)
+        if self.has_distance:
+            start = distribution.share_up_to(np.array([self.current]))
+            shares = np.append(start - _COSTS, start + _COSTS)
+        else:
+            shares = _EVEN_CUTS
+        # No cell is narrower than the gap between two rows, so a small table gives rounder values.
+        shares = np.round(shares[(shares >= 0) & (shares <= 1)] * distribution.total)
+        cuts = distribution.quantiles(shares / distribution.total)
+        cuts = np.unique(np.append(cuts[(cuts > low) & (cuts < high)], (low, high)))
+        even = low + (high - low) * _EVEN_CUTS
+        starts, ends = np.append(cuts[:-1], even[:-1]), np.append(cuts[1:], even[1:])
+        # The ends of the data's range are some other row's values, so they are rounded too.
+        inmost = roundest(np.array([low, high]), np.array([high, low]), units[-1:])
+        given = (self.limits.low, self.limits.high)
+        return np.concatenate([roundest(starts, ends, units), inmost, given])
+
+    def _on_steps(self, steps: np.ndarray, low: float, high: float) -> np.ndarray:
+        """The near end of each step, rounded only as far as costs nothing and stays on it."""
+        steps = steps[(steps > low) & (steps <= high)]
+        first = self._up_to_step(np.append(low, steps))
+        last = np.append(self._just_below(steps), high)
+        first, last = first[first <= last], last[first <= last]
+        data = np.append(self.distribution.values, np.inf)
+        is_up = first > self.current
+        near = np.where(is_up, first, last)
+        after = np.searchsorted(data, near, side="right")
+        far = np.where(
+            is_up,
+            np.minimum(last, self._just_below(data[after])),
+            np.maximum(first, data[after - 1]) if self.has_distance else first,
+        )
+        rounded = roundest(near, far, round_units(self.feature, (high - low) * 1e-9))
+        return np.where(np.isnan(rounded), near, rounded)
+
+    def _up_to_step(self, values: np.ndarray) -> np.ndarray:
+        step = self.feature.step
+        return np.ceil(values / step) * step if step else values
+
+    def _just_below(self, values: np.ndarray) -> np.ndarray:
+        if self.feature.step or self.feature.kind == "date":
+            return self._up_to_step(values) - (self.feature.step or 1)
+        kind = np.float32 if self.feature.is_float32 else np.float64
+        return np.nextafter(values.astype(kind), kind(-np.inf)).astype(float)
+
+
+def _every(step: float, low: float, high: float) -> np.ndarray:
+    return multiples(np.arange(np.ceil(low / step), np.floor(high / step) + 1), np.array(step))

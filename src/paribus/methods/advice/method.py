@@ -1,0 +1,98 @@
+"""From the arguments of `advise` to its result."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from paribus.context import Context
+from paribus.data.table import Table
+from paribus.engines.interface import Change, Job
+from paribus.errors import check_count, check_seed
+from paribus.methods.advice.candidates import Lever
+from paribus.methods.advice.goal import read_goal
+from paribus.methods.advice.limits import read_vary
+from paribus.methods.advice.moves import Moves
+from paribus.methods.advice.options import Option, option_of
+from paribus.methods.advice.panel import Panel
+from paribus.methods.advice.reasons import UsualValues
+from paribus.methods.advice.result import Advice
+from paribus.methods.advice.search import BATCH_PLANS, Search
+from paribus.methods.fidelity import local_fidelity
+from paribus.methods.result import About, distinct_labels
+
+
+def advise(
+    context: Context,
+    row: Table,
+    vary: Any,
+    at_least: float | None,
+    at_most: float | None,
+    max_changes: int,
+    n_options: int,
+    others: Sequence[Context],
+    random_state: int | None,
+) -> Advice:
+    goal = read_goal(at_least, at_most, context.model)
+    check_count("max_changes", max_changes)
+    check_count("n_options", n_options)
+    check_seed(random_state)
+    levers = [
+        Lever(j, row.schema[j], context.distribution(j), row.values[0, j], limits)
+        for j, limits in read_vary(vary, row).items()
+    ]
+    width = min(max_changes, len(levers))
+    job = Job(1, width * BATCH_PLANS, width, width, needs_trees=width == 1)
+    panel, usual = Panel(context, row, others, job), UsualValues.of(context)
+    moves = _moves(panel, levers, is_exact=width == 1)
+
+    changes = [Change.of(0, row.values[:, 0]), *moves.of_each_lever()]
+    answers = panel.vary(changes, usual.changes)
+    alone = np.concatenate(answers[: len(changes)])
+    search = Search(panel, goal, moves, max(1, min(width, len(moves.levers))), alone)
+    chosen = search.run(n_options, np.random.default_rng(random_state))
+
+    rows = Table(row.schema, np.asfortranarray(moves.rows(row.values[0], search.plans[chosen])))
+    verdicts = _verdicts(context, rows)
+    return Advice(
+        about=About.of(context),
+        engine=panel.engine.choice,
+        rows=row.schema.decode(rows.values),
+        options=tuple(
+            option_of(moves, search.plans[plan], search.accepted[plan], verdict)
+            for plan, verdict in zip(chosen, verdicts, strict=True)
+        ),
+        nearest_miss=None if chosen else _nearest_miss(search),
+        reasons=usual.reasons(row, alone[0, 0], answers[len(changes) :]),
+        predictions=tuple(search.start.tolist()),
+        models=tuple(distinct_labels([one.label for one in (context, *others)])),
+        goal=goal,
+        row_name=row.row_name(0),
+        max_changes=width,
+        varies_only_numbers=all(lever.feature.kind == "number" for lever in levers),
+        has_fragile_plans=search.has_fragile_plans,
+    )
+
+
+def _moves(panel: Panel, levers: Sequence[Lever], is_exact: bool) -> Moves:
+    movable = {}
+    for lever in levers:
+        has_steps = is_exact and not lever.feature.is_categorical
+        values = lever.candidates(panel.steps(lever.position) if has_steps else None)
+        if len(values):
+            movable[lever] = values
+    return Moves(list(movable), list(movable.values()))
+
+
+def _verdicts(context: Context, rows: Table) -> list[str | None]:
+    if context.outcome is None or not len(rows) or len(context.data) < 2:
+        return [None] * len(rows)
+    return local_fidelity(context, rows)._frame()["verdict"].tolist()
+
+
+def _nearest_miss(search: Search) -> Option | None:
+    plan = search.plans[search.misses()[:1]]
+    if search.goal.is_met(search.start) or not plan.any():
+        return None
+    predictions = search.panel.ask_models(search.moves.rows(search.panel.row.values[0], plan))
+    return option_of(search.moves, plan[0], predictions[0])

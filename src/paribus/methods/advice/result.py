@@ -1,0 +1,175 @@
+"""Advice as a table, as sentences, as a chart and as a page."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from paribus.data.libraries import Labels
+from paribus.errors import InputError
+from paribus.files import write_file
+from paribus.methods.advice.goal import Goal
+from paribus.methods.advice.options import Option, exact_text
+from paribus.methods.advice.reasons import Reason
+from paribus.methods.result import Columns, Result
+from paribus.text import counted, listing
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
+
+_ENDINGS = (".html", ".htm")
+
+CAVEAT = (
+    "This describes the model, not cause and effect: a change that moves the prediction need not "
+    "change what really happens, and no decision is promised."
+)
+
+# In place of a verdict's own reason, which may tell of the neighbors' values and outcomes.
+VERDICT_WORDS = {
+    "fits": "The model is right on average for cases like this.",
+    "overpredicts": "The model tends to predict too high for cases like this.",
+    "underpredicts": "The model tends to predict too low for cases like this.",
+    "noisy": "The model's errors are unusually large for cases like this.",
+    "uncovered": "The data has few cases like this, so the model is untested here.",
+    "inconclusive": "The data cannot settle whether the model is right for cases like this.",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Advice(Result):
+    """The cheapest few sets of changes that bring one row's prediction to a goal.
+
+    `table` has a line for each change of each option. Options are numbered from 1, cheapest
+    first, and `prediction`, `cost` and `verdict` are those of the whole option.
+
+    Attributes
+    ----------
+    rows
+        The suggested rows, whole, one per option, in the same kind of table as `data`.
+    options
+        Each option's `steps`, `prediction`, `cost` and `verdict`.
+    nearest_miss
+        If no option was found, the changes that came closest; None if none helped.
+    reasons
+        The features that do most to set the row's prediction apart.
+    predictions
+        For the row as it is: by the explainer's own model, then by each of `compare_with`.
+    """
+
+    rows: Any
+    options: tuple[Option, ...]
+    nearest_miss: Option | None
+    reasons: tuple[Reason, ...]
+    predictions: tuple[float, ...]
+    models: tuple[str, ...]
+    goal: Goal
+    row_name: str
+    max_changes: int
+    varies_only_numbers: bool
+    has_fragile_plans: bool
+
+    @property
+    def prediction(self) -> float:
+        """The prediction for the row as it is."""
+        return self.predictions[0]
+
+    @property
+    def is_needed(self) -> bool:
+        """False if the row meets the goal already."""
+        return not self.goal.is_met(np.array(self.predictions))
+
+    @property
+    def summary(self) -> str:
+        now = f"The {self.about.quantity()} for {self.row_name} is {self.scores(self.predictions)}"
+        if not self.is_needed:
+            return f"{now}, which already meets the goal of {self.goal}. No change is needed."
+        return f"{now}, and the goal is {self.goal}. {self.finding}"
+
+    @property
+    def finding(self) -> str:
+        """What the search found, in a sentence or two."""
+        if not self.is_needed:
+            return "The goal is already met, so no change is needed."
+        if self.options:
+            count, best = len(self.options), self.options[0]
+            lead = "The one option found" if count == 1 else f"The easiest of {count} options"
+            return f"{lead} is to {best.words}, which gives {self.scores(best.predictions)}."
+        found = f"No way to reach it was found with at most {counted(self.max_changes, 'change')}"
+        if self.has_fragile_plans:
+            found += ", except on a narrow spike of the model or far from the data"
+        if self.nearest_miss is None:
+            return f"{found}. No allowed change comes nearer."
+        miss = self.nearest_miss
+        return (
+            f"{found}. The nearest miss is to {miss.words}, "
+            f"which gives {self.scores(miss.predictions)}."
+        )
+
+    @property
+    def sentences(self) -> list[str]:
+        """Each option in plain words, with its verdict."""
+        return [
+            f"{option.words[0].upper()}{option.words[1:]}. The {self.about.quantity()} becomes "
+            f"{self.scores(option.predictions)}."
+            + (f" {VERDICT_WORDS[option.verdict]}" if option.verdict else "")
+            for option in self.options
+        ]
+
+    def scores(self, predictions: tuple[float, ...]) -> str:
+        """One prediction per model, as text: `0.52 (0.55 by forest)`."""
+        own, *others = map(self.goal.text, predictions)
+        theirs = [f"{text} by {name}" for text, name in zip(others, self.models[1:], strict=True)]
+        return f"{own} ({listing(theirs)})" if theirs else own
+
+    def plot(self, *others: Self) -> "Figure":
+        """An arrow for each option, from the prediction now to the prediction after it."""
+        from paribus.methods.advice.views import chart
+
+        return chart(self._together(others))
+
+    def to_html(self) -> str:
+        """The page that `save` writes."""
+        from paribus.methods.advice.views import page
+
+        return page(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one printable, offline HTML page for the person concerned."""
+        if not isinstance(path, str | os.PathLike) or Path(path).suffix.lower() not in _ENDINGS:
+            raise InputError(
+                f"path={path!r} must end in .html. For a PDF, print that page from a browser; "
+                "for a picture, use .plot().save(path)."
+            )
+        write_file(path, self.to_html())
+
+    def __repr__(self) -> str:
+        listed = [f"{k}. {sentence}" for k, sentence in enumerate(self.sentences, 1)]
+        return "\n\n".join([self.summary, "\n".join(listed), CAVEAT] if listed else [self.summary])
+
+    def _check_comparable(self, other: Self) -> None:
+        if other.goal != self.goal:
+            raise InputError(
+                f"Advice for different goals cannot share a chart: {self.goal}, and {other.goal}."
+            )
+
+    def _columns(self) -> Columns:
+        steps = [step for option in self.options for step in option.steps]
+        owners = np.repeat(np.arange(len(self.options)), [len(o.steps) for o in self.options])
+        return {
+            "option": owners + 1,
+            "feature": Labels([step.feature for step in steps], np.arange(len(steps))),
+            "current": self._cells([step.current for step in steps]),
+            "suggested": self._cells([step.suggested for step in steps]),
+            "prediction": np.array([option.prediction for option in self.options])[owners],
+            "cost": np.array([option.cost for option in self.options])[owners],
+            "verdict": Labels([option.verdict for option in self.options], owners),
+        }
+
+    def _cells(self, values: list[Any]) -> np.ndarray | Labels:
+        """Numbers if nothing else may vary, and otherwise text, so that no column mixes types."""
+        if self.varies_only_numbers:
+            return np.array(values, dtype=float)
+        texts = [exact_text(value) if isinstance(value, float) else value for value in values]
+        return Labels(texts, np.arange(len(texts)))
