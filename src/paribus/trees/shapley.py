@@ -13,11 +13,11 @@ from paribus.blocks import Runner, row_blocks
 from paribus.trees.ensemble import Ensemble
 from paribus.trees.kernels.shapley.leaves import Ledger
 from paribus.trees.kernels.shapley.sides import MOST_GROUPED_SLOTS, Side
-from paribus.trees.kernels.shapley.walk import add_trees, leaf_depths
+from paribus.trees.kernels.shapley.walk import Trail, add_trees, leaf_depths
 
 _BLOCK_NANOSECONDS = 1e8
 _BLOCK_CELLS = 4_000_000
-_CACHED_ROWS = 8192
+_CACHED_ROWS = 2048
 
 
 def tree_shapley(
@@ -59,7 +59,8 @@ def _block(
     totals = np.zeros((n_features, ensemble.n_sums, len(rows)))
     add_trees(
         ensemble.nodes, ensemble.values, ensemble.sets, ensemble.starts[:-1][trees],
-        ensemble.first_sum[trees], owners, ours, theirs, ledger, totals,
+        ensemble.first_sum[trees], owners, Trail.of(depth + 1, n_features),
+        ours, theirs, ledger, totals,
     )  # fmt: skip
     return totals
 

@@ -13,7 +13,7 @@ from paribus.data.table import Table
 from paribus.engines.interface import Job
 from paribus.errors import check_seed
 from paribus.methods.result import About, check_fits
-from paribus.methods.shapley.draws import Design, count_strata
+from paribus.methods.shapley.draws import Design
 from paribus.methods.shapley.enumeration import enumerated, is_enumerable
 from paribus.methods.shapley.result import Shapley
 from paribus.methods.shapley.sampling import sampled
@@ -34,7 +34,7 @@ def shapley(
     values = engine.shapley(rows.values, others.values, weights)
     if values is not None:
         means = np.average(engine.predict(others.values), axis=0, weights=weights)
-    elif is_enumerable(n_rows, n_features, len(others)):
+    elif is_enumerable(n_features, len(others)):
         n_sets = 2**n_features
         job = Job(len(others), n_rows * n_sets, n_sets, max(1, n_features // 2), averaged=True)
         engine = context.engine(job, others.schema, scale)
@@ -42,7 +42,7 @@ def shapley(
     else:
         is_data = others.values is context.data.values
         predictions = context.predictions(scale) if is_data else context.predict(others, scale)
-        design = Design.of(others.values, weights, predictions, count_strata(n_rows, n_features))
+        design = Design.of(others.values, weights, predictions)
         n_orders, means = design.n_orders, design.means
         engine = context.engine(Job(n_rows * n_orders * n_features), others.schema, scale)
         values, errors = sampled(engine, rows.values, design, random_state)

@@ -4,21 +4,15 @@ The background is cut into strata of like predictions, and each stratum is drawn
 two halves are independent, so their differences show the sampling error.
 """
 
+import zlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-_PREDICTIONS_PER_ROW = 2**16
-_PREDICTIONS = 2**21
-_FEWEST_STRATA = 32
-_ALWAYS_WHOLE = 128  # each row of a background this small is a stratum, whatever that costs
-
-
-def count_strata(n_rows: int, n_features: int) -> int:
-    """From the job's size alone, so that the answer does not depend on the machine or engine."""
-    predictions = min(_PREDICTIONS_PER_ROW, _PREDICTIONS // n_rows)
-    return max(_FEWEST_STRATA, predictions // (4 * n_features))
+# Fixed, so that a row's values depend on neither the machine nor the other rows explained.
+_PREDICTIONS_PER_ROW = 2**15
+_FEWEST_STRATA = 64
 
 
 class Draws(NamedTuple):
@@ -41,9 +35,8 @@ class Design:
     is_whole: bool  # no stratum has more than one row
 
     @classmethod
-    def of(
-        cls, background: np.ndarray, weights: np.ndarray, predictions: np.ndarray, n_strata: int
-    ) -> "Design":
+    def of(cls, background: np.ndarray, weights: np.ndarray, predictions: np.ndarray) -> "Design":
+        n_strata = max(_FEWEST_STRATA, _PREDICTIONS_PER_ROW // (4 * background.shape[1]))
         shares = weights / weights.sum()
         means = shares @ predictions
         # Rows with extreme predictions are drawn more often and weigh less, so that a rare one
@@ -51,7 +44,7 @@ class Design:
         distances = abs(predictions - means).sum(axis=1)
         chances = shares * (1 + distances / (shares @ distances or 1))
         chances /= chances.sum()
-        is_whole = len(background) <= max(_ALWAYS_WHOLE, 2 * n_strata)
+        is_whole = len(background) <= 2 * n_strata
         if is_whole:
             counts = np.maximum(1, np.round(chances * max(n_strata, len(background))))
             chances, n_strata = counts / counts.sum(), int(counts.sum())
@@ -64,7 +57,10 @@ class Design:
         """Two draws in each stratum, and each order also backwards."""
         return 4 * self.n_strata
 
-    def draw(self, rng: np.random.Generator) -> Draws:
+    def draw(self, row: np.ndarray, random_state: int | None) -> Draws:
+        """Rows draw apart, so that their errors average out, each by its own values."""
+        seed = None if random_state is None else [random_state, zlib.crc32(row.tobytes())]
+        rng = np.random.default_rng(seed)
         shape, n_features = (2, self.n_strata), self.background.shape[1]
         spots = (np.arange(self.n_strata) + rng.random(shape)) / self.n_strata
         positions = self.order[np.searchsorted(self.ends[:-1], spots)]

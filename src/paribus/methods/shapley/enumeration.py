@@ -8,19 +8,12 @@ from paribus.blocks import row_blocks
 from paribus.engines.interface import Change, Engine
 
 _MOST_FEATURES = 12
-_FEW_FEATURES = 5  # up to here, the background may be of any size
 _MOST_PREDICTIONS_PER_ROW = 2**21
-_MOST_PREDICTIONS = 2**25
 _POINTS_AT_ONCE = 2**15
 
 
-def is_enumerable(n_rows: int, n_features: int, n_background: int) -> bool:
-    per_row = 2**n_features * n_background
-    return (
-        n_features <= _MOST_FEATURES
-        and (n_features <= _FEW_FEATURES or per_row <= _MOST_PREDICTIONS_PER_ROW)
-        and n_rows * per_row <= _MOST_PREDICTIONS
-    )
+def is_enumerable(n_features: int, n_background: int) -> bool:
+    return n_features <= _MOST_FEATURES and n_background << n_features <= _MOST_PREDICTIONS_PER_ROW
 
 
 def enumerated(
@@ -42,6 +35,6 @@ def enumerated(
         for feature in range(n_features):
             before = numbers[~has[:, feature]]
             added = worths[before + 2**feature] - worths[before]
-            added[abs(added) < 1e-14 * abs(worths[before])] = 0  # only the means' rounding
+            added[abs(added) < 1e-13 * abs(worths[before])] = 0  # only the means' rounding
             values[block, feature] = np.tensordot(by_size[has[before].sum(axis=1)], added, 1)
     return values, means

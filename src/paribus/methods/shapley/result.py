@@ -12,7 +12,6 @@ from paribus.methods.result import Columns, Result, axes_of, panel_name
 from paribus.text import counted, listing, number, signed
 
 if TYPE_CHECKING:
-    from paribus.plots.beeswarm import Swarm
     from paribus.plots.figure import Figure
     from paribus.plots.waterfall import Steps
 
@@ -54,17 +53,14 @@ class Shapley(Result):
             output = self._likeliest()
             amounts = self.contributions[0, output]
             moves = [f"{self.rows.setting(0, j)} ({signed(amounts[j])})" for j in _largest(amounts)]
-            found = (
-                f"For {self.rows.row_name(0)} the {self.about.quantity(output)} is "
-                f"{number(self.means[output] + amounts.sum())}, against a mean of "
-                f"{number(self.means[output])}, and"
-            )
+            stated = self.about.statement(self.rows, output, self.means[output] + amounts.sum())
+            found = f"{stated}, against a mean of {number(self.means[output])}, and"
         moved = f"most by {listing(moves[:3])}" if moves else "by no feature"
         return f"{found} is moved {moved}. {self._accuracy()}"
 
     def plot(self, *others: Self, max_features: int = 12) -> "Figure":
         """A waterfall for one row, or a beeswarm for many. Lesser features are drawn as one."""
-        from paribus.plots.beeswarm import beeswarm_chart
+        from paribus.plots.beeswarm import Swarm, beeswarm_chart
         from paribus.plots.waterfall import waterfall_chart
 
         check_count("max_features", max_features)
@@ -76,8 +72,10 @@ class Shapley(Result):
         ]
         texts = self._finding(), self._note(results), self.about.quantity()
         if len(self.rows) > 1:
-            return beeswarm_chart([r._swarm(*panel) for r, *panel in panels], *texts, max_features)
-        return waterfall_chart([r._steps(*panel) for r, *panel in panels], *texts, max_features)
+            swarms = [Swarm(name, r.rows, r.contributions[:, output]) for r, output, name in panels]
+            return beeswarm_chart(swarms, *texts, max_features)
+        steps = [result._steps(output, name) for result, output, name in panels]
+        return waterfall_chart(steps, *texts, max_features)
 
     def _steps(self, output: int, title: str) -> "Steps":
         from paribus.plots.waterfall import Steps
@@ -87,11 +85,6 @@ class Shapley(Result):
         labels = [self.rows.setting(0, j) for j in order]
         errors = None if self.errors is None else self.errors[0, output, order]
         return Steps(title, self.means[output], labels, amounts[order], errors)
-
-    def _swarm(self, output: int, title: str) -> "Swarm":
-        from paribus.plots.beeswarm import Swarm
-
-        return Swarm(title, self.rows, self.contributions[:, output])
 
     def _finding(self) -> str:
         if not self.contributions.any():

@@ -18,13 +18,13 @@ def sampled(
     engine: Engine, rows: np.ndarray, design: Design, random_state: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values and their standard errors, each `(rows, features, outputs)`."""
-    rng = np.random.default_rng(random_state)
     bins = None if design.is_whole else Bins.of(design)
     totals = engine.predict(rows) - design.means
+    totals[abs(totals) < 1e-12 * abs(design.means)] = 0  # only the mean's rounding
     values, errors = np.empty((2, *rows.shape, len(design.means)))
     at_once = BLOCK_CELLS // (design.n_orders * values[0].size)
     for block in engine.runner.each(row_blocks(len(rows), at_once)):
-        drawn = [design.draw(rng) for _ in rows[block]]
+        drawn = [design.draw(row, random_state) for row in rows[block]]
         effects = _effects(engine, rows[block], design.background, drawn)
         for row, (draws, effect) in enumerate(zip(drawn, effects, strict=True), block.start):
             values[row], errors[row] = _estimate(draws, effect, bins, totals[row])
@@ -82,7 +82,14 @@ def _estimate(
     parts = doubt / doubt.sum(axis=0)
     values += parts * (total - values.sum(axis=0))
     noise -= parts * noise.sum(axis=1, keepdims=True)
-    return values, np.sqrt((noise**2).sum(axis=0))
+    return values, _standard_errors(noise**2)
+
+
+def _standard_errors(variances: np.ndarray) -> np.ndarray:
+    """Widened, as Student's t would be, where a few strata make up most of the variance."""
+    total = variances.sum(axis=0)
+    concentration = ((variances / np.where(total > 0, total, 1)) ** 2).sum(axis=0)
+    return np.sqrt(total) * (1 + concentration)
 
 
 def _effects(

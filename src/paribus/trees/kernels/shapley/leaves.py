@@ -10,15 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paribus.compiled import kernel
+from paribus.trees.kernels.lanes import count_bits, first_bit
+from paribus.trees.kernels.shapley.borrowing import borrowing_kernel
 from paribus.trees.kernels.shapley.sides import Side, group
-from paribus.trees.kernels.shapley.vectors import (
-    BYTE_BITS,
-    LANES,
-    add_scaled,
-    count_bits,
-    lowest_bit,
-)
+from paribus.trees.kernels.shapley.vectors import LANES, WORD, add_scaled, aligned_zeros, disjoint
 
 
 class Ledger(NamedTuple):
@@ -26,8 +21,9 @@ class Ledger(NamedTuple):
 
     weights: np.ndarray  # (background,)
     group_weights: np.ndarray  # (background groups,)
+    group_failures: np.ndarray  # (background groups,): g
     gains: np.ndarray  # [f, g]
-    byte_bits: np.ndarray
+    byte_bits: np.ndarray  # vector `b` has the bits of the byte `b`, lowest first
     shares: np.ndarray  # (row groups * chunks, LANES): of the leaf in hand
     credits: np.ndarray  # (width * chunks * rows, LANES): what each slot on the path has so far
 
@@ -37,18 +33,20 @@ class Ledger(NamedTuple):
         gains = np.zeros((n_slots + 1, n_slots + 1))
         gains[:, 1:] = np.cumprod(np.vstack([1 / g, f / (f + g)]), axis=0)
         n_vectors = n_rows * -(-n_slots // LANES)
-        shares, credits = np.empty((n_vectors, LANES)), np.zeros((width * n_vectors, LANES))
-        return cls(weights, np.empty(len(weights)), gains, BYTE_BITS, shares, credits)
+        shares, credits, bits = map(aligned_zeros, (n_vectors, width * n_vectors, 256))
+        bits[:] = (np.arange(256)[:, None] >> np.arange(LANES)) & 1
+        failures = np.empty(len(weights), np.uint32)
+        return cls(weights, np.empty(len(weights)), failures, gains, bits, shares, credits)
 
 
-@kernel
+@borrowing_kernel
 def credit_leaf(
     rows: Side, background: Side, ledger: Ledger, level: int, n_slots: int, leaf: np.ndarray
 ) -> None:
     theirs, n_theirs = group(background, level, n_slots)
     weights, listed = ledger.group_weights, background.lists[level]
     for k in range(n_theirs):
-        weights[k] = 0
+        weights[k], ledger.group_failures[k] = 0, _failures(background.patterns, theirs, k)
     for k in range(background.counts[level]):
         weights[background.groups[k]] += ledger.weights[background.members[listed, k]]
 
@@ -67,7 +65,7 @@ def credit_leaf(
                 )
 
 
-@kernel
+@borrowing_kernel
 def _share_out(
     patterns: np.ndarray,
     ours: int,
@@ -80,38 +78,45 @@ def _share_out(
 ) -> None:
     """Fill `shares`, for a leaf of value 1."""
     shares, gains, bits = ledger.shares, ledger.gains, ledger.byte_bits
-    weights, n_words, n_chunks = ledger.group_weights, -(-n_slots // 64), -(-n_slots // LANES)
+    weights, failures, n_chunks = ledger.group_weights, ledger.group_failures, -(-n_slots // LANES)
+    _, n_words, n_members = others.shape
     for vector in range(n_ours * n_chunks):
         for lane in range(LANES):
             shares[vector, lane] = 0
     for own in range(n_ours):
-        f, loss = np.uint64(0), 0.0
-        for word in range(n_words):
-            f += np.uint64(count_bits(patterns[ours, word, own]))
-        for start in range(0, n_theirs, 64):
-            matches = -1
+        f, loss = _failures(patterns, ours, own), 0.0
+        for start in range(0, n_theirs, WORD):
+            matches = -1 if n_theirs - start >= WORD else (1 << n_theirs - start) - 1
             for word in range(n_words):
-                pattern, found = patterns[ours, word, own], 0
-                for k in range(min(64, n_theirs - start)):
-                    found |= (others[theirs, word, np.uint64(start + k)] & pattern == 0) << k
-                matches &= found
+                at = (theirs * n_words + word) * n_members + start
+                matches &= disjoint(others, at, patterns[ours, word, own])
             while matches:
-                other = np.uint64(start + lowest_bit(matches))
+                other = np.uint64(start + first_bit(matches))
                 matches &= matches - 1
-                g = np.uint64(count_bits(others[theirs, 0, other]))
-                for word in range(1, n_words):
-                    g += np.uint64(count_bits(others[theirs, word, other]))
-                loss += weights[other] * gains[g, f]
-                gain = weights[other] * gains[f, g]
+                loss += weights[other] * gains[failures[other], f]
+                gain = weights[other] * gains[f, failures[other]]
                 for chunk in range(n_chunks):
-                    byte = (others[theirs, chunk >> 3, other] >> (chunk & 7) * LANES) & 255
+                    byte = _byte(others, theirs, other, chunk)
                     add_scaled(shares, own * n_chunks + chunk, bits, byte, gain)
-        for chunk in range(n_chunks):
-            byte = (patterns[ours, chunk >> 3, own] >> (chunk & 7) * LANES) & 255
+        for chunk in range(n_chunks if loss else 0):
+            byte = _byte(patterns, ours, own, chunk)
             add_scaled(shares, own * n_chunks + chunk, bits, byte, -loss)
 
 
-@kernel
+@borrowing_kernel
+def _failures(patterns: np.ndarray, level: int, member: int) -> np.uint64:
+    count = count_bits(patterns[level, 0, member])
+    for word in range(1, patterns.shape[1]):
+        count += count_bits(patterns[level, word, member])
+    return np.uint64(count)
+
+
+@borrowing_kernel
+def _byte(patterns: np.ndarray, level: int, member: int | np.uint64, chunk: int) -> int:
+    return (patterns[level, chunk >> 3, member] >> (chunk & 7) * LANES) & 255
+
+
+@borrowing_kernel
 def settle(
     rows: Side, ledger: Ledger, level: int, slot: int, totals: np.ndarray, first: int
 ) -> None:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paribus.compiled import kernel
+from paribus.trees.kernels.shapley.borrowing import borrowing_kernel
+from paribus.trees.kernels.shapley.vectors import WORD
 from paribus.trees.kernels.splits import goes_right
 
 MOST_GROUPED_SLOTS = 16
@@ -30,13 +31,13 @@ class Side(NamedTuple):
             np.full(n_levels, len(rows)),
             np.zeros(n_levels, np.int64),
             members,
-            np.zeros((n_levels + 1, n_words, len(rows)), np.int64),
+            np.zeros((n_levels + 1, n_words, len(rows) + WORD), np.int64),  # vectors overrun
             np.empty(len(rows), np.uint32),
             np.full(1 << MOST_GROUPED_SLOTS, -1, np.int32),
         )
 
 
-@kernel
+@borrowing_kernel
 def descend(
     side: Side, level: int, node: np.void, is_right: bool, slot: int, sets: np.ndarray
 ) -> bool:
@@ -67,7 +68,7 @@ def descend(
     return common != 0
 
 
-@kernel
+@borrowing_kernel
 def drop_failing(side: Side, level: int, slot: int) -> None:
     """Keep the members that meet the slot's conditions."""
     members, patterns, listed = side.members, side.patterns, side.lists[level]
@@ -83,11 +84,11 @@ def drop_failing(side: Side, level: int, slot: int) -> None:
     side.counts[level], side.lists[level] = kept, level
 
 
-@kernel
+@borrowing_kernel
 def group(side: Side, level: int, n_slots: int) -> tuple[int, int]:
     """Fill `groups`. Returns the level of `patterns` that has one for each, and how many."""
     patterns, groups, places, count = side.patterns, side.groups, side.places, side.counts[level]
-    if n_slots > MOST_GROUPED_SLOTS or 1 << n_slots > 64 * count:  # few would be alike
+    if n_slots > MOST_GROUPED_SLOTS or 1 << n_slots > 16 * count:  # few would be alike
         for k in range(count):
             groups[k] = k
         return level, count

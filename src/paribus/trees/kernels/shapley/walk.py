@@ -1,14 +1,31 @@
 """Taking the rows and the background down every branch of the trees, depth first."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from paribus.compiled import kernel
 from paribus.trees.ensemble import LEAF
+from paribus.trees.kernels.shapley.borrowing import borrowing_kernel
 from paribus.trees.kernels.shapley.leaves import Ledger, credit_leaf, settle
 from paribus.trees.kernels.shapley.sides import Side, descend, drop_failing
 
 
-@kernel
+class Trail(NamedTuple):
+    """The way from the root to the node in hand."""
+
+    path: np.ndarray  # (levels,)
+    n_children_done: np.ndarray  # (levels,)
+    n_slots: np.ndarray  # (levels,): taken by the splits above
+    slots: np.ndarray  # (features,): -1 for one that is not on the way
+
+    @classmethod
+    def of(cls, n_levels: int, n_features: int) -> "Trail":
+        path, n_children_done, n_slots = np.zeros((3, n_levels), np.int64)
+        return cls(path, n_children_done, n_slots, np.full(n_features, -1))
+
+
+@borrowing_kernel
 def add_trees(
     nodes: np.ndarray,
     values: np.ndarray,
@@ -16,14 +33,14 @@ def add_trees(
     roots: np.ndarray,
     first_sums: np.ndarray,
     owners: np.ndarray,
+    trail: Trail,
     rows: Side,
     background: Side,
     ledger: Ledger,
     totals: np.ndarray,
 ) -> None:
     """Add the Shapley values of the trees at `roots` to `totals`, `(features, sums, rows)`."""
-    path, n_children_done, n_slots = np.zeros((3, len(rows.counts)), np.int64)
-    slots = np.full(len(totals), -1)
+    path, n_children_done, n_slots, slots = trail
     for tree in range(len(roots)):
         path[0], n_children_done[0] = roots[tree], 0
         level = -1 if nodes[roots[tree]]["column"] == LEAF else 0
