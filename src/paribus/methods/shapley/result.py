@@ -107,7 +107,9 @@ class Shapley(Result):
     def _note(self, results: dict[str, Self]) -> str:
         if len(results) == 1:
             return self._accuracy()
-        return " ".join(f"{label}: {result._accuracy()}" for label, result in results.items())
+        errors = [result.errors.max() for result in results.values() if result.errors is not None]
+        how = f"have standard errors up to {number(max(errors), 2)}" if errors else "are exact"
+        return f"The title speaks of {next(iter(results))}. The Shapley values {how}."
 
     def _accuracy(self) -> str:
         against = f"Shapley values against {counted(self.n_background, 'background row')}"
