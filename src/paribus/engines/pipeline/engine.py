@@ -20,7 +20,7 @@ from paribus.models.model import Model
 
 _MOST_DENSE_COLUMNS = 256
 # The final estimator's own working arrays, such as a network's layers, then stay in the cache.
-_FINAL_BATCH_ROWS = 4096
+_FINAL_BATCH_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
