@@ -51,7 +51,8 @@ def verdicts_chart(panels: list[VerdictPanel], title: str, subtitle: str) -> Fig
 
 
 def _bars(name: str, frame: pd.DataFrame) -> Spec:
-    x = quantity("rows", "Share of rows") | {"stack": "normalize"}
+    x = quantity("rows", "Share of rows")
+    x["stack"] = "normalize"
     x["axis"] |= {"format": ".0%", "values": [0, 0.5, 1]}
     y = category("group")
     y["axis"]["labelLimit"] = 150

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import betainc, betaincinv, ndtr, ndtri, stdtr, stdtrit
+from scipy.special import betainc, betaincinv, gammaincc, gammainccinv, ndtr, ndtri, stdtr, stdtrit
 
 from paribus.stats.local_sums import Sums, local_sums
 
@@ -19,6 +19,7 @@ _FAR_SCORE = 40
 _RESAMPLED_CELLS = 5_000_000
 _CELLS_AT_ONCE = 250_000
 _TINY = 1e-12
+_OFTEN = 0.2
 
 
 class BiasTest(Protocol):
@@ -104,6 +105,49 @@ class MeanTest:
         # A statistic that often comes out high puts the truth far below the estimate.
         below, above = critical[step, 1] * error, critical[step, 0] * error
         return np.maximum(below, student), np.maximum(above, student)
+
+
+@dataclass(frozen=True, eq=False)
+class AmountTest:
+    """For an outcome that is often at its floor, as claims and counts are often zero.
+
+    Neighbors who all happen to be at the floor have residuals that barely vary, which fools a t
+    statistic. So a shortfall must also be unlikely as a Poisson count of events of typical size.
+    """
+
+    mean_test: MeanTest
+    floor: float
+    event: float  # the variance of a weighted total of outcomes, for each unit above the floor
+
+    def tail(self, sums: Sums, step: np.ndarray) -> np.ndarray:
+        expected = np.maximum(sums.w_p - self.floor * sums.w, 0) / self.event
+        shortfall = np.where(sums.bias < 0, gammaincc(self._count(sums) + 1, expected), 0)
+        return np.maximum(shortfall, self.mean_test.tail(sums, step))
+
+    def margins(self, sums: Sums, step: np.ndarray, tail: float) -> Margins:
+        below, above = self.mean_test.margins(sums, step, tail)
+        count = self._count(sums)
+        return below, np.maximum(
+            above, (gammainccinv(count + 1, tail) - count) * self.event / sums.w
+        )
+
+    def _count(self, sums: Sums) -> np.ndarray:
+        return np.maximum(sums.w_p + sums.w_r - self.floor * sums.w, 0) / self.event
+
+
+def number_test(
+    outcomes: np.ndarray,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+    copy_weights: np.ndarray,
+    sizes: np.ndarray,
+) -> BiasTest:
+    """The test for a regression, from its rows of positive weight."""
+    test, floor = MeanTest.of(residuals, weights, copy_weights, sizes), outcomes.min()
+    if not _OFTEN <= np.mean(outcomes == floor) < 1 or not residuals.any():
+        return test
+    event = np.sum(weights * copy_weights * residuals**2) / np.sum(weights * (outcomes - floor))
+    return AmountTest(test, floor, event)
 
 
 def _t(sums: Sums) -> np.ndarray:

@@ -47,7 +47,7 @@ def grouped(
         codes = np.where(is_missing, 0, column + 1).astype(np.intp)
         counts = np.bincount(codes)
         places = np.argsort(np.argsort(-counts, kind="stable"))
-        groups = np.minimum(places, min(np.sum(counts >= least_rows), most_levels))[codes]
+        groups = np.minimum(places, min(int(np.sum(counts >= least_rows)), most_levels))[codes]
     else:
         known = np.sort(column[~is_missing])
         cuts = known[np.arange(1, n_parts) * len(known) // n_parts] if len(known) else known
@@ -75,14 +75,14 @@ def single_effects(
     while len(candidates) and np.count_nonzero(strengths) < _MOST_FEATURES:
         stacked = terms.stacked()
         tests = [_chi_square(_totals(fine[j], stacked)) for j in candidates]
-        found = _strength(*np.array([(x.sum(), n.sum()) for x, n in tests]).T, level / len(fine))
-        if found.any():
-            best = candidates[found.argmax()]
-            strengths[best] = found.max()
-            terms = terms.without(fine[best]).without(coarse[best])
-            candidates = candidates[(found > 0) & (candidates != best)]
-        else:
+        total, largest, n_groups = np.array([(x.sum(), x.max(), n.sum()) for x, n in tests]).T
+        found = _strength(total, largest, n_groups, level / len(fine))
+        if not found.any():
             break
+        best = candidates[found.argmax()]
+        strengths[best] = found.max()
+        terms = terms.without(fine[best]).without(coarse[best])
+        candidates = candidates[(found > 0) & (candidates != best)]
     return strengths, terms
 
 
@@ -100,11 +100,12 @@ def pair_effects(
     blocks = row_blocks(stacked.shape[1], _BLOCK_CELLS // starts[-1])
     totals = sum(runner.map(partial(_pair_totals, coarse, starts, stacked), blocks), np.zeros(1))
     first, second = np.triu_indices(len(coarse), 1)
-    statistic, n_cells = (
-        np.add.reduceat(np.add.reduceat(cells, starts[:-1], 0), starts[:-1], 1)[first, second]
-        for cells in _chi_square(totals)
+    parts, is_filled = _chi_square(totals)
+    total, largest, n_cells = (
+        how.reduceat(how.reduceat(cells, starts[:-1], 0), starts[:-1], 1)[first, second]
+        for how, cells in ((np.add, parts), (np.maximum, parts), (np.add, is_filled))
     )
-    found = _strength(statistic, n_cells, level / len(first))
+    found = _strength(total, largest, n_cells, level / len(first))
     for pair in np.argsort(-found, kind="stable")[:_MOST_PAIRS]:
         if found[pair] >= found.max() / 2:
             strengths[[first[pair], second[pair]]] += found[pair]
@@ -133,8 +134,13 @@ def _chi_square(totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return totals[0] ** 2 / np.where(is_filled, variance, np.inf), is_filled.astype(int)
 
 
-def _strength(statistic: np.ndarray, n_groups: np.ndarray, level: float) -> np.ndarray:
-    """A measure proportional to the size of the effect, or zero if it could be chance."""
+def _strength(
+    total: np.ndarray, largest: np.ndarray, n_groups: np.ndarray, level: float
+) -> np.ndarray:
+    """A measure proportional to the size of the effect, or zero if it could be chance.
+
+    The total over the groups finds a broad effect, and the largest part a narrow one.
+    """
     freedom = np.maximum(n_groups - 1, 1)
-    is_real = (chdtrc(freedom, statistic) < level) & (n_groups > 1)
-    return np.sqrt(np.maximum(statistic - freedom, 0)) * is_real
+    p_value = 2 * np.minimum(chdtrc(freedom, total), n_groups * chdtrc(1, largest))
+    return np.sqrt(np.maximum(total - freedom, largest)) * ((p_value < level) & (n_groups > 1))

@@ -46,7 +46,7 @@ class ResidualRanks:
 
 
 def round_edges(low: float, high: float) -> np.ndarray:
-    """About twenty bins with round edges. Each holds its right edge, and all of them every value."""
+    """About twenty bins with round edges. Each holds its right edge, and no value is left out."""
     wanted = max(high - low, 1e-6 * max(abs(low), abs(high))) / _BINS or 1.0
     power = int(np.floor(np.log10(wanted)))
     step = min((1, 2, 5, 10), key=lambda unit: abs(np.log(unit * 10.0**power / wanted)))

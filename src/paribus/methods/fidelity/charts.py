@@ -1,5 +1,6 @@
 """From results to the tidy frames that the two fidelity charts draw."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,7 +22,7 @@ _FEATURES_SHOWN = 3
 _GROUPS = 8
 
 
-def row_chart(results: "dict[str, LocalFidelity]") -> Figure:
+def row_chart(results: "Mapping[str, LocalFidelity]") -> Figure:
     panels = [
         _row_panel(result, label, output, panel_name(results, label, output))
         for label, result in results.items()
@@ -34,10 +35,10 @@ def row_chart(results: "dict[str, LocalFidelity]") -> Figure:
         f"{label}: {VERDICT_NAMES[r._findings['verdict'][0, most_concerning(r._findings[0])]]}"
         for label, r in results.items()
     )
-    return fidelity_chart(panels, f"{'; '.join(verdicts)}", _shared_note(results))
+    return fidelity_chart(panels, "; ".join(verdicts), _shared_note(results))
 
 
-def rows_chart(results: "dict[str, LocalFidelity]") -> Figure:
+def rows_chart(results: "Mapping[str, LocalFidelity]") -> Figure:
     panels = [
         _verdict_panel(result, output, panel_name(results, label, output))
         for label, result in results.items()
@@ -54,7 +55,7 @@ def rows_chart(results: "dict[str, LocalFidelity]") -> Figure:
     return verdicts_chart(panels, title, _shared_note(results))
 
 
-def _shared_note(results: "dict[str, LocalFidelity]") -> str:
+def _shared_note(results: "Mapping[str, LocalFidelity]") -> str:
     caveats = (f"{label}: {r._caveat}" for label, r in results.items() if r._caveat)
     return " ".join([f"{MEANING}.", *caveats])
 

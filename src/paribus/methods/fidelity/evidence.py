@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from paribus.context import Context
-from paribus.stats.bias import BiasTest, EventTest, MeanTest
+from paribus.stats.bias import BiasTest, EventTest, number_test
 from paribus.stats.copies import copy_weights
 from paribus.stats.local_sums import Sums, local_sums
 from paribus.stats.residual_patterns import Terms
@@ -21,6 +21,7 @@ class Evidence:
 
     weights: np.ndarray
     copy_weights: np.ndarray
+    outcomes: np.ndarray
     residuals: np.ndarray  # always outcome less prediction
     predictions: np.ndarray
     has_probabilities: bool
@@ -45,7 +46,8 @@ class Evidence:
             return [EventTest()] * self.residuals.shape[1]
         counted = self.weights > 0
         weights, together = self.weights[counted], self.copy_weights[counted]
-        return [MeanTest.of(r[counted], weights, together, sizes) for r in self.residuals.T]
+        pairs = zip(self.outcomes[counted].T, self.residuals[counted].T, strict=True)
+        return [number_test(*pair, weights, together, sizes) for pair in pairs]
 
     def expected_error(self, sums: Sums, output: int) -> np.ndarray:
         """The root-mean-square residual that these neighbors would have under a right model."""
@@ -88,6 +90,7 @@ def _gather(context: Context) -> Evidence:
     return Evidence(
         weights=weights,
         copy_weights=together,
+        outcomes=outcome.values,
         residuals=residuals,
         predictions=predictions,
         has_probabilities=context.has_probabilities,

@@ -24,12 +24,10 @@ _HEADLINES = {
     Verdict.INCONCLUSIVE: "It is inconclusive whether {model} is right for rows like {row}",
 }
 _TALLIES = {
-    Verdict.UNCOVERED: "has too little data to be judged on",
     Verdict.OVER: "overpredicts for",
     Verdict.UNDER: "underpredicts for",
     Verdict.NOISY: "is noisy for",
     Verdict.FITS: "fits",
-    Verdict.INCONCLUSIVE: "is inconclusive for",
 }
 
 
@@ -70,9 +68,14 @@ def other_outputs(about: About, findings: np.ndarray) -> str:
 def tally_headline(about: About, findings: np.ndarray) -> str:
     counts = np.bincount(findings["verdict"].ravel(), minlength=len(Verdict))
     order = [v for v in np.argsort(-counts, kind="stable") if counts[v]]
-    parts = [f"{_TALLIES[Verdict(v)]} {_percent(counts[v] / counts.sum())}" for v in order]
+    shares = {Verdict(v): _percent(counts[v] / counts.sum()) for v in order}
+    judged = [f"{_TALLIES[v]} {share}" for v, share in shares.items() if v in _TALLIES]
+    rest = [f"{share} are {VERDICT_NAMES[v]}" for v, share in shares.items() if v not in _TALLIES]
     classes = f" and {findings.shape[1]} classes" if findings.shape[1] > 1 else ""
-    return f"Over {len(findings):,} rows{classes}, {about.model} {listing(parts)}"
+    subject = f"{len(findings):,} rows{classes}"
+    if not judged:
+        return f"Of the verdicts on {about.model} for {subject}, {listing(rest)}"
+    return f"Over {subject}, {about.model} {listing(judged)}{'; ' * bool(rest)}{listing(rest)}"
 
 
 def tally_figures(findings: np.ndarray) -> str:
