@@ -1,0 +1,184 @@
+"""The commands. Each imports what it needs, so that `--help` answers at once."""
+
+from importlib.metadata import version as installed_version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from paribus.cli import options
+from paribus.cli.terminal import ExitCode, note, say, say_finding
+from paribus.errors import InputError, check_share
+from paribus.text import counted, signed
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit codes: 0 done, 1 weak spots found (with --fail-on-weak-spots), 2 unusable "
+    "input, 3 a fault in paribus, 130 interrupted.",
+)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        say(f"paribus {installed_version('paribus')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _paribus(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Can I trust this prediction, and what would change it? Start with: paribus demo"""
+
+
+@app.command(epilog="Example: paribus report model.json clients.csv --target default --row 12")
+def report(
+    model: options.Model,
+    data: options.Data,
+    target: options.Target,
+    row: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help="The row of DATA to explain; the first is 0."),
+    ] = None,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", dir_okay=False, help="The page to write.")
+    ] = Path("report.html"),
+    trust_pickle: options.TrustPickle = False,
+    target_class: options.TargetClass = None,
+    classes: options.Classes = None,
+    features: options.Features = None,
+    encoding: options.Encoding = "utf-8",
+    decimal: options.Decimal = None,
+    date_format: options.DateFormat = None,
+    sheet: options.Sheet = None,
+    jobs: options.Jobs = -1,
+) -> None:
+    """Write one HTML page on a prediction, or on the whole model.
+
+    With --row, the page says how far that row's prediction can be trusted, what drove it and what
+    would change it. Without, it shows the model's scores, what it relies on and where it is weak.
+    The page works offline. It contains rows of DATA, so share it as you would share those.
+    """
+    from paribus.cli.loading.study import load_study
+    from paribus.cli.loading.tables import FileOptions
+    from paribus.cli.writing import check_output
+
+    check_output(output, (".html", ".htm"), [model, data])
+    file_options = FileOptions(encoding, decimal, date_format, sheet)
+    study = load_study(model, data, target, trust_pickle, classes, features, file_options)
+    if row is not None and row >= len(study.data):
+        raise InputError(
+            f"--row {row} is not in {data}, whose rows are 0 to {len(study.data) - 1}."
+        )
+    explainer = study.explainer(target_class, jobs)
+    note("Examining the model..." if row is None else f"Explaining row {row}...")
+    explainer.report(None if row is None else study.data.iloc[[row]]).save(output)
+    say(f"Wrote {output}")
+
+
+@app.command(
+    epilog="Example: paribus check model.json clients.csv --target default -o verdicts.csv"
+)
+def check(
+    model: options.Model,
+    data: options.Data,
+    target: options.Target,
+    rows: Annotated[
+        Path | None,
+        Option(
+            metavar="NEW",
+            exists=True,
+            dir_okay=False,
+            help="A table of rows to judge in place of DATA's own. They need no outcomes.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            dir_okay=False,
+            help="The .csv or .parquet file to write.",
+        ),
+    ] = Path("verdicts.csv"),
+    fail_on_weak_spots: Annotated[
+        bool,
+        Option(
+            "--fail-on-weak-spots",
+            help="Also search DATA for regions where the model is biased or unusually noisy, "
+            "and exit with 1 if there is one.",
+        ),
+    ] = False,
+    confidence: Annotated[
+        float, Option(metavar="SHARE", help="The confidence of verdicts and weak spots.")
+    ] = 0.95,
+    tolerance: Annotated[
+        float | None,
+        Option(
+            metavar="BIAS",
+            help="The largest bias that a verdict counts as a fit, in the outcome's units.",
+        ),
+    ] = None,
+    trust_pickle: options.TrustPickle = False,
+    target_class: options.TargetClass = None,
+    classes: options.Classes = None,
+    features: options.Features = None,
+    encoding: options.Encoding = "utf-8",
+    decimal: options.Decimal = None,
+    date_format: options.DateFormat = None,
+    sheet: options.Sheet = None,
+    jobs: options.Jobs = -1,
+) -> None:
+    """Write a verdict for each row: does the model fit the rows like it?
+
+    The table has one line per row and output, with the prediction, the verdict, its reason and
+    the figures behind it. Rows are numbered from 0, in the order of the file.
+    """
+    from paribus.cli.loading.study import load_study
+    from paribus.cli.loading.tables import FileOptions, read_rows
+    from paribus.cli.writing import check_output, write_table
+
+    check_share("--confidence", confidence)
+    check_output(output, (".csv", ".parquet"), [model, data, rows])
+    file_options = FileOptions(encoding, decimal, date_format, sheet)
+    study = load_study(model, data, target, trust_pickle, classes, features, file_options)
+    new = None if rows is None else read_rows(rows, study.model, study.data, file_options)
+    explainer = study.explainer(target_class, jobs)
+    note(f"Judging {counted(len(study.data if new is None else new), 'row')}...")
+    fidelity = explainer.local_fidelity(new, confidence=confidence, tolerance=tolerance)
+    write_table(fidelity.table, output)
+    say(f"Wrote {output}")
+    say_finding("Does the model fit the rows like each one?", fidelity.summary)
+    if fail_on_weak_spots:
+        spots = explainer.weak_spots(confidence=confidence)
+        say_finding("Where is the model weak?", spots.summary)
+        for spot in spots.table.itertuples():
+            size = counted(spot.n_rows, "row")
+            say(f"  - {spot.rule} ({size}; bias {signed(spot.bias)} for {spot.output})")
+        if len(spots.table):
+            raise typer.Exit(ExitCode.WEAK_SPOTS)
+
+
+@app.command()
+def demo(
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="FOLDER", file_okay=False, help="The folder to write in."),
+    ] = Path("paribus-demo"),
+) -> None:
+    """Explain one credit-card client's bad score.
+
+    Fits a model to data that comes with paribus, prints the findings, and saves the charts and
+    the client's report.
+    """
+    from paribus.cli.demo import run_demo
+
+    run_demo(output)

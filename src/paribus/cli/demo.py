@@ -1,0 +1,73 @@
+"""`paribus demo`: one credit-card client with a bad score, from the model to the report."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from paribus import datasets
+from paribus.cli.terminal import say, say_finding
+from paribus.cli.writing import check_writable
+from paribus.errors import InputError
+from paribus.explainer import Explainer
+from paribus.files import replacing
+
+# A lender may not decide by these, so the model never sees them.
+_PROTECTED = ["sex", "marital_status"]
+_TRAINING_SHARE = 0.8
+_BAD_SCORE = 0.55
+_GOAL = 0.4
+_SHOWN = ["months_late_sep", "credit_limit", "bill_sep", "paid_sep"]
+_IN_THE_CLIENTS_HANDS = {"bill_sep": "down", "paid_sep": "up", "months_late_sep": "down"}
+
+
+def run_demo(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    check_writable(folder / "report.html")
+    explainer, client = _model_and_client()
+
+    advice = explainer.advise(client, _IN_THE_CLIENTS_HANDS, at_most=_GOAL)
+    findings = {
+        "break_down": ("What drove the score?", explainer.break_down(client)),
+        "local_fidelity": (
+            "Does the model fit clients like this one?",
+            explainer.local_fidelity(client),
+        ),
+        "local_stability": ("Does it treat them alike?", explainer.local_stability(client, _SHOWN)),
+        "what_if": ("What would move the score?", explainer.what_if(client, _SHOWN)),
+        "advice": ("What could the client do?", advice),
+        "importance": (
+            "What does the model rely on, over all clients?",
+            explainer.permutation_importance(),
+        ),
+    }
+    for question, result in findings.values():
+        say_finding(question, result.summary)
+    for name, (_, result) in findings.items():
+        with replacing(folder / f"{name}.png") as scratch:
+            result.plot().save(scratch)
+    explainer.report(client, advice=advice).save(folder / "report.html")
+    say(
+        f"\nSaved {len(findings)} charts in {folder}. Open the client's report: {folder / 'report.html'}"
+    )
+
+
+def _model_and_client() -> tuple[Explainer, pd.DataFrame]:
+    clients = datasets.credit_default().drop(columns=_PROTECTED).rename_axis("client")
+    training = clients.sample(frac=_TRAINING_SHARE, random_state=0)
+    rest = clients.drop(training.index)
+    model = HistGradientBoostingClassifier(
+        max_iter=60, max_leaf_nodes=16, early_stopping=False, random_state=0
+    )
+    model.fit(training.drop(columns="default"), training["default"])
+    say(
+        f"Fitted gradient boosting to {len(training):,} credit-card clients, to predict who will "
+        f"default.\nExamining it on the other {len(rest):,}."
+    )
+    explainer = Explainer(model, rest, "default", label="Gradient boosting")
+    position = np.abs(explainer.predict(rest) - _BAD_SCORE).argmin()
+    return explainer, rest.iloc[[position]]

@@ -1,0 +1,116 @@
+"""Finding the model's features among a sheet's cells, and the rows below them."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from paribus.cli.loading.cells import Column, folded
+from paribus.cli.loading.sources import SEARCHED_ROWS, Sheet
+from paribus.errors import InputError
+from paribus.text import listing, shortened
+
+_SAVED_INDEX = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
+
+
+@dataclass(frozen=True)
+class Header:
+    sheet: Sheet
+    row: int  # -1 if the names are not among the rows
+    cells: Sequence[str | None]  # None past the end of the line
+
+    @property
+    def names(self) -> list[str]:
+        return [(cell or "").strip().removeprefix("\ufeff") for cell in self.cells]
+
+    def positions(self, name: str) -> list[int]:
+        exact = [i for i, cell in enumerate(self.names) if cell == name]
+        return exact or [i for i, cell in enumerate(self.names) if folded(cell) == folded(name)]
+
+    def names_besides(self, target: str) -> list[str]:
+        skipped = self.positions(target)
+        names = (name for i, name in enumerate(self.names) if i not in skipped)
+        return [name for name in names if not _SAVED_INDEX.fullmatch(name)]
+
+
+def find_header(path: Path, sheets: list[Sheet], wanted: Sequence[str]) -> Header:
+    """The first row that holds the most of the wanted names."""
+    keys = set(map(folded, wanted))
+
+    def matches(header: Header) -> int:
+        return len(keys & set(map(folded, header.names)))
+
+    rows = [header for sheet in sheets for header in _candidates(sheet) if any(header.names)]
+    if not rows:
+        raise InputError(f"{path} is empty.")
+    best = max(rows, key=matches)
+    titles = dict.fromkeys(h.sheet.title for h in rows if matches(h) == len(keys))
+    if len(titles) > 1:
+        raise InputError(
+            f"The sheets {listing(map(repr, titles))} of {path} all have the model's columns. "
+            "Pick one with --sheet."
+        )
+    return best
+
+
+def columns_below(path: Path, header: Header, wanted: Sequence[str]) -> dict[str, Column]:
+    positions = _positions(path, header, wanted)
+    database, table = header.sheet.database, header.sheet.table
+    cells = database.table(table).columns
+    if header.row >= 0:
+        blank = " AND ".join(f"trim(coalesce({cell}, '')) = ''" for cell in cells)
+        database.execute(f"DELETE FROM {table} WHERE rowid <= {header.row} OR ({blank})")
+        _check_line_lengths(path, header, cells)
+    if not database.table(table).limit(1).fetchall():
+        raise InputError(f"{path} has a header and no rows below it.")
+    rows = database.table(table)
+    return {
+        name: Column(path, name, rows.select(f"{cells[position]} AS cell"))
+        for name, position in positions.items()
+    }
+
+
+def _candidates(sheet: Sheet) -> list[Header]:
+    if sheet.header is not None:
+        return [Header(sheet, -1, sheet.header)]
+    top = sheet.database.table(sheet.table).limit(SEARCHED_ROWS).fetchall()
+    return [Header(sheet, row, cells) for row, cells in enumerate(top)]
+
+
+def _positions(path: Path, header: Header, wanted: Sequence[str]) -> dict[str, int]:
+    found = {name: header.positions(name) for name in wanted}
+    if absent := [name for name in wanted if not found[name]]:
+        taken = {position for positions in found.values() for position in positions}
+        others = [name for i, name in enumerate(header.names) if name and i not in taken]
+        close = difflib.get_close_matches(absent[0], others, n=1)
+        shown = listing((repr(shortened(name)) for name in header.names if name), most=30)
+        raise InputError(
+            f"{path} has no column {listing(map(repr, absent))}. "
+            + (f"Is it {close[0]!r}? " if close else "")
+            + f"Its header reads {shown}."
+        )
+    readers: dict[int, str] = {}
+    for name, positions in found.items():
+        if len(positions) > 1:
+            raise InputError(f"{path} has {len(positions)} columns named {name!r}. Keep one.")
+        if (other := readers.setdefault(positions[0], name)) != name:
+            raise InputError(f"{path} has one column for both {other!r} and {name!r}.")
+    return {name: position for position, name in readers.items()}
+
+
+def _check_line_lengths(path: Path, header: Header, cells: list[str]) -> None:
+    """A stray or a lost separator would move values into the wrong columns."""
+    last_named = max(i for i, name in enumerate(header.names) if name)
+    beyond = [cell for cell, name in zip(cells, header.cells, strict=True) if name is None]
+    faults = {"fewer": f"{cells[last_named]} IS NULL"}
+    faults["more"] = " OR ".join(f"trim({cell}) != ''" for cell in beyond) or "false"
+    for amount, fault in faults.items():
+        for row in (
+            header.sheet.database.table(header.sheet.table).filter(fault).limit(1).fetchall()
+        ):
+            line = shortened(" | ".join(cell for cell in row if cell is not None), 120)
+            raise InputError(
+                f"{path} has a line with {amount} cells than its header: {line!r}. Remove the "
+                "line if it is not data, and put quotes round any cell that holds the separator."
+            )

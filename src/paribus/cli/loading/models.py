@@ -1,0 +1,120 @@
+"""Loading a model from a file, whose first bytes say which kind it is."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from paribus.cli.loading.xgboost_files import load_xgboost
+from paribus.errors import InputError
+from paribus.text import listing
+
+_PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav", ".gz", ".z", ".bz2", ".xz", ".lzma")
+
+# What ordinary models hold besides the types that skops trusts. None of these calls anything
+# but other trusted types. Names are exact, so a method of a listed class is not trusted.
+_SKOPS_TYPES = frozenset(
+    {
+        "collections.OrderedDict",
+        "functools.partial",
+        "lightgbm.basic.Booster",
+        "lightgbm.sklearn.LGBMClassifier",
+        "lightgbm.sklearn.LGBMRegressor",
+        "numpy.dtype",
+        "sklearn.calibration._CalibratedClassifier",
+        "sklearn.calibration._SigmoidCalibration",
+        "sklearn.compose._column_transformer.make_column_selector",
+        "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+        "sklearn.metrics._dist_metrics.EuclideanDistance64",
+        "sklearn.metrics._scorer._PassthroughScorer",
+        "sklearn.model_selection._split.KFold",
+        "sklearn.model_selection._split.StratifiedKFold",
+        "sklearn.neighbors._kd_tree.KDTree",
+        "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+        "sklearn.tree._tree.Tree",
+        "sklearn.utils._bunch.Bunch",
+        "sklearn.utils.validation.check_array",
+        "xgboost.core.Booster",
+        "xgboost.sklearn.XGBClassifier",
+        "xgboost.sklearn.XGBRegressor",
+    }
+)
+
+
+def load_model(path: Path, trust_pickle: bool) -> Any:
+    try:
+        return _load(path, trust_pickle)
+    except InputError:
+        raise
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{path} needs the Python package {error.name!r}. Install it beside paribus."
+        ) from error
+    except Exception as error:  # each library has its own errors for a damaged file
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"Cannot load a model from {path}: {type(error).__name__}: {cause}"
+        ) from error
+
+
+def _load(path: Path, trust_pickle: bool) -> Any:
+    with path.open("rb") as file:
+        start = file.read(200)
+    if start.startswith(b"PK"):
+        return _skops(path, trust_pickle)
+    for signature, load in _NATIVE_FORMATS:
+        if re.match(signature, start, re.DOTALL):
+            return load(path)
+    if not start.startswith(b"\x80") and path.suffix.lower() not in _PICKLE_SUFFIXES:
+        raise InputError(
+            f"{path} is not a model file that paribus knows. It reads what save_model() writes in "
+            "XGBoost (.json, .ubj), LightGBM (.txt) and CatBoost (.cbm, .json), skops files, and, "
+            "with --trust-pickle, pickle and joblib files (.pkl, .joblib). MODEL comes before DATA."
+        )
+    if not trust_pickle:
+        raise InputError(
+            f"{path} is a pickle or joblib file, and loading one can run any code. If you trust "
+            "whoever made it, add --trust-pickle."
+        )
+    import joblib
+
+    return joblib.load(path)
+
+
+def _skops(path: Path, trust_pickle: bool) -> Any:
+    import skops.io
+
+    content = path.read_bytes()  # read once, so that what is checked is what is loaded
+    types = skops.io.get_untrusted_types(data=content)
+    unknown = sorted(set(types) - _SKOPS_TYPES)
+    if unknown and not trust_pickle:
+        raise InputError(
+            f"{path} refers to {listing(unknown)}, which could run any code, as a pickle can. "
+            "If you trust whoever made it, add --trust-pickle."
+        )
+    return skops.io.loads(content, trusted=types)
+
+
+def _lightgbm(path: Path) -> Any:
+    import lightgbm
+
+    text = path.read_text(encoding="utf-8")
+    if "end of trees" not in text:  # LightGBM would abort the process
+        raise InputError(f"{path} is a LightGBM file that was cut short. Save the model again.")
+    return lightgbm.Booster(model_str=text)
+
+
+def _catboost(path: Path, file_format: str) -> Any:
+    import catboost
+
+    is_classifier = len(catboost.CatBoost().load_model(path, file_format).classes_) > 0
+    model = catboost.CatBoostClassifier() if is_classifier else catboost.CatBoostRegressor()
+    return model.load_model(path, file_format)
+
+
+_NATIVE_FORMATS: list[tuple[bytes, Callable[[Path], Any]]] = [
+    (rb"\{.{0,40}learner", load_xgboost),
+    (rb"tree\r?\n", _lightgbm),
+    (rb"CBM1", lambda path: _catboost(path, "cbm")),
+    (rb'\{\s*"(ctr_data|features_info)"', lambda path: _catboost(path, "json")),
+]

@@ -1,0 +1,154 @@
+"""Copying the cells of a CSV, Excel or Parquet file into DuckDB, as they are."""
+
+import glob
+import gzip
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from paribus.cli.loading.cells import folded
+from paribus.errors import InputError
+
+SEARCHED_ROWS = 200
+
+# Quoting is not left to the sniffer, which would miss a quote that first comes late in the file.
+_CSV = "header = false, quote = '\"', escape = '\"', comment = ''"
+# An empty cell stays '', so that NULL marks a line that ends early.
+_EVERY_LINE = "auto_detect = false, null_padding = true, nullstr = '\x1f', parallel = false"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A grid of cells in a DuckDB table."""
+
+    database: duckdb.DuckDBPyConnection
+    table: str
+    title: str = ""
+    header: list[str] | None = None  # None while it is still one of the rows
+    writes_points: bool = True  # nothing about the file suggests decimal commas
+
+
+@contextmanager
+def offline_database() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """A database that downloads and prints nothing, and its scratch folder."""
+    with tempfile.TemporaryDirectory(prefix="paribus-") as folder:
+        settings: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "temp_directory": folder,
+        }
+        with duckdb.connect(config=settings) as database:
+            database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            yield database, Path(folder)
+
+
+@contextmanager
+def open_sheets(path: Path, encoding: str, wanted: Sequence[str]) -> Iterator[list[Sheet]]:
+    with offline_database() as (database, scratch):
+        try:
+            match path.suffix.lower():
+                case ".parquet" | ".pq":
+                    sheets = [_parquet(database, path)]
+                case ".xlsx" | ".xlsm":
+                    sheets = _excel(database, path)
+                case ".xls" | ".xlsb" | ".ods" | ".numbers":
+                    raise InputError(
+                        f"{path} is in a format that is not read. Save it as .xlsx or CSV."
+                    )
+                case _:
+                    sheets = [_csv(database, _as_utf8(path, encoding, scratch), wanted)]
+        except (duckdb.Error, OSError, EOFError) as error:
+            cause = str(error).partition("\nPossible")[0].partition("\nThe search space")[0]
+            cause = " ".join(cause.replace(str(scratch / "text"), str(path)).splitlines()[:3])
+            raise InputError(f"Cannot read {path}: {cause}") from error
+        yield sheets
+
+
+def _as_utf8(path: Path, encoding: str, scratch: Path) -> Path:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    copy = scratch / "text"
+    try:
+        with (
+            opener(path, "rt", encoding=encoding) as source,
+            copy.open("w", encoding="utf-8") as out,
+        ):
+            shutil.copyfileobj(source, out)
+    except LookupError as error:
+        raise InputError(f"--encoding {encoding} is not known. Try cp1252 or utf-16.") from error
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not {encoding.upper()} text. Name its encoding, such as --encoding cp1252 "
+            "(Western Windows) or --encoding utf-16. An Excel or Parquet file must end in .xlsx or "
+            ".parquet."
+        ) from error
+    if not copy.stat().st_size:
+        raise InputError(f"{path} is empty.")
+    return copy
+
+
+def _csv(database: duckdb.DuckDBPyConnection, path: Path, wanted: Sequence[str]) -> Sheet:
+    where = glob.escape(str(path))
+    with path.open(encoding="utf-8") as file:
+        top = list(islice(file, SEARCHED_ROWS))
+    # A title would mislead the sniffer, so it starts at the line that has the wanted names.
+    [(separator,)] = database.execute(
+        f"SELECT Delimiter FROM sniff_csv(?, {_CSV}, all_varchar = true, ignore_errors = true, skip = ?)",
+        [where, _line_with_most(wanted, top)],
+    ).fetchall()
+    width = max(line.count(separator) for line in top) + 1
+    database.execute(
+        f"CREATE TABLE cells AS FROM read_csv(?, {_CSV}, {_EVERY_LINE}, delim = ?, columns = ?)",
+        [where, separator, {f"column{i}": "VARCHAR" for i in range(width)}],
+    )
+    return Sheet(database, "cells", writes_points=separator == ",")
+
+
+def _line_with_most(names: Sequence[str], lines: list[str]) -> int:
+    wanted = _words(" ".join(names))
+    # Where a title names the outcome too, the header is the one with more words.
+    scores = [(len(words & wanted), len(words)) for words in map(_words, lines)]
+    return scores.index(max(scores))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", folded(text)))
+
+
+def _parquet(database: duckdb.DuckDBPyConnection, path: Path) -> Sheet:
+    where = glob.escape(str(path.resolve()))
+    stored = database.read_parquet(where, hive_partitioning=False)
+    columns = ", ".join(f"#{i + 1} AS column{i}" for i in range(len(stored.columns)))
+    stored.select(columns).to_table("cells")
+    return Sheet(database, "cells", header=stored.columns)
+
+
+def _excel(database: duckdb.DuckDBPyConnection, path: Path) -> list[Sheet]:
+    try:
+        tabs = pd.read_excel(
+            path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+        )
+    except Exception as error:  # openpyxl passes on whatever its ZIP and XML readers raise
+        raise InputError(f"Cannot read {path} as an Excel workbook: {error}") from error
+    sheets = []
+    for number, (title, cells) in enumerate(tabs.items()):
+        if not cells.empty:
+            database.from_df(cells.map(_cell_text).add_prefix("column")).to_table(f"cells{number}")
+            sheets.append(Sheet(database, f"cells{number}", str(title)))
+    return sheets
+
+
+def _cell_text(cell: Any) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    # With an exponent, 1.234 cannot be taken for a thousand.
+    return "#ERROR" if np.isnan(cell) else np.format_float_scientific(cell)

@@ -1,0 +1,118 @@
+"""A model file and a table file, loaded and fitted to each other."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paribus.cli.loading.features import NUMBER, Expected, feature_names
+from paribus.cli.loading.models import load_model
+from paribus.cli.loading.tables import FileOptions, read_data
+from paribus.cli.terminal import note
+from paribus.errors import InputError
+from paribus.explainer import Explainer
+from paribus.models.calling import Calling, calling_of
+from paribus.models.model import ask
+from paribus.text import counted, listing
+
+_PLAIN_ORDERS = (["no", "yes"], ["n", "y"], ["false", "true"])
+_ROWS_PER_CLASS = 2000
+_MOST_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Study:
+    label: str
+    model: Any
+    data: pd.DataFrame
+    y: pd.Series
+
+    def explainer(self, target_class: str | None, n_jobs: int) -> Explainer:
+        return Explainer(
+            self.model,
+            self.data,
+            self.y,
+            label=self.label,
+            target_class=target_class,
+            n_jobs=n_jobs,
+        )
+
+
+def load_study(
+    model_path: Path,
+    data_path: Path,
+    target: str,
+    trust_pickle: bool,
+    classes: str | None,
+    features: str | None,
+    options: FileOptions,
+) -> Study:
+    model = load_model(model_path, trust_pickle)
+    calling = calling_of(model)
+    if calling is None:
+        raise InputError(
+            f"{model_path} holds a {type(model).__name__}, which cannot predict. Save the fitted "
+            "model alone."
+        )
+    labels = _split("--classes", classes)
+    outcome = _expected_outcome(calling, labels)
+    data, y = read_data(data_path, model, target, outcome, _split("--features", features), options)
+    note(f"Read {counted(len(data), 'row')} of {counted(data.shape[1], 'feature')}.")
+    if hasattr(model, "set_feature_names") and feature_names(model) is None:
+        model.set_feature_names(list(data.columns))  # CatBoost would look for columns 0, 1, ...
+    if labels and calling.classes:
+        y = y.map(dict(zip(labels, calling.classes, strict=True)))
+    elif labels:
+        model.classes_ = labels
+    elif calling.task == "classification" and calling.classes is None:
+        _check_sorted_order(calling, model, data, y)
+    return Study(model_path.stem, model, data, y)
+
+
+def _split(option: str, text: str | None) -> list[str] | None:
+    names = None if text is None else [name.strip() for name in text.split(",")]
+    if names and (not all(names) or len(set(names)) < len(names)):
+        raise InputError(f"{option} {text!r} must be different names with commas between them.")
+    return names
+
+
+def _expected_outcome(calling: Calling, labels: list[str] | None) -> Expected:
+    if labels is None:
+        if calling.classes:
+            return Expected("levels", tuple(calling.classes))
+        return NUMBER if calling.task == "regression" else Expected()
+    if calling.task != "classification":
+        raise InputError("--classes is for classifiers, and this model is not one.")
+    if calling.classes and list(calling.classes) != list(range(len(labels))):
+        raise InputError(
+            f"--classes names {len(labels)} classes that a model has numbered from 0, and this "
+            f"model's classes are {listing(map(repr, calling.classes))}."
+        )
+    return Expected("levels", tuple(labels))
+
+
+def _check_sorted_order(calling: Calling, model: Any, data: pd.DataFrame, y: pd.Series) -> None:
+    """Labels are matched to numbered classes in sorted order, if the predictions bear that out."""
+    labels = sorted(y.unique().tolist())
+    if set(labels) <= set(range(len(labels))) or [str(x).lower() for x in labels] in _PLAIN_ORDERS:
+        return
+    means = []
+    for label in labels[:_MOST_CLASSES]:
+        rows = data.iloc[np.flatnonzero(y == label)[:_ROWS_PER_CLASS]]
+        mean = ask(calling.predict, model, rows).mean(axis=0)
+        means.append(np.append(1 - mean, mean) if len(mean) == 1 else mean)
+    # Each class should be likeliest in its own rows.
+    if np.argmax(means, axis=0).tolist() != list(range(len(labels))):
+        raise InputError(
+            f"The model file numbers its {len(means[0])} classes without naming them, and its "
+            f"predictions do not fit the labels {listing(map(repr, labels))} in that order. List "
+            "the labels in the model's order, as --classes FIRST,SECOND,..."
+        )
+    order = listing(f"{position} as {label!r}" for position, label in enumerate(labels))
+    warnings.warn(
+        f"The model file does not name its classes. Taking {order}; --classes sets another order.",
+        stacklevel=1,
+    )
