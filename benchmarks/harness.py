@@ -7,14 +7,13 @@ import tracemalloc
 import warnings
 from dataclasses import dataclass
 
-ENOUGH_SECONDS = 3
 MOST_RUNS = 5
 
 
-def timed(work):
-    """The best time of up to five runs, or of one if that is long, and the last answer."""
+def timed(work, enough=3):
+    """The best time of up to five runs, fewer once `enough` seconds have gone, and the last answer."""
     times = []
-    while len(times) < MOST_RUNS and sum(times) < ENOUGH_SECONDS:
+    while not times or (len(times) < MOST_RUNS and sum(times) < enough):
         gc.collect()
         start = time.perf_counter()
         answer = work()

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 # One thread for each test process, set before any library starts its pool.
@@ -15,16 +16,20 @@ import paribus  # noqa: E402
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 
 
-def unavailable(reason):
-    """Skip on a contributor's machine, and fail where everything must be present."""
-    (pytest.fail if os.environ.get("PARIBUS_NO_SKIPS") else pytest.skip)(reason)
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI everything that a test needs is present, so a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("PARIBUS_NO_SKIPS"):
+        report.outcome = "failed"
+    return report
 
 
 @pytest.fixture(scope="session")
 def reference():
     """The folder with the book's data and models, and what R computes from them."""
     if not REFERENCE.is_dir():
-        unavailable(
+        pytest.skip(
             "R's reference results are not beside this checkout; their licence keeps them out"
         )
     return REFERENCE
@@ -68,17 +73,15 @@ def apartments_explainer(reference, book_apartments):
     return paribus.Explainer(model, book_apartments, "m2.price", label="linear")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     """Chromium, from the PATH."""
-    import shutil
-
     from playwright.sync_api import sync_playwright
 
     names = ("chromium", "chromium-browser", "google-chrome")
     path = next(filter(None, map(shutil.which, names)), None)
     if path is None:
-        unavailable("Chromium is not on the PATH")
+        pytest.skip("Chromium is not on the PATH")
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=path)
         yield chromium

@@ -1,7 +1,7 @@
 """Everything that a method may need, and what is worked out once and shared among methods."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -73,6 +73,25 @@ class Context:
         chances = self.weights[counted] / self.weights.sum() if self.is_weighted else None
         drawn = np.random.default_rng(random_state).choice(counted, size, self.is_weighted, chances)
         return np.sort(drawn)
+
+    def sampled(self, size: int) -> "Context":
+        """This context on a sample of its rows, without `cv`."""
+        if len(self.data) <= size:
+            return self
+        drawn = self.sample(size)
+        return replace(
+            self,
+            data=self.data.take(drawn),
+            weights=self.sample_weights(drawn),
+            outcome=self.outcome and self.outcome.take(drawn),
+            splits=None,
+            _remembered={},
+        )
+
+    def sample_weights(self, drawn: np.ndarray) -> np.ndarray:
+        """Rows that were drawn by weight count alike; all the rows count by their own weights."""
+        is_everyone = len(drawn) == np.count_nonzero(self.weights)
+        return self.weights[drawn] if is_everyone else np.ones(len(drawn))
 
     def need_outcome(self, method: str) -> "Outcome":
         if self.outcome is None:

@@ -28,3 +28,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 def write_file(path: str | os.PathLike[str], content: str | bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def write_page(path: str | os.PathLike[str], page: str) -> None:
+    if not isinstance(path, str | os.PathLike) or Path(path).suffix.lower() not in (
+        ".html",
+        ".htm",
+    ):
+        raise InputError(
+            f"path={path!r} must end in .html. For a PDF, print that page from a browser."
+        )
+    write_file(path, page)

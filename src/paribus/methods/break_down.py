@@ -52,17 +52,22 @@ class BreakDown(Result):
 
     @property
     def summary(self) -> str:
-        predictions = self.cumulative[self.path_ends[0] - 1]
-        output = int(predictions.argmax())
-        effects = [f"{label} ({signed(amount)})" for label, amount in self.reasons(0, output)[:3]]
+        output = self._likeliest
+        prediction = self.cumulative[self.path_ends[0, output] - 1]
         lead = (
             f"Of {counted(len(self.rows), 'row')}, take the first. " if len(self.rows) > 1 else ""
         )
-        moved = f"It is moved most by {listing(effects)}." if effects else "No feature moves it."
         return (
-            f"{lead}{self.about.statement(self.rows, output, predictions[output])}, "
-            f"against a mean of {number(self.means[output])}. {moved}"
+            f"{lead}{self.about.statement(self.rows, output, prediction)}, "
+            f"against a mean of {number(self.means[output])}. {self.finding}"
         )
+
+    @property
+    def finding(self) -> str:
+        """What moves the first row's prediction most."""
+        largest = self.reasons(0, self._likeliest)[:3]
+        effects = [f"{label} ({signed(amount)})" for label, amount in largest]
+        return f"It is moved most by {listing(effects)}." if effects else "No feature moves it."
 
     def reasons(self, row: int = 0, output: int = 0) -> list[tuple[str, float]]:
         """The steps that move a prediction, such as `("age = 47", -0.02)`, the largest first."""
@@ -91,12 +96,14 @@ class BreakDown(Result):
         note = "Each bar is the change in the mean prediction when one more feature is fixed."
         if n_shown < len(self.rows):
             note += f" The first {n_shown} of {len(self.rows):,} rows are shown."
-        return waterfall_chart(
-            waterfalls, self._finding(), note, self.about.quantity(), max_features
-        )
+        return waterfall_chart(waterfalls, self._title(), note, self.about.quantity(), max_features)
 
-    def _finding(self) -> str:
-        output = int(self.cumulative[self.path_ends[0] - 1].argmax())
+    @property
+    def _likeliest(self) -> int:
+        return int(self.cumulative[self.path_ends[0] - 1].argmax())
+
+    def _title(self) -> str:
+        output = self._likeliest
         for label, amount in self.reasons(0, output)[:1]:
             return (
                 f"For {self.rows.row_name(0)}, {label} does most: it "

@@ -103,9 +103,7 @@ def interactions(
             "interactions is about pairs, and features names only one. Name two or more."
         )
     drawn = context.sample(max_rows, random_state)
-    rows = context.data.values[drawn]
-    is_everyone = np.count_nonzero(context.weights) <= max_rows
-    weights = context.weights[drawn] if is_everyone else np.ones(len(rows))
+    rows, weights = context.data.values[drawn], context.sample_weights(drawn)
     n_paired = min(len(features), MAX_FEATURES)
     n_changes = len(features) + n_paired * (n_paired - 1) // 2
     job = Job(len(rows), len(rows) * n_changes, n_changes, width=2, averaged=True)

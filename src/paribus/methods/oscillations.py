@@ -32,6 +32,10 @@ class Oscillations(Result):
         """Positions in `features`, the most influential first."""
         return np.argsort(-self.sizes.mean(axis=(0, 1)), kind="stable").tolist()
 
+    def ranked_features(self) -> list[str]:
+        """The features, the most influential first."""
+        return [self.features[g] for g in self.order()]
+
     @property
     def finding(self) -> str:
         rows = (
@@ -58,7 +62,7 @@ class Oscillations(Result):
 
         check_count("max_features", max_features)
         results = self._together(others)
-        rankings = [[r.features[g] for g in r.order()] for r in results.values()]
+        rankings = [result.ranked_features() for result in results.values()]
         names = shown_features(rankings, max_features)
         lines = stacked({label: result._frame() for label, result in results.items()})
         means = lines.groupby(["model", "feature"], sort=False)["oscillation"].mean()

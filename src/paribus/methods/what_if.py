@@ -42,23 +42,30 @@ class WhatIf(Result):
 
     @property
     def summary(self) -> str:
-        note = left_out_note(self.profiles.schema, self.profiles.grids)
-        if len(self.rows) > 1 or not self._oscillations.sizes.any():
-            return self._oscillations.summary + note
+        if len(self.rows) > 1:
+            return self.finding
         own = self.profiles.at_anchors[0, 0]
-        output, (first, *rest) = int(own.argmax()), self._oscillations.order()
-        values, predictions, _ = self.profiles.of_grid(first)
-        feature, profile = (
-            self.rows.schema[self.profiles.grids[first].feature],
-            predictions[0, :, output],
+        return f"{self.about.statement(self.rows, int(own.argmax()), own.max())}. {self.finding}"
+
+    @property
+    def finding(self) -> str:
+        """What the prediction responds to."""
+        note, sizes = (
+            left_out_note(self.profiles.schema, self.profiles.grids),
+            self._oscillations.sizes,
         )
+        if len(self.rows) > 1 or not sizes.any():
+            return self._oscillations.summary + note
+        first, *rest = self._oscillations.order()
+        values, predictions, _ = self.profiles.of_grid(first)
+        feature = self.rows.schema[self.profiles.grids[first].feature]
+        profile = predictions[0, :, self.profiles.at_anchors[0, 0].argmax()]
         low, high = (
             f"{number(profile[i])} at {feature.text(values[0, i])}"
             for i in (profile.argmin(), profile.argmax())
         )
-        then = [self.profiles.names[g] for g in rest[:2] if self._oscillations.sizes[..., g].any()]
+        then = [self.profiles.names[g] for g in rest[:2] if sizes[..., g].any()]
         return (
-            f"{self.about.statement(self.rows, output, own[output])}. "
             f"It responds {'most ' if rest else ''}to {feature.name}, from {low} to {high}"
             f"{f', and then to {listing(then)}' if then else ''}.{note}"
         )
@@ -95,7 +102,9 @@ class WhatIf(Result):
         if relative and x != "quantile":
             raise InputError("relative=True goes with x='quantile'. For values, use x='offset'.")
         results = self._together(others)
-        names = shown_features([r._ranked_names() for r in results.values()], max_features)
+        names = shown_features(
+            [r._oscillations.ranked_features() for r in results.values()], max_features
+        )
         frames = {label: r._lines(names, max_rows, color) for label, r in results.items()}
         note = omitted(len(names), len(self.profiles.grids), "most influential", "features")
         note += omitted(max_rows, len(self.rows), "first", "rows")
@@ -116,9 +125,6 @@ class WhatIf(Result):
         return Oscillations(
             about=self.about, engine=self.engine, rows=self.rows, features=names, sizes=sizes
         )
-
-    def _ranked_names(self) -> list[str]:
-        return [self._oscillations.features[g] for g in self._oscillations.order()]
 
     def _check_comparable(self, other: Self) -> None:
         self._check_same_rows(self.rows, other.rows)

@@ -18,6 +18,10 @@ class Outcome:
     values: np.ndarray  # (rows, outputs): the number, or 1 where the output's class occurred
     class_positions: np.ndarray | None = None  # into the model's classes
 
+    def take(self, rows: np.ndarray) -> "Outcome":
+        positions = None if self.class_positions is None else self.class_positions[rows]
+        return Outcome(self.name, self.given[rows], self.values[rows], positions)
+
 
 def read_outcome(y: pd.Series, model: Model) -> Outcome:
     if not model.is_classifier:
