@@ -155,6 +155,16 @@ def test_a_label_that_is_none_of_the_classes_is_named(load, loans):
         load("catboost.cbm", "data.csv", "risk")
 
 
+def test_lightgbm_ordered_categories_are_found_by_their_levels(load, loans):
+    X, y = loans[0].assign(zip=loans[0]["zip"].cat.as_ordered()), loans[1] == "good"
+    expected = fit_native("lightgbm.txt", X, y).predict_proba(X)[:, 1]
+    save_csv(X, y)
+    np.testing.assert_allclose(predictions(load("lightgbm.txt", "data.csv", "risk")), expected)
+    save_csv(X.assign(zip="unheard of"), y)
+    with pytest.raises(InputError, match="categorical_feature"):
+        load("lightgbm.txt", "data.csv", "risk")
+
+
 def test_xgboost_stops_at_its_best_round(load, loans):
     X, noise = loans[0], pd.Series(np.random.default_rng(1).normal(size=400), name="y")
     model = xgboost.XGBRegressor(enable_categorical=True, early_stopping_rounds=5)
@@ -162,6 +172,22 @@ def test_xgboost_stops_at_its_best_round(load, loans):
     model.save_model("model.json")
     save_csv(X, noise)
     np.testing.assert_allclose(predictions(load("model.json", "data.csv", "y")), model.predict(X))
+
+
+@pytest.mark.parametrize("dtype", [bool, str])
+def test_catboost_gets_booleans_as_it_was_fitted_on_them(load, loans, dtype):
+    X, y = loans[0][["loan size", "flag"]].astype({"flag": dtype}), loans[1]
+    model = CatBoostClassifier(cat_features=["flag"], **CATBOOST).fit(X, y)
+    model.save_model("model.cbm")
+    save_csv(X, y)
+    study = load("model.cbm", "data.csv", "risk")
+    np.testing.assert_allclose(predictions(study), model.predict_proba(X)[:, 1])
+
+
+def test_a_model_that_is_not_fitted_is_named():
+    joblib.dump(encoded(LogisticRegression()), "model.pkl")
+    with pytest.raises(InputError, match=r"model.pkl.*not fitted"):
+        load_model(Path("model.pkl"), trust_pickle=True)
 
 
 def test_catboost_counts_are_predicted_as_counts(load, loans):

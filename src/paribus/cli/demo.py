@@ -1,6 +1,7 @@
 """`paribus demo`: one credit-card client with a bad score, from the model to the report."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,10 +17,9 @@ from paribus.files import replacing
 # A lender may not decide by these, so the model never sees them.
 _PROTECTED = ["sex", "marital_status"]
 _TRAINING_SHARE = 0.8
-_BAD_SCORE = 0.55
 _GOAL = 0.4
 _SHOWN = ["months_late_sep", "credit_limit", "bill_sep", "paid_sep"]
-_IN_THE_CLIENTS_HANDS = {"bill_sep": "down", "paid_sep": "up", "months_late_sep": "down"}
+_IN_THE_CLIENTS_HANDS = {"months_late_sep": (0, 2), "bill_sep": "down", "paid_sep": "up"}
 
 
 def run_demo(folder: Path) -> None:
@@ -27,11 +27,12 @@ def run_demo(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
-    check_writable(folder / "report.html")
+    page = folder / "report.html"
+    check_writable(page)
     explainer, client = _model_and_client()
 
     advice = explainer.advise(client, _IN_THE_CLIENTS_HANDS, at_most=_GOAL)
-    findings = {
+    findings: dict[str, tuple[str, Any]] = {
         "break_down": ("What drove the score?", explainer.break_down(client)),
         "local_fidelity": (
             "Does the model fit clients like this one?",
@@ -50,10 +51,8 @@ def run_demo(folder: Path) -> None:
     for name, (_, result) in findings.items():
         with replacing(folder / f"{name}.png") as scratch:
             result.plot().save(scratch)
-    explainer.report(client, advice=advice).save(folder / "report.html")
-    say(
-        f"\nSaved {len(findings)} charts in {folder}. Open the client's report: {folder / 'report.html'}"
-    )
+    explainer.report(client, advice=advice).save(page)
+    say(f"\nSaved {len(findings)} charts in {folder}. Open the client's report: {page}")
 
 
 def _model_and_client() -> tuple[Explainer, pd.DataFrame]:
@@ -69,5 +68,8 @@ def _model_and_client() -> tuple[Explainer, pd.DataFrame]:
         f"default.\nExamining it on the other {len(rest):,}."
     )
     explainer = Explainer(model, rest, "default", label="Gradient boosting")
-    position = np.abs(explainer.predict(rest) - _BAD_SCORE).argmin()
-    return explainer, rest.iloc[[position]]
+    # A typical one of those who have just fallen two months behind.
+    late = rest.query("months_late_sep == 2 and months_late_aug == 0")
+    return explainer, late.iloc[
+        [np.argsort(explainer.predict(late), kind="stable")[len(late) // 2]]
+    ]

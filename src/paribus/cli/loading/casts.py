@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -13,6 +13,7 @@ import pandas as pd
 
 from paribus.cli.loading.cells import MISSING_MARKS, Column, folded
 from paribus.cli.loading.features import Expected
+from paribus.errors import InputError
 
 _BOOLEANS = {"false": False, "true": True}
 _ANSWERS = _BOOLEANS | {"no": False, "yes": True}
@@ -46,6 +47,28 @@ def cast_columns(
         for name, column in columns.items()
     }
     return pd.DataFrame(values, copy=False)
+
+
+def place_levels(unplaced: list[Expected], columns: Mapping[str, Column]) -> dict[str, Expected]:
+    """Give each list of levels to the column that has them."""
+    if not unplaced:
+        return {}
+    found = {name: set(map(_level_key, column.first_texts())) for name, column in columns.items()}
+
+    def holds(name: str, expected: Expected) -> bool:
+        return 2 * len(found[name] & set(map(_level_key, expected.levels))) > len(found[name])
+
+    def matched(names: Iterator[str], wanted: list[Expected]) -> list[str | None]:
+        return [next((name for name in names if holds(name, one)), None) for one in wanted]
+
+    # The match is the only one if it is the same from both ends.
+    forwards = matched(iter(found), unplaced)
+    if None in forwards or forwards != matched(reversed(found), unplaced[::-1])[::-1]:
+        raise InputError(
+            "The LightGBM model does not say which features its levels belong to, and the columns "
+            "do not show it. Fit it with every category column listed in categorical_feature."
+        )
+    return dict(zip(map(str, forwards), unplaced, strict=True))
 
 
 def _level_key(level: Any) -> Any:

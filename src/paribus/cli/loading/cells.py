@@ -58,7 +58,13 @@ class Column:
         """The distinct texts, and each row's position among them."""
         cells = self.cells.select("coalesce(cell::VARCHAR, '') AS cell").fetchnumpy()["cell"]
         codes, distinct = pd.factorize(cells)
-        return codes, list(distinct)
+        is_boolean = self.cells.types[0] == "BOOLEAN"
+        return codes, [text.title() if is_boolean else text for text in distinct]
+
+    def first_texts(self) -> list[str]:
+        """The distinct texts of the top rows, without missing values."""
+        top = self.cells.limit(10_000).select("trim(cell::VARCHAR)").distinct().fetchall()
+        return [text for (text,) in top if text not in (None, *MISSING_MARKS)]
 
     def text_at(self, row: int) -> str:
         codes, distinct = self.texts()

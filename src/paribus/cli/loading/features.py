@@ -34,7 +34,7 @@ Names = Sequence[str | None]
 def feature_names(model: Any) -> list[str] | None:
     """None if the model was fitted on an array."""
     model = _booster_of(model)
-    match _package(model):
+    match library_of(model):
         case "xgboost":
             names = model.feature_names
         case "lightgbm":
@@ -51,7 +51,7 @@ def feature_names(model: Any) -> list[str] | None:
 
 
 def feature_count(model: Any) -> int | None:
-    match _package(model := _booster_of(model)):
+    match library_of(model := _booster_of(model)):
         case "xgboost":
             return model.num_features()
         case "lightgbm":
@@ -63,7 +63,7 @@ def feature_count(model: Any) -> int | None:
 
 def expectations(model: Any, names: Names) -> dict[str, Expected]:
     """Follow each column to the first estimator that reads it, where that can be done."""
-    match _package(model := _booster_of(model)):
+    match library_of(model := _booster_of(model)):
         case "xgboost":
             expected = _xgboost(model)
         case "lightgbm":
@@ -71,13 +71,24 @@ def expectations(model: Any, names: Names) -> dict[str, Expected]:
         case "catboost":
             texts = {*model.get_cat_feature_indices(), *model.get_text_feature_indices()}
             expected = [Expected("text") if i in texts else NUMBER for i in range(len(names))]
-        case "statsmodels" if hasattr(model.model, "formula"):
+        case "statsmodels" if hasattr(model.model.data, "frame"):
             expected = [expected_like(model.model.data.frame[name]) for name in names]
         case "sklearn":
             return _sklearn(model, names)
         case _:
             return {}
-    return _named(names, expected)
+    return _named(names, expected) if expected else {}
+
+
+def unplaced_levels(model: Any) -> list[Expected]:
+    """Levels of some of the features, in their order, from a model that does not say of which.
+
+    LightGBM lists the levels of ordered categories too, but does not mark those as categorical.
+    """
+    booster = _booster_of(model)
+    if library_of(booster) != "lightgbm" or _lightgbm(booster):
+        return []
+    return [_levels(levels) for levels in booster.pandas_categorical]
 
 
 def expected_like(column: pd.Series) -> Expected:
@@ -90,7 +101,7 @@ def expected_like(column: pd.Series) -> Expected:
     )
 
 
-def _package(model: Any) -> str:
+def library_of(model: Any) -> str:
     return type(model).__module__.partition(".")[0]
 
 
@@ -111,6 +122,8 @@ def _levels(levels: Any) -> Expected:
 def _formula_columns(fit: Any) -> list[str] | None:
     if not hasattr(fit.model, "formula"):
         return [name for name in fit.model.exog_names if name != "const"]
+    if not hasattr(fit.model.data, "frame"):  # saved with remove_data
+        return None
     terms = str(fit.model.formula).partition("~")[2]
     return [c for c in fit.model.data.frame if re.search(rf"(?<!\w){re.escape(c)}(?![\w(])", terms)]
 
@@ -122,13 +135,13 @@ def _xgboost(booster: Any) -> list[Expected]:
 
 
 def _lightgbm(booster: Any) -> list[Expected]:
-    expected = [NUMBER] * booster.num_feature()
-    if booster.pandas_categorical:
-        recorded = re.search(r"\[categorical_feature: ([\d,]*)\]", booster.model_to_string(1))
-        positions = sorted(map(int, re.findall(r"\d+", recorded[1] if recorded else "")))
-        for position, levels in zip(positions, booster.pandas_categorical, strict=True):
-            expected[position] = _levels(levels)
-    return expected
+    levels = booster.pandas_categorical or []
+    recorded = re.search(r"\[categorical_feature: ([\d,]*)\]", booster.model_to_string(1))
+    positions = sorted(map(int, re.findall(r"\d+", recorded[1] if recorded else "")))
+    if levels and len(levels) != len(positions):
+        return []  # see `unplaced_levels`
+    placed = dict(zip(positions, map(_levels, levels), strict=False))
+    return [placed.get(position, NUMBER) for position in range(booster.num_feature())]
 
 
 def _sklearn(model: Any, names: Names) -> dict[str, Expected]:

@@ -5,6 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from sklearn.utils.validation import check_is_fitted
+
+from paribus.cli.loading.catboost_files import load_catboost
+from paribus.cli.loading.features import library_of
 from paribus.cli.loading.xgboost_files import load_xgboost
 from paribus.errors import InputError
 from paribus.text import listing
@@ -43,7 +47,10 @@ _SKOPS_TYPES = frozenset(
 
 def load_model(path: Path, trust_pickle: bool) -> Any:
     try:
-        return _load(path, trust_pickle)
+        model = _load(path, trust_pickle)
+        if hasattr(model, "fit") and library_of(model) in ("sklearn", "xgboost", "lightgbm"):
+            check_is_fitted(model)
+        return model
     except InputError:
         raise
     except ModuleNotFoundError as error:
@@ -104,17 +111,9 @@ def _lightgbm(path: Path) -> Any:
     return lightgbm.Booster(model_str=text)
 
 
-def _catboost(path: Path, file_format: str) -> Any:
-    import catboost
-
-    is_classifier = len(catboost.CatBoost().load_model(path, file_format).classes_) > 0
-    model = catboost.CatBoostClassifier() if is_classifier else catboost.CatBoostRegressor()
-    return model.load_model(path, file_format)
-
-
 _NATIVE_FORMATS: list[tuple[bytes, Callable[[Path], Any]]] = [
     (rb"\{.{0,40}learner", load_xgboost),
     (rb"tree\r?\n", _lightgbm),
-    (rb"CBM1", lambda path: _catboost(path, "cbm")),
-    (rb'\{\s*"(ctr_data|features_info)"', lambda path: _catboost(path, "json")),
+    (rb"CBM1", lambda path: load_catboost(path, "cbm")),
+    (rb'\{\s*"(ctr_data|features_info)"', lambda path: load_catboost(path, "json")),
 ]

@@ -101,10 +101,11 @@ def _csv(database: duckdb.DuckDBPyConnection, path: Path, wanted: Sequence[str])
     with path.open(encoding="utf-8") as file:
         top = list(islice(file, SEARCHED_ROWS))
     # A title would mislead the sniffer, so it starts at the line that has the wanted names.
-    [(separator,)] = database.execute(
-        f"SELECT Delimiter FROM sniff_csv(?, {_CSV}, all_varchar = true, ignore_errors = true, skip = ?)",
-        [where, _line_with_most(wanted, top)],
-    ).fetchall()
+    sniffing = f"sniff_csv(?, {_CSV}, all_varchar = true, ignore_errors = true, skip = ?)"
+    sniffed = database.execute(
+        f"SELECT Delimiter FROM {sniffing}", [where, _line_with_most(wanted, top)]
+    )
+    [(separator,)] = sniffed.fetchall()
     width = max(line.count(separator) for line in top) + 1
     database.execute(
         f"CREATE TABLE cells AS FROM read_csv(?, {_CSV}, {_EVERY_LINE}, delim = ?, columns = ?)",

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.cli.loading.features import NUMBER, Expected, feature_names
+from paribus.cli.loading.catboost_files import fit_to_catboost
+from paribus.cli.loading.features import NUMBER, Expected, library_of
 from paribus.cli.loading.models import load_model
 from paribus.cli.loading.tables import FileOptions, read_data
 from paribus.cli.terminal import note
@@ -61,8 +62,8 @@ def load_study(
     outcome = _expected_outcome(calling, labels)
     data, y = read_data(data_path, model, target, outcome, _split("--features", features), options)
     note(f"Read {counted(len(data), 'row')} of {counted(data.shape[1], 'feature')}.")
-    if hasattr(model, "set_feature_names") and feature_names(model) is None:
-        model.set_feature_names(list(data.columns))  # CatBoost would look for columns 0, 1, ...
+    if library_of(model) == "catboost":
+        fit_to_catboost(model, data)
     if labels and calling.classes:
         y = y.map(dict(zip(labels, calling.classes, strict=True)))
     elif labels:

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from paribus.cli.loading.casts import Spelling, cast_columns
+from paribus.cli.loading.casts import Spelling, cast_columns, place_levels
 from paribus.cli.loading.cells import Column
 from paribus.cli.loading.features import (
     Expected,
@@ -17,6 +17,7 @@ from paribus.cli.loading.features import (
     expected_like,
     feature_count,
     feature_names,
+    unplaced_levels,
 )
 from paribus.cli.loading.header import Header, columns_below, find_header
 from paribus.cli.loading.sources import open_sheets
@@ -50,6 +51,7 @@ def read_data(
         columns = columns_below(path, header, [*names, target])
         _check_count(model, names)
         expected = dict.fromkeys(names, Expected()) | expectations(model, names)
+        expected |= place_levels(unplaced_levels(model), {name: columns[name] for name in names})
         table = _cast(columns, expected | {target: outcome}, header, options)
         _check_outcomes(columns[target], table[target], outcome)
     outcomes = table.pop(target)
@@ -61,7 +63,9 @@ def read_data(
 def read_rows(path: Path, model: Any, like: pd.DataFrame, options: FileOptions) -> pd.DataFrame:
     """More rows, with the features of `like`."""
     names = list(like.columns)
-    of_model = expectations(model, names)
+    of_model = {
+        name: one for name, one in expectations(model, names).items() if like[name].dtype != bool
+    }
     expected = {name: of_model.get(name) or expected_like(like[name]) for name in names}
     with _opened(path, names, options) as header:
         table = _cast(columns_below(path, header, names), expected, header, options)
