@@ -282,6 +282,27 @@ def test_five_thousand_levels_stay_sparse(final, no_fallback):
     assert peak < 50e6  # the dense table alone would be 200 MB
 
 
+def test_values_just_prepared_are_not_prepared_again(problem, monkeypatch):
+    table, signal = problem
+    pipeline = one_hot_and_scale(SVR()).fit(table, signal)
+    ours, generic, rows = engines(pipeline, table)
+    expected = generic.predict(rows[::-3])
+    ours.predict(rows)
+    monkeypatch.setattr(pipeline[0], "transform", None)
+    np.testing.assert_allclose(ours.predict(rows[::-3]), expected, atol=1e-12)
+
+
+def test_two_categories_that_data_lacks_are_not_taken_for_each_other(problem):
+    table, signal = problem
+    pipeline = one_hot_and_scale(Ridge()).fit(table, signal)
+    ours, _, _ = engines(pipeline, table[table.colour.isin(["red", "green"])])
+    for colour in ("blue", "grey"):
+        row = table[:1].assign(colour=colour)
+        coded = read_rows(ours.schema, row)
+        found = replace(ours, schema=coded.schema).predict(coded.values)
+        np.testing.assert_allclose(found[:, 0], pipeline.predict(row))
+
+
 def test_the_engine_can_be_sent_to_another_process(problem):
     table, signal = problem
     ours, _, rows = engines(one_hot_and_scale(Ridge()).fit(table, signal), table)

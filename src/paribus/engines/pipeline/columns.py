@@ -1,7 +1,7 @@
 """Which of the final estimator's columns each feature owns, and what its values become there."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from paribus.data.libraries import library_name
 from paribus.data.schema import Schema
 from paribus.data.table import Table
 from paribus.engines.interface import BLOCK_CELLS
+from paribus.engines.pipeline.recent import Recent
 from paribus.engines.pipeline.steps import NotColumnwiseError, trace, unwrap
 from paribus.models.model import Model
 
@@ -31,6 +32,7 @@ class ColumnMap:
     library: str  # of what the final estimator receives: "numpy", "sparse", "pandas" or "polars"
     names: list[Any] | None  # its column names, if it is a frame
     dtype: type  # its precision
+    _recent: Recent = field(default_factory=Recent, repr=False)
 
     @property
     def n_columns(self) -> int:
@@ -52,10 +54,18 @@ class ColumnMap:
     def transform(
         self, schema: Schema, values: Mapping[int, np.ndarray], as_sparse: bool = False
     ) -> dict[int, Any]:
-        """For each feature's `(m,)` values, its `(m, its columns)`, as an array or as CSR.
+        """For each feature's `(m,)` values, its `(m, its columns)`, as an array or as CSR."""
+        prepared = None if as_sparse else self._recent.find(schema, values)
+        if prepared is None:
+            prepared = self._transform(schema, values, as_sparse)
+            if not as_sparse:
+                self._recent.keep(schema, values, prepared)
+        return prepared
 
-        A call of the steps costs milliseconds, so all the features ride in the same rows.
-        """
+    def _transform(
+        self, schema: Schema, values: Mapping[int, np.ndarray], as_sparse: bool
+    ) -> dict[int, Any]:
+        """A call of the steps costs milliseconds, so all the features ride in the same rows."""
         n_rows = max(1, *map(len, values.values()))
         width = len(schema) if self.is_sparse else max(len(schema), self.n_columns)
         parts: dict[int, list[Any]] = {feature: [] for feature in values}
