@@ -55,6 +55,16 @@ class Lever:
         shares = self.distribution.share_up_to(np.append(values, self.current))
         return np.abs(shares[:-1] - shares[-1])
 
+    def tails(self, values: np.ndarray) -> np.ndarray:
+        """The share of the data at or beyond each value, as seen from the row's own."""
+        if not self.has_distance:
+            return np.ones(len(values))
+        is_down = values < self.current
+        shares = self.distribution.share_up_to(
+            np.where(is_down, values, np.nextafter(values, -np.inf))
+        )
+        return np.where(is_down, shares, 1 - shares)
+
     def candidates(self, steps: np.ndarray | None) -> np.ndarray:
         """Sorted values to try. With a tree model's `steps`, the cheapest on every step."""
         if not len(self.distribution.values):

@@ -23,7 +23,8 @@ class Checked:
     start: np.ndarray  # (models,): the predictions for the row as it is
     predictions: np.ndarray  # (plans, models)
     is_valid: np.ndarray  # it meets the goal, and would not with any one move undone
-    is_robust: np.ndarray  # it is on no spike, and not far from the data
+    is_on_spike: np.ndarray
+    is_remote: np.ndarray
 
 
 def check(panel: Panel, goal: Goal, moves: Moves, plans: np.ndarray) -> Checked:
@@ -37,10 +38,10 @@ def check(panel: Panel, goal: Goal, moves: Moves, plans: np.ndarray) -> Checked:
     answers = panel.ask_models(np.concatenate(asked))
     start, own, without, beyond = np.split(answers, np.cumsum([len(part) for part in asked[:-1]]))
 
-    is_valid, is_robust = goal.is_met(own), _is_near_data(panel, rows)
+    is_valid, is_on_spike = goal.is_met(own), np.zeros(len(plans), dtype=bool)
     is_valid[owners[goal.is_met(without)]] = False
-    is_robust[overshot_owners[_falls_back(panel.context, goal, start[0], beyond)]] = False
-    return Checked(start[0], own, is_valid, is_robust)
+    is_on_spike[overshot_owners[_falls_back(panel.context, goal, start[0], beyond)]] = True
+    return Checked(start[0], own, is_valid, is_on_spike, _is_remote(panel, rows))
 
 
 def _overshot(
@@ -59,11 +60,10 @@ def _overshot(
 
 def _beyond(lever: Lever, values: np.ndarray) -> np.ndarray:
     """`(values, overshoots)`. The rows at the value itself count towards the share passed."""
-    distribution, values = lever.distribution, values[:, None]
-    is_down = values < lever.current
-    sign = np.where(is_down, -1.0, 1.0)
-    shares = distribution.share_up_to(np.where(is_down, values, np.nextafter(values, -np.inf)))
-    by_share = sign * (distribution.quantiles(np.clip(shares + sign * OVERSHOOTS, 0, 1)) - values)
+    left = np.maximum(lever.tails(values)[:, None] - OVERSHOOTS, 0)
+    values = values[:, None]
+    sign = np.where(values < lever.current, -1.0, 1.0)
+    by_share = sign * (lever.distribution.quantiles(np.where(sign < 0, left, 1 - left)) - values)
     return lever.feature.rounded(values + sign * np.clip(by_share, 0, OVERSHOOTS * lever.span))
 
 
@@ -81,8 +81,8 @@ def _spread(context: Context) -> float:
     return float(context.predict(context.data.take(context.sample(_SPREAD_ROWS))).std())
 
 
-def _is_near_data(panel: Panel, rows: np.ndarray) -> np.ndarray:
+def _is_remote(panel: Panel, rows: np.ndarray) -> np.ndarray:
     """A row that is remote already cannot be asked to become less so."""
     table = Table(panel.row.schema, np.asfortranarray(np.concatenate([panel.row.values, rows])))
     shares = remoteness(panel.context, table)
-    return shares[1:] <= max(MOST_REMOTE, shares[0])
+    return shares[1:] > max(MOST_REMOTE, shares[0])

@@ -41,7 +41,7 @@ class Goal:
         return next(t for t in texts if side(float(t.replace(",", ""))) == side(prediction))
 
     def __str__(self) -> str:
-        low, high = number(self.low, 10), number(self.high, 10)
+        low, high = number(self.low, 7), number(self.high, 7)
         if self.high == math.inf:
             return f"at least {low}"
         return f"at most {high}" if self.low == -math.inf else f"between {low} and {high}"

@@ -15,9 +15,10 @@ from paribus.methods.advice.limits import read_vary
 from paribus.methods.advice.moves import Moves
 from paribus.methods.advice.options import Option, option_of
 from paribus.methods.advice.panel import Panel
+from paribus.methods.advice.pool import BATCH_PLANS, Pool
 from paribus.methods.advice.reasons import UsualValues
 from paribus.methods.advice.result import Advice
-from paribus.methods.advice.search import BATCH_PLANS, Search
+from paribus.methods.advice.search import Search
 from paribus.methods.fidelity import local_fidelity
 from paribus.methods.result import About, distinct_labels
 
@@ -49,17 +50,18 @@ def advise(
     changes = [Change.of(0, row.values[:, 0]), *moves.of_each_lever()]
     answers = panel.vary(changes, usual.changes)
     alone = np.concatenate(answers[: len(changes)])
-    search = Search(panel, goal, moves, max(1, min(width, len(moves.levers))), alone)
-    chosen = search.run(n_options, np.random.default_rng(random_state))
+    pool = Pool(panel, goal, moves, max(1, min(width, len(moves.levers))), alone)
+    search = Search(pool, n_options, alone[0])
+    chosen = search.run(np.random.default_rng(random_state))
 
-    rows = Table(row.schema, np.asfortranarray(moves.rows(row.values[0], search.plans[chosen])))
+    rows = Table(row.schema, np.asfortranarray(moves.rows(row.values[0], pool.plans[chosen])))
     verdicts = _verdicts(context, rows)
     return Advice(
         about=About.of(context),
         engine=panel.engine.choice,
         rows=row.schema.decode(rows.values),
         options=tuple(
-            option_of(moves, search.plans[plan], search.accepted[plan], verdict)
+            option_of(moves, pool.plans[plan], search.accepted[plan], verdict)
             for plan, verdict in zip(chosen, verdicts, strict=True)
         ),
         nearest_miss=None if chosen else _nearest_miss(search),
@@ -91,8 +93,8 @@ def _verdicts(context: Context, rows: Table) -> list[str | None]:
 
 
 def _nearest_miss(search: Search) -> Option | None:
-    plan = search.plans[search.misses()[:1]]
-    if search.goal.is_met(search.start) or not plan.any():
+    pool, plan = search.pool, search.nearest_miss()[None]
+    if pool.goal.is_met(search.start) or not plan.any():
         return None
-    predictions = search.panel.ask_models(search.moves.rows(search.panel.row.values[0], plan))
-    return option_of(search.moves, plan[0], predictions[0])
+    predictions = pool.panel.ask_models(pool.moves.rows(pool.panel.row.values[0], plan))
+    return option_of(pool.moves, plan[0], predictions[0])

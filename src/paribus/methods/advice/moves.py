@@ -21,6 +21,7 @@ class Moves:
         self.value = np.array([np.nan])
         self.cost = np.zeros(1)
         self.effort = np.zeros(1)  # the cost, with ties broken
+        self.tail = np.ones(1)
         self.by_lever = [np.empty(0, dtype=int) for _ in levers]  # move numbers, by rising value
         for k, values in enumerate(candidates):
             self.add(k, values)
@@ -33,12 +34,13 @@ class Moves:
         if len(known):
             values = np.setdiff1d(values, self.value[known])
         costs = lever.costs(values)
-        lengths = np.abs(values - lever.current) / lever.span if lever.has_distance else 1.0
+        lengths = np.fmin(np.abs(values - lever.current) / lever.span, 1)
         numbers = np.append(known, len(self) + np.arange(len(values)))
         self.lever = np.append(self.lever, np.full(len(values), k))
         self.value = np.append(self.value, values)
         self.cost = np.append(self.cost, costs)
-        self.effort = np.append(self.effort, costs + _TIE_BREAK * (1 + np.minimum(lengths, 1)))
+        self.effort = np.append(self.effort, costs + _TIE_BREAK * (1 + lengths))
+        self.tail = np.append(self.tail, lever.tails(values))
         self.by_lever[k] = numbers[np.argsort(self.value[numbers], kind="stable")]
 
     def of_each_lever(self) -> list[Change]:

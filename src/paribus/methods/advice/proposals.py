@@ -8,6 +8,7 @@ from paribus.methods.advice.moves import Moves, fingerprints, replaced
 
 _STAGES = 6  # of progress towards the goal, each of which keeps its own best plans
 _BASES_PER_STAGE = 8
+_FURTHEST = 3  # plans kept whatever they cost, for a goal that is barely within reach
 # Effects do not quite add, so a move is tried at these multiples of what seems to be needed.
 _TO_FINISH = np.array([0.6, 0.85, 1.0, 1.15, 1.5, np.inf])
 _TO_ADVANCE = np.array([0.2, 0.4])
@@ -18,10 +19,11 @@ _COARSE = 12
 def bases(moves: Moves, plans: np.ndarray, progress: np.ndarray) -> np.ndarray:
     """Which unfinished plans to build on: the best value for their cost, and unlike each other."""
     stage = np.clip(np.ceil(progress * _STAGES), 0, _STAGES).astype(np.uint64)
-    order = np.argsort(moves.effort[plans].sum(axis=1) / np.maximum(progress, 1e-3), kind="stable")
+    order = np.argsort(moves.effort[plans].sum(axis=1) / np.maximum(progress, 1e-9), kind="stable")
     kinds = fingerprints(moves.lever[plans]) + stage
     best = order[np.sort(np.unique(kinds[order], return_index=True)[1])]
-    return np.concatenate([best[stage[best] == s][:_BASES_PER_STAGE] for s in range(_STAGES + 1)])
+    staged = [best[stage[best] == s][:_BASES_PER_STAGE] for s in range(_STAGES + 1)]
+    return np.concatenate([np.argsort(-progress, kind="stable")[:_FURTHEST], *staged])
 
 
 def completions(
@@ -42,21 +44,15 @@ def completions(
 
 
 def variations(moves: Moves, plan: np.ndarray) -> np.ndarray:
-    """The plan with one move undone or of another size, or with two traded against each other."""
+    """The plan with one move resized or undone, two traded off, or one slot given to any other."""
     slots = np.flatnonzero(plan).tolist()
     lines = {slot: moves.by_lever[moves.lever[plan[slot]]] for slot in slots}
-    varied = [plan[None]]
-    varied += [replaced(plan[None], slot, np.append(0, line)) for slot, line in lines.items()]
+    varied = [replaced(plan[None], slot, np.append(0, line)) for slot, line in lines.items()]
     for first, second in combinations(slots, 2):
         shifted = replaced(plan[None], first, _around(lines[first], plan[first]))
         varied.append(replaced(shifted, second, _around(lines[second], plan[second])))
-    return np.concatenate(varied)
-
-
-def swaps(moves: Moves, plans: np.ndarray) -> np.ndarray:
-    """The plans with any one slot given to any feature, at a few sizes."""
-    numbers = np.concatenate([_coarse(line) for line in moves.by_lever])
-    return np.concatenate([replaced(plans, slot, numbers) for slot in range(plans.shape[1])])
+    others = np.concatenate([_coarse(line) for line in moves.by_lever])
+    return np.concatenate(varied + [replaced(plan[None], s, others) for s in range(len(plan))])
 
 
 def guesses(moves: Moves, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
@@ -85,4 +81,8 @@ def _around(line: np.ndarray, number: int) -> np.ndarray:
 
 
 def _coarse(line: np.ndarray) -> np.ndarray:
-    return line[np.linspace(0, len(line) - 1, min(_COARSE, len(line))).astype(int)]
+    return (
+        line
+        if len(line) <= _COARSE
+        else line[np.arange(_COARSE) * (len(line) - 1) // (_COARSE - 1)]
+    )

@@ -2,24 +2,22 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from paribus.data.libraries import Labels
 from paribus.errors import InputError
-from paribus.files import write_file
+from paribus.files import write_page
 from paribus.methods.advice.goal import Goal
 from paribus.methods.advice.options import Option, exact_text
 from paribus.methods.advice.reasons import Reason
 from paribus.methods.result import Columns, Result
+from paribus.pages import render
 from paribus.text import counted, listing
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
-
-_ENDINGS = (".html", ".htm")
 
 CAVEAT = (
     "This describes the model, not cause and effect: a change that moves the prediction need not "
@@ -137,16 +135,14 @@ class Advice(Result):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one printable, offline HTML page for the person concerned."""
-        if not isinstance(path, str | os.PathLike) or Path(path).suffix.lower() not in _ENDINGS:
-            raise InputError(
-                f"path={path!r} must end in .html. For a PDF, print that page from a browser; "
-                "for a picture, use .plot().save(path)."
-            )
-        write_file(path, self.to_html())
+        write_page(path, self.to_html())
 
     def __repr__(self) -> str:
         listed = [f"{k}. {sentence}" for k, sentence in enumerate(self.sentences, 1)]
         return "\n\n".join([self.summary, "\n".join(listed), CAVEAT] if listed else [self.summary])
+
+    def _repr_html_(self) -> str:
+        return render("advice_cell.html", advice=self, caveat=CAVEAT)
 
     def _check_comparable(self, other: Self) -> None:
         if other.goal != self.goal:

@@ -8,171 +8,138 @@ import numpy as np
 
 from paribus.methods.advice import proposals
 from paribus.methods.advice.checks import check
-from paribus.methods.advice.goal import Goal
-from paribus.methods.advice.moves import Moves, fingerprints
-from paribus.methods.advice.panel import Panel
+from paribus.methods.advice.moves import fingerprints
+from paribus.methods.advice.pool import BATCH_PLANS, Pool
 
-BATCH_PLANS = 2000
-MOST_ROUNDS = 6
+# Few rows lie between two extreme values, so the cheapest plans tend to end far from the data.
+# Each time that one does, the search keeps out of more of every feature's tails.
+_TAILS = (0, 0.002, 0.01, 0.03, 0.07, 0.15)
+MOST_ROUNDS = len(_TAILS)
 _MOST_TRIMS = 3
 _NEAR_MISSES = 4
-_PATIENCE = 2  # rounds without a nearer miss, after which the goal is out of reach
-_NOISE = 1e-9  # an engine adds leaves in another order than the model, which has the last word
+_PATIENCE = 2  # rounds that leave most of the gap, after which the goal is out of reach
+_MOST_OF_THE_GAP = 0.9
 
 
 class Search:
-    """Holds every plan tried so far, and refers to one by its position."""
-
-    def __init__(
-        self, panel: Panel, goal: Goal, moves: Moves, n_slots: int, alone: np.ndarray
-    ) -> None:
-        """`alone` has the predictions for the row as it is, and then for each move."""
-        self.panel, self.goal, self.moves = panel, goal, moves
-        self.plans = np.zeros((len(moves), n_slots), dtype=int)
-        self.plans[:, 0] = np.arange(len(moves))
-        self.keys = fingerprints(self.plans)
-        self.efforts = moves.effort
-        self.gaps = goal.gap(alone)
-        self.noise = _NOISE * np.abs(alone).max()
-        self.gains = np.where(self.gaps > self.noise, self.gaps[0] - self.gaps, -np.inf)
-        self.rejected = [0]
+    def __init__(self, pool: Pool, n_options: int, start: np.ndarray) -> None:
+        self.pool, self.moves, self.n_options = pool, pool.moves, n_options
+        self.start = start  # the predictions for the row as it is
         self.accepted: dict[int, np.ndarray] = {}  # with the real models' predictions
+        self.rejected = [0]
         self.has_fragile_plans = False
-        self.start = alone[0]
+        self._n_first_moves = len(pool.moves)
+        self._n_retreats = 0
 
-    def run(self, n_options: int, rng: np.random.Generator) -> list[int]:
+    def run(self, rng: np.random.Generator) -> list[int]:
         """The best plans that passed the checks, cheapest first."""
-        if self.gaps[0] <= self.noise:
-            [self.start] = self.panel.ask_models(self.panel.row.values)
-        if self.goal.is_met(self.start) or not self.moves.levers:
+        pool = self.pool
+        if not pool.is_short[0]:
+            [self.start] = pool.panel.ask_models(pool.panel.row.values)
+        if pool.goal.is_met(self.start) or not self.moves.levers:
             return []
         stalled = 0
         for round_ in range(MOST_ROUNDS):
-            self._grow(n_options)
-            if not len(self._reaching()):
-                gap = self.gaps[self.misses()[0]]
-                self._explore(rng)
-                stalled += self.gaps[self.misses()[0]] >= gap
-            leaders = self._trim(n_options)
+            for size in range(1, pool.plans.shape[1]):
+                self._grow(size)
+            if not self._leaders():
+                stalled += not self._explore(rng)
+            leaders = self._trim()
             self._check(leaders, 4**round_)
             is_done = all(leader in self.accepted for leader in leaders)
             if is_done and (leaders or stalled >= _PATIENCE):
                 break
-        accepted = np.array(list(self.accepted), dtype=int)
-        chosen = self._pick(accepted[np.argsort(self.efforts[accepted], kind="stable")], n_options)
-        return sorted(chosen, key=lambda plan: self.efforts[plan])
+        accepted = pool.cheapest_first(np.array(list(self.accepted), dtype=int))
+        return sorted(pool.different(accepted, self.n_options), key=pool.efforts.__getitem__)
 
-    def misses(self) -> np.ndarray:
-        """The plans that fall short, nearest first. The row as it is may be the nearest."""
-        missing = np.append(0, np.flatnonzero(self.gaps[1:] > self.noise) + 1)
-        gaps = np.round(self.gaps[missing] / (self.noise or 1))
-        return missing[np.lexsort((self.efforts[missing], gaps))]
+    def nearest_miss(self) -> np.ndarray:
+        """Without the finer moves added on the way, which creep up on another row's value."""
+        plans = self.pool.plans[self.pool.misses()]
+        return plans[np.argmax((plans < self._n_first_moves).all(axis=1))]
 
     def _reaching(self) -> np.ndarray:
         """The plans that seem to reach the goal, cheapest first."""
-        is_open = self.gaps <= self.noise
+        is_open = ~self.pool.is_short
         is_open[self.rejected] = False
-        reaching = np.flatnonzero(is_open)
-        return reaching[np.argsort(self.efforts[reaching], kind="stable")]
+        return self.pool.cheapest_first(np.flatnonzero(is_open))
 
-    def _pick(self, positions: np.ndarray, n_options: int) -> list[int]:
-        """The first plan, then each first that does without the largest moves of those before.
+    def _is_central(self) -> np.ndarray:
+        """For each move, whether it keeps out of the tails."""
+        return self.moves.tail >= _TAILS[self._n_retreats]
 
-        Failing that, one whose features neither include nor are among those of an earlier one.
-        """
-        plans = self.plans[positions]
-        levers, sizes = self.moves.lever[plans], (plans > 0).sum(axis=1)
-        is_apart, is_unlike = np.ones((2, len(plans)), dtype=bool)
-        picked: list[int] = []
-        while len(picked) < n_options and (is_apart.any() or is_unlike.any()):
-            best = np.argmax(is_apart if is_apart.any() else is_unlike)
-            picked.append(int(positions[best]))
-            largest = levers[best, self.moves.effort[plans[best]].argmax()]
-            shared = (levers[:, :, None] == levers[best, plans[best] > 0]).sum(axis=(1, 2))
-            is_apart &= (levers != largest).all(axis=1)
-            is_unlike &= shared < np.minimum(sizes, sizes[best])
-        return picked
+    def _leaders(self) -> list[int]:
+        reaching = self._reaching()
+        if self._n_retreats:
+            is_central = self._is_central()[self.pool.plans[reaching]].all(axis=1)
+            reaching = reaching[is_central | np.isin(reaching, list(self.accepted))]
+        return self.pool.different(reaching, self.n_options)
 
-    def _grow(self, n_options: int) -> None:
-        n_slots = self.plans.shape[1]
-        is_usable = np.ones(len(self.moves), dtype=bool)
-        is_usable[self.plans[self.rejected]] = False
-        is_usable[0] = True
+    def _grow(self, size: int) -> None:
+        """Add a move to the best plans that have `size` moves and fall short."""
+        pool, moves, leaders = self.pool, self.moves, self._leaders()
+        gains, whole = self._gains(), max(pool.gaps[0], pool.noise)
+        is_base = pool.is_short & ((pool.plans > 0).sum(axis=1) == size)
+        short = np.flatnonzero(is_base & (gains[pool.plans] > -np.inf).all(axis=1))
+        short = short[proposals.bases(moves, pool.plans[short], 1 - pool.gaps[short] / whole)]
+        is_last = size + 1 == pool.plans.shape[1]
+        base, move = proposals.completions(moves, gains, pool.gaps[short], is_last)
+        plans = np.sort(pool.plans[short], axis=1)[base]
+        plans[:, 0] = move
+
+        efforts = moves.effort[plans].sum(axis=1)
+        ceiling = pool.efforts[leaders].max() if len(leaders) == self.n_options else np.inf
+        kept = np.flatnonzero((efforts < ceiling) & (gains[move] > -np.inf))
+        hoped = np.clip(1 - (pool.gaps[short][base] - gains[move])[kept] / whole, 1e-9, 1)
+        furthest = np.argsort(-hoped, kind="stable")[: BATCH_PLANS // 20]
+        best_value = np.argsort(efforts[kept] / hoped**2, kind="stable")
+        pool.add(plans[kept[np.append(furthest, best_value)]])
+
+    def _gains(self) -> np.ndarray:
+        """How much of the gap each move closes alone; minus infinity if none should build on it."""
+        pool, first = self.pool, slice(self._n_first_moves)
         gains = np.full(len(self.moves), -np.inf)
-        gains[: len(self.gains)] = self.gains
-        gains[~is_usable] = -np.inf
-        whole = max(self.gaps[0], self.noise)
-        for size in range(1, n_slots):
-            is_base = ((self.plans > 0).sum(axis=1) == size) & is_usable[self.plans].all(axis=1)
-            short = np.flatnonzero(is_base & (self.gaps > self.noise))
-            progress = 1 - self.gaps[short] / whole
-            short = short[proposals.bases(self.moves, self.plans[short], progress)]
-            base, move = proposals.completions(
-                self.moves, gains, self.gaps[short], size + 1 == n_slots
-            )
-            plans = np.sort(self.plans[short], axis=1)[base]
-            plans[:, 0] = move
-            efforts = self.moves.effort[plans].sum(axis=1)
-            hoped = np.clip(1 - (self.gaps[short][base] - gains[move]) / whole, 1e-3, 1)
-            kept = np.flatnonzero((efforts < self._ceiling(n_options)) & (gains[move] > -np.inf))
-            self._try(plans[kept[np.argsort((efforts / hoped**2)[kept], kind="stable")]])
+        gains[first] = np.where(pool.is_short[first], pool.gaps[0] - pool.gaps[first], -np.inf)
+        gains[pool.plans[self.rejected]] = gains[~self._is_central()] = -np.inf
+        gains[0] = 0
+        return gains
 
-    def _ceiling(self, n_options: int) -> float:
-        """The effort above which a plan is of no interest."""
-        leaders = self._pick(self._reaching(), n_options)
-        return self.efforts[leaders].max() if len(leaders) == n_options else np.inf
+    def _explore(self, rng: np.random.Generator) -> bool:
+        """Look around the nearest misses, and at random. False if the goal comes no nearer."""
+        pool, nearest = self.pool, self.pool.misses()[:_NEAR_MISSES]
+        proposals.zoom(self.moves, pool.plans[nearest[0]])
+        pool.add(np.concatenate([proposals.variations(self.moves, p) for p in pool.plans[nearest]]))
+        pool.add(proposals.guesses(self.moves, (BATCH_PLANS, pool.plans.shape[1]), rng))
+        return pool.gaps[pool.misses()[0]] < _MOST_OF_THE_GAP * pool.gaps[nearest[0]]
 
-    def _explore(self, rng: np.random.Generator) -> None:
-        nearest = self.plans[self.misses()[:_NEAR_MISSES]]
-        proposals.zoom(self.moves, nearest[0])
-        close = proposals.variations(self.moves, nearest[0])
-        swaps = rng.permutation(proposals.swaps(self.moves, nearest))
-        self._try(np.concatenate([close, swaps]))
-        self._try(proposals.guesses(self.moves, (BATCH_PLANS, self.plans.shape[1]), rng))
-
-    def _trim(self, n_options: int) -> list[int]:
-        """The best plans, once no variation on them is cheaper."""
-        leaders, trimmed = self._pick(self._reaching(), n_options), list(self.accepted)
+    def _trim(self) -> list[int]:
+        """The leaders, once no variation on them is cheaper."""
+        pool, leaders, trimmed = self.pool, self._leaders(), list(self.accepted)
         for _ in range(_MOST_TRIMS):
-            cheaper = [self.plans[:0]]
-            for leader in leaders:
-                if leader not in trimmed:
-                    plans = proposals.variations(self.moves, self.plans[leader])
-                    efforts = self.moves.effort[plans].sum(axis=1)
-                    cheaper.append(plans[efforts < self.efforts[leader]])
+            cheaper = [pool.plans[:0]]
+            for leader in (leader for leader in leaders if leader not in trimmed):
+                plans = proposals.variations(self.moves, pool.plans[leader])
+                is_cheaper = self.moves.effort[plans].sum(axis=1) < pool.efforts[leader]
+                cheaper.append(plans[is_cheaper & self._is_central()[plans].all(axis=1)])
             trimmed += leaders
-            if not self._try(np.concatenate(cheaper)):
+            if not pool.add(np.concatenate(cheaper)):
                 break
-            leaders = self._pick(self._reaching(), n_options)
+            leaders = self._leaders()
         return leaders
 
     def _check(self, leaders: list[int], n_spares: int) -> None:
         """Check the leaders, and some plans that would take their place."""
-        if all(leader in self.accepted for leader in leaders):
+        pool, waiting = self.pool, self._reaching()
+        if all(one in self.accepted for one in leaders or waiting[:1]):
             return
-        waiting = self._reaching()
-        kinds = fingerprints(self.moves.lever[self.plans[waiting]])
+        kinds = fingerprints(self.moves.lever[pool.plans[waiting]])
         alike = [waiting[kinds == kinds[waiting == one]][: n_spares + 1] for one in leaders]
-        asked = np.concatenate([leaders, *alike, waiting[: n_spares + 1]])
-        asked = np.array([one for one in dict.fromkeys(asked.tolist()) if one not in self.accepted])
-        checked = check(self.panel, self.goal, self.moves, self.plans[asked])
-        passed = checked.is_valid & checked.is_robust
+        wanted = leaders + np.concatenate([*alike, waiting[: n_spares + 1]]).tolist()
+        asked = np.array([one for one in dict.fromkeys(wanted) if one not in self.accepted])
+        checked = check(pool.panel, pool.goal, self.moves, pool.plans[asked])
+
+        passed = checked.is_valid & ~checked.is_on_spike & ~checked.is_remote
         self.accepted |= dict(zip(asked[passed].tolist(), checked.predictions[passed], strict=True))
         self.rejected += asked[~passed].tolist()
-        self.has_fragile_plans |= bool((checked.is_valid & ~checked.is_robust).any())
+        self.has_fragile_plans |= bool((checked.is_valid & ~passed).any())
+        self._n_retreats += any(one in leaders for one in asked[checked.is_remote].tolist())
         self.start = checked.start
-
-    def _try(self, plans: np.ndarray) -> bool:
-        """Score the first batch of these plans that are new. False if none is."""
-        plans = plans[self.moves.is_coherent(plans)]
-        keys = fingerprints(plans)
-        firsts = np.unique(np.append(self.keys, keys), return_index=True)[1] - len(self.keys)
-        new = np.sort(firsts[firsts >= 0])[:BATCH_PLANS]
-        if not len(new):
-            return False
-        [predictions] = self.panel.vary([self.moves.change(plans[new])])
-        self.plans = np.concatenate([self.plans, plans[new]])
-        self.keys = np.append(self.keys, keys[new])
-        self.efforts = np.append(self.efforts, self.moves.effort[plans[new]].sum(axis=1))
-        self.gaps = np.append(self.gaps, self.goal.gap(predictions))
-        return True
