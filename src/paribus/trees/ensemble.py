@@ -1,0 +1,113 @@
+"""The one type that every library's trees are read into.
+
+An ensemble works on the model's own *columns*, as `Inputs.prepare` leaves them. Its trees add up
+to one or more *sums*, and the model's response is `link((base + sums) / divisor)`.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from paribus.trees.inputs import Inputs
+
+Link = Literal["identity", "exp", "sigmoid", "softmax"]
+
+LEAF = -1
+
+# At a split, a value goes to `children[1]`, the right, if it is NaN and `missing_right`; or, where
+# `is_set`, if its bit is on in row `threshold` of `Ensemble.sets`; or else if above `threshold`.
+NODE = np.dtype(
+    [
+        ("threshold", np.float64),
+        ("children", np.uint32, (2,)),
+        ("column", np.int32),  # LEAF at a leaf
+        ("missing_right", np.bool_),
+        ("is_set", np.bool_),
+    ],
+    align=True,
+)
+
+
+class Trees(NamedTuple):
+    """The arrays of an `Ensemble`, in a form that kernels take."""
+
+    nodes: np.ndarray
+    starts: np.ndarray
+    values: np.ndarray
+    first_sum: np.ndarray
+    sets: np.ndarray
+
+
+def no_sets() -> np.ndarray:
+    return np.zeros((0, 1), np.uint32)
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    nodes: np.ndarray  # NODE records, tree after tree; children are positions in this array
+    starts: np.ndarray  # (trees + 1,): tree `t` is `nodes[starts[t]:starts[t + 1]]`, root first
+    values: np.ndarray  # (nodes, width): what a leaf adds, and 0 at a split
+    first_sum: np.ndarray  # (trees,): tree `t` adds to the `width` sums from this one on
+    base: np.ndarray  # (sums,)
+    link: Link
+    inputs: Inputs
+    divisor: float = 1.0
+    sets: np.ndarray = field(default_factory=no_sets)  # (sets, words): bit `c` is category `c`
+
+    def __post_init__(self) -> None:
+        _make_sums_exact(self.values, self.n_trees)
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.first_sum)
+
+    @property
+    def n_sums(self) -> int:
+        return len(self.base)
+
+    @property
+    def trees(self) -> Trees:
+        return Trees(self.nodes, self.starts, self.values, self.first_sum, self.sets)
+
+    @cached_property
+    def is_used(self) -> np.ndarray:
+        """Whether any split tests each column."""
+        used = np.zeros(self.inputs.n_columns + 1, bool)
+        used[self.nodes["column"]] = True
+        return used[:LEAF]
+
+    def margins(self, sums: np.ndarray) -> np.ndarray:
+        """What goes into the link. Works in place, on a last axis of sums."""
+        sums += self.base
+        if self.divisor != 1:
+            sums /= self.divisor
+        return sums
+
+    def response(self, margins: np.ndarray) -> np.ndarray:
+        """The model's own prediction. Works in place, on a last axis of sums."""
+        if self.link == "identity":
+            return margins
+        if self.link == "softmax":
+            margins -= margins.max(axis=-1, keepdims=True)
+            np.exp(margins, out=margins)
+            return np.divide(margins, margins.sum(axis=-1, keepdims=True), out=margins)
+        with np.errstate(over="ignore"):
+            if self.link == "exp":
+                return np.exp(margins, out=margins)
+            np.exp(np.negative(margins, out=margins), out=margins)
+        margins += 1
+        return np.reciprocal(margins, out=margins)
+
+
+def _make_sums_exact(values: np.ndarray, n_trees: int) -> None:
+    """Round off the last few bits, in place, so that no sum of leaves is itself rounded.
+
+    The order of addition then cannot matter: rows that reach the same leaves tie exactly, as
+    rank-based scores need, and a change that moves no row has exactly no effect.
+    """
+    largest_sum = 2 * n_trees * max(values.max(), -values.min())
+    absorber = 3 * 2.0 ** np.frexp(largest_sum)[1]
+    values += absorber
+    values -= absorber

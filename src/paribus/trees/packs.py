@@ -1,0 +1,112 @@
+"""Changed values, laid out for the kernels.
+
+A *pack* is a run of points that walk a tree together, one in each lane. For each column that it
+changes it has an *entry*, whose *cells* are that column's values, lane by lane.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from paribus.blocks import row_blocks
+
+WIDTH = 8  # floats in one vector instruction
+MOST_LANES = 64  # bits in a mask
+
+
+class Points(NamedTuple):
+    """Prepared values `(rows or 1, points, columns)` for some of the model's columns."""
+
+    columns: np.ndarray
+    values: np.ndarray
+
+
+class Packs(NamedTuple):
+    cells: np.ndarray  # flat, with WIDTH to spare at the end
+    cells_per_row: int  # 0 where all rows share the cells
+    has_missing: bool
+    first_point: np.ndarray  # (packs + 1,)
+    first_entry: np.ndarray  # (columns + 1,): the entries are sorted by column
+    entries: np.ndarray  # ENTRY records
+    entry_of: np.ndarray  # (packs, 1 + columns): at [pack, 1 + column], or -1
+
+
+ENTRY = np.dtype(
+    [
+        ("pack", np.uint32),
+        ("n_lanes", np.uint32),
+        ("first_cell", np.int64),
+        ("changed", np.int64),  # a mask: the other lanes keep the row's own value
+    ]
+)
+
+_Pack = tuple[Points, np.ndarray | int]  # and its columns' `changed`
+
+
+def pack_whole(changes: Sequence[Points], n_columns: int) -> Packs:
+    """One pack for each change, however many points it has."""
+    return _laid_out([(change, -1) for change in changes], n_columns)
+
+
+def pack_in_masks(changes: Sequence[Points], n_columns: int) -> Packs:
+    """Packs that a mask can hold: long changes are cut, and runs of single points are joined."""
+    packs: list[_Pack] = []
+    for is_single, run in groupby(changes, lambda change: change.values.shape[:2] == (1, 1)):
+        packs += _joined(list(run)) if is_single else _cut(list(run))
+    return _laid_out(packs, n_columns)
+
+
+def _cut(changes: list[Points]) -> Iterator[_Pack]:
+    for columns, values in changes:
+        for lanes in row_blocks(values.shape[1], MOST_LANES):
+            yield Points(columns, values[:, lanes]), _first_lanes(lanes.stop - lanes.start)
+
+
+def _joined(changes: list[Points]) -> Iterator[_Pack]:
+    for block in row_blocks(len(changes), MOST_LANES):
+        joined = changes[block]
+        lanes = np.repeat(np.arange(len(joined)), [len(change.columns) for change in joined])
+        columns, place = np.unique(np.concatenate([c.columns for c in joined]), return_inverse=True)
+        values, changed = np.zeros((1, len(joined), len(columns))), np.zeros(len(columns), np.int64)
+        values[0, lanes, place] = np.concatenate([change.values[0, 0] for change in joined])
+        np.bitwise_or.at(changed, place, 1 << lanes)
+        yield Points(columns, values), changed
+
+
+def _first_lanes(n_lanes: int) -> int:
+    return -1 if n_lanes == MOST_LANES else (1 << n_lanes) - 1
+
+
+def _laid_out(packs: list[_Pack], n_columns: int) -> Packs:
+    n_rows = max((len(points.values) for points, _ in packs), default=1)
+    n_lanes = np.array([points.values.shape[1] for points, _ in packs], np.int64)
+    widths = np.array([len(points.columns) for points, _ in packs], np.int64)
+    n_cells = int(n_lanes @ widths)
+    cells = np.zeros(n_rows * n_cells + WIDTH)
+    by_row = cells[:-WIDTH].reshape(n_rows, n_cells)
+    entries, columns = np.zeros(widths.sum(), ENTRY), np.zeros(widths.sum(), np.int64)
+    entries["pack"] = np.repeat(np.arange(len(packs)), widths)
+    entries["n_lanes"] = lengths = np.repeat(n_lanes, widths)
+    entries["first_cell"] = np.cumsum(lengths) - lengths
+    masks, entry, cell = entries["changed"], 0, 0
+    for (its_columns, values), changed in packs:
+        own, size = slice(entry, entry + len(its_columns)), values[0].size
+        columns[own], masks[own] = its_columns, changed
+        by_row[:, cell : cell + size] = values.transpose(0, 2, 1).reshape(len(values), size)
+        entry, cell = own.stop, cell + size
+
+    order = np.argsort(columns, kind="stable")
+    entries, columns = entries[order], columns[order]
+    entry_of = np.full((len(packs), 1 + n_columns), -1, np.int32)
+    entry_of[entries["pack"], 1 + columns] = np.arange(len(entries))
+    return Packs(
+        cells,
+        n_cells if n_rows > 1 else 0,
+        bool(np.isnan(cells).any()),
+        np.concatenate([[0], np.cumsum(n_lanes)]),
+        np.searchsorted(columns, np.arange(n_columns + 1)),
+        entries,
+        entry_of,
+    )

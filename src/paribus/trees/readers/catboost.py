@@ -1,0 +1,218 @@
+"""CatBoost, from the JSON that it exports."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from paribus.data.feature import Feature
+from paribus.trees.ensemble import Ensemble, Link
+from paribus.trees.inputs import Inputs, Unreadable
+from paribus.trees.readers.reader import Reader, Size, Training, bit_sets, leaves, starts_of
+
+_LOSSES: dict[Link, str] = {
+    "identity": "RMSE MAE Quantile MAPE Huber Expectile Lq LogCosh",
+    "exp": "Poisson Tweedie",
+    "sigmoid": "Logloss CrossEntropy MultiClassOneVsAll",
+    "softmax": "MultiClass",
+}
+_LINKS = {name: link for link, names in _LOSSES.items() for name in names.split()}
+
+Json = dict[str, Any]
+
+
+def reader_for(fitted: Any) -> type[Reader]:
+    return CatBoost
+
+
+@dataclass(frozen=True, eq=False)
+class _Inputs(Inputs):
+    """The model keeps only the hashes of its categories, and is asked for those of the levels."""
+
+    model: Any = None
+    hashes: Mapping[int, list[int]] = field(default_factory=dict)
+
+    def given(self, features: Sequence[Feature], library: str) -> Self:
+        if not self.hashes:
+            return self
+        if not features or not all(features[j].is_categorical for j in self.hashes):
+            raise Unreadable("not all of CatBoost's cat_features are among categorical_features")
+        hash_of = _hashes(self.model, {j: features[j].levels for j in self.hashes})
+        labels = {}
+        for j, known in self.hashes.items():
+            levels = {hash_of[str(level)]: level for level in features[j].levels}
+            labels[j] = [*(levels.pop(code, object()) for code in known), *levels.values()]
+        return replace(self, labels=labels)
+
+
+class _Layout(NamedTuple):
+    sizes: list[int]
+    splits: list[Json]
+    split_at: np.ndarray  # (nodes,): a position in `splits`, or -1 at a leaf
+    children: np.ndarray  # (nodes, 2)
+    leaf_values: Sequence[Any]
+    leaf_weights: Sequence[float]
+
+
+class CatBoost(Reader):
+    def size(self) -> Size:
+        n_leaves = int(self.fitted.get_tree_leaf_counts().max())
+        return Size(self.fitted.tree_count_, n_leaves, 2e-10, 8e-4, 2.5e-6)
+
+    def ensemble(self) -> Ensemble:
+        link, layout = self._link(), self._layout
+        splits, sets = self._splits(layout.splits)
+        nodes = splits[layout.split_at]
+        nodes["children"] = layout.children
+        scale, bias = self._export["scale_and_bias"]
+        is_leaf = layout.split_at < 0
+        leaf_values = np.reshape(layout.leaf_values, (is_leaf.sum(), -1))
+        values = np.zeros((len(nodes), leaf_values.shape[1]))
+        values[is_leaf] = scale * leaf_values
+        starts, first_sum = starts_of(layout.sizes), np.zeros(len(layout.sizes), np.int64)
+        base = np.zeros(values.shape[1]) + bias
+        return Ensemble(nodes, starts, values, first_sum, base, link, self._inputs(), sets=sets)
+
+    def training(self) -> Training:
+        weights = np.zeros(len(self._layout.split_at))
+        weights[self._layout.split_at < 0] = self._layout.leaf_weights
+        return Training(weights, is_rows=False)
+
+    @cached_property
+    def _export(self) -> Json:
+        model = self.fitted
+        if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+            raise Unreadable("CatBoost's text and embedding features are not read")
+        # One tree's splits mostly tell, and exporting the statistics of all would be slow.
+        if model.get_cat_feature_indices():
+            _refuse_statistics(_exported(_first_trees(model, 1)))
+        export = _exported(_first_trees(model, self.n_rounds))
+        _refuse_statistics(export)
+        return export
+
+    @cached_property
+    def _layout(self) -> _Layout:
+        if "oblivious_trees" in self._export:
+            return _symmetric(self._export["oblivious_trees"])
+        return _nested(self._export["trees"])
+
+    def _link(self) -> Link:
+        loss = self._export["model_info"].get("params", {}).get("loss_function", {}).get("type")
+        if loss not in _LINKS:
+            raise Unreadable(f"CatBoost's loss {loss!r} is not read")
+        is_bare = type(self.fitted).__name__ == "CatBoost"
+        return "identity" if is_bare and _LINKS[loss] == "exp" else _LINKS[loss]
+
+    def _features(self, kind: str) -> dict[int, Json]:
+        found = self._export["features_info"].get(f"{kind}_features", [])
+        return {feature["feature_index"]: feature for feature in found}
+
+    def _splits(self, found: list[Json]) -> tuple[np.ndarray, np.ndarray]:
+        """A node for each split and a leaf after the last, and the sets of one-hot splits."""
+        floats, categoricals = self._features("float"), self._features("categorical")
+        records, categories = [], []
+        for split in found:
+            if split["split_type"] == "FloatFeature":
+                feature = floats[split["float_feature_index"]]
+                missing_right = feature["nan_value_treatment"] == "AsTrue"
+                test = np.float32(split["border"]), missing_right, False
+            else:
+                feature = categoricals[split["cat_feature_index"]]
+                test = np.float32(len(categories)), False, True
+                categories.append(feature["values"].index(split["value"]))
+            records.append((test[0], (0, 0), feature["flat_feature_index"], *test[1:]))
+        splits = leaves(len(records) + 1)
+        splits[:-1] = records
+        sets = bit_sets(len(categories), np.arange(len(categories)), np.array(categories, int))
+        return splits, sets
+
+    def _inputs(self) -> Inputs:
+        categoricals = self._features("categorical").values()
+        hashes = {each["flat_feature_index"]: each.get("values", []) for each in categoricals}
+        return _Inputs(
+            len(self.fitted.feature_names_),
+            is_float32=True,
+            allows_infinite=True,
+            never_missing=tuple(hashes),
+            model=_first_trees(self.fitted, 1) if hashes else None,
+            hashes=hashes,
+        )
+
+
+def _first_trees(model: Any, n_trees: int | None) -> Any:
+    if n_trees is None or n_trees >= model.tree_count_:
+        return model
+    model = model.copy()
+    model.shrink(n_trees)
+    return model
+
+
+def _exported(model: Any, pool: Any = None) -> Json:
+    try:
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "model.json")
+            model.save_model(str(path), format="json", pool=pool)
+            return json.loads(path.read_bytes())
+    except OSError as error:
+        raise Unreadable("CatBoost exports only to a file, and none could be written") from error
+
+
+def _refuse_statistics(export: Json) -> None:
+    if export["features_info"].get("ctrs"):
+        raise Unreadable("CatBoost's target statistics for categories are not read")
+
+
+def _hashes(model: Any, levels: Mapping[int, Sequence[Any]]) -> dict[str, int]:
+    from catboost import Pool
+
+    cells = np.zeros((max(map(len, levels.values())), len(model.feature_names_)), object)
+    for j, column in levels.items():
+        cells[:, j] = np.resize(np.array([str(level) for level in column], object), len(cells))
+    export = _exported(model, Pool(cells, cat_features=list(levels)))
+    found = export["features_info"]["cat_features_hash"]
+    # Here they are unsigned, and in the splits signed.
+    return {each["value"]: (each["hash"] + 2**31) % 2**32 - 2**31 for each in found}
+
+
+def _symmetric(trees: list[Json]) -> _Layout:
+    """Each tree is a heap, with one split for a whole level. The last split is the root's."""
+    splits = [tree["splits"] or [] for tree in trees]
+    depths = np.array([len(each) for each in splits])
+    sizes = 2 ** (depths + 1) - 1
+    tree, starts = np.repeat(np.arange(len(trees)), sizes), starts_of(sizes)
+    place = np.arange(starts[-1]) - starts[tree]
+    level = np.log2(place + 1).astype(int)
+    return _Layout(
+        sizes.tolist(),
+        [split for each in splits for split in each],
+        np.where(level < depths[tree], np.cumsum(depths)[tree] - 1 - level, -1),
+        (starts[tree] + 2 * place)[:, None] + [1, 2],
+        np.concatenate([tree["leaf_values"] for tree in trees]).tolist(),
+        np.concatenate([tree["leaf_weights"] for tree in trees]).tolist(),
+    )
+
+
+def _nested(trees: list[Json]) -> _Layout:
+    nodes: list[Json] = []
+    sizes, left = [], []
+    for tree in trees:
+        queue = [tree]
+        for node in queue:
+            left.append(len(nodes) + len(queue))
+            queue += [node["left"], node["right"]] if "split" in node else []
+        sizes.append(len(queue))
+        nodes += queue
+    is_split = np.array(["split" in node for node in nodes])
+    return _Layout(
+        sizes,
+        [node["split"] for node in nodes if "split" in node],
+        np.where(is_split, np.cumsum(is_split) - 1, -1),
+        np.add.outer(left, [0, 1]),
+        [node["value"] for node in nodes if "split" not in node],
+        [node["weight"] for node in nodes if "split" not in node],
+    )

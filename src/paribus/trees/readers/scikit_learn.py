@@ -1,0 +1,184 @@
+"""scikit-learn's trees, forests and both gradient boosters."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from paribus.data.feature import Feature
+from paribus.trees.ensemble import LEAF, NODE, Ensemble, Link
+from paribus.trees.inputs import Inputs, Unreadable
+from paribus.trees.readers.reader import Reader, Size, Training, starts_of
+
+_LINKS: dict[str, Link] = {
+    "IdentityLink": "identity",
+    "LogLink": "exp",
+    "LogitLink": "sigmoid",
+    "HalfLogitLink": "sigmoid",
+    "MultinomialLogit": "softmax",
+}
+
+
+def reader_for(fitted: Any) -> type[Reader] | None:
+    for module, name, reader in (
+        ("sklearn.tree._classes", "BaseDecisionTree", Forest),
+        ("sklearn.ensemble", "RandomForestRegressor", Forest),
+        ("sklearn.ensemble", "RandomForestClassifier", Forest),
+        ("sklearn.ensemble", "ExtraTreesRegressor", Forest),
+        ("sklearn.ensemble", "ExtraTreesClassifier", Forest),
+        ("sklearn.ensemble", "GradientBoostingRegressor", Boosting),
+        ("sklearn.ensemble", "GradientBoostingClassifier", Boosting),
+        ("sklearn.ensemble", "HistGradientBoostingRegressor", HistBoosting),
+        ("sklearn.ensemble", "HistGradientBoostingClassifier", HistBoosting),
+    ):
+        # A module that was never imported made no model, and importing it would take a while.
+        if module in sys.modules and isinstance(fitted, getattr(sys.modules[module], name)):
+            return reader
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class _TreeInputs(Inputs):
+    def given(self, features: Sequence[Feature], library: str) -> Self:
+        return replace(self, allows_missing=False) if library == "sparse" else self
+
+
+class Forest(Reader):
+    """A single tree is a forest of one."""
+
+    def size(self) -> Size:
+        estimators = self._estimators()
+        per_call = 5e-4 + 4e-5 * len(estimators)
+        return Size(len(estimators), estimators[0].tree_.n_leaves, 3e-9, per_call, 8e-8)
+
+    def ensemble(self) -> Ensemble:
+        estimators = self._estimators()
+        nodes, starts, values = _read_trees([estimator.tree_ for estimator in estimators])
+        has_gaps = estimators[0]._support_missing_values(np.zeros((1, 1)))
+        inputs = _TreeInputs(self.fitted.n_features_in_, is_float32=True, allows_missing=has_gaps)
+        first_sum, base = np.zeros(len(estimators), np.int64), np.zeros(values.shape[1])
+        return Ensemble(nodes, starts, values, first_sum, base, "identity", inputs, len(estimators))
+
+    def training(self) -> Training:
+        counts = np.concatenate([tree.tree_.n_node_samples for tree in self._estimators()])
+        if not getattr(self.fitted, "bootstrap", False):
+            return Training(counts)
+        # A bootstrap's leaves count distinct rows.
+        n_rows, n_draws = self.fitted._n_samples, self.fitted._n_samples_bootstrap
+        return Training(counts, 1 - (1 - 1 / n_rows) ** n_draws)
+
+    def _estimators(self) -> list[Any]:
+        return getattr(self.fitted, "estimators_", [self.fitted])[: self.n_rounds]
+
+
+class Boosting(Reader):
+    def size(self) -> Size:
+        rounds = self.fitted.estimators_
+        return Size(rounds.size, rounds[0, 0].tree_.n_leaves, 1.5e-9, 6e-4, 1e-6)
+
+    def ensemble(self) -> Ensemble:
+        model, rounds = self.fitted, self.fitted.estimators_[: self.n_rounds]
+        if model.init not in (None, "zero"):
+            raise Unreadable(f"the boosting starts from a {type(model.init).__name__}")
+        nodes, starts, values = _read_trees([estimator.tree_ for estimator in rounds.flat])
+        link = type(model._loss.link).__name__
+        factor = 2 if link == "HalfLogitLink" else 1
+        base = factor * _initial_prediction(model)
+        values *= factor * model.learning_rate
+        first_sum = np.tile(np.arange(len(base)), len(rounds))
+        inputs = Inputs(model.n_features_in_, is_float32=True, allows_missing=False)
+        return Ensemble(nodes, starts, values, first_sum, base, _LINKS[link], inputs)
+
+    def training(self) -> Training:
+        model, rounds = self.fitted, self.fitted.estimators_[: self.n_rounds]
+        counts = np.concatenate([estimator.tree_.n_node_samples for estimator in rounds.flat])
+        kept = 1 if model.n_iter_no_change is None else 1 - model.validation_fraction
+        return Training(counts, kept * model.subsample)
+
+
+class HistBoosting(Reader):
+    def size(self) -> Size:
+        rounds = self.fitted._predictors
+        n_trees = len(rounds) * len(rounds[0])
+        return Size(n_trees, len(rounds[0][0].nodes) // 2 + 1, 4e-9, 5e-4 + 1e-5 * n_trees, 3e-7)
+
+    def ensemble(self) -> Ensemble:
+        model, trees = self.fitted, self._trees()
+        records = np.concatenate([tree.nodes for tree in trees], dtype=trees[0].nodes.dtype)
+        sizes = [len(tree.nodes) for tree in trees]
+        starts, is_leaf = starts_of(sizes), records["is_leaf"] != 0
+        is_set = (records["is_categorical"] != 0) & ~is_leaf
+        set_starts = starts_of([len(tree.raw_left_cat_bitsets) for tree in trees])
+        set_row = np.repeat(set_starts[:-1], sizes) + records["bitset_idx"]
+        children = np.column_stack([records["left"], records["right"]])
+        children[is_set] = children[is_set, ::-1]  # its sets hold the categories that go left
+
+        nodes = np.zeros(len(records), NODE)
+        nodes["children"] = children + np.repeat(starts[:-1], sizes)[:, None]
+        nodes["column"] = np.where(is_leaf, LEAF, self._columns()[records["feature_idx"]])
+        nodes["threshold"] = np.where(is_set, set_row, records["num_threshold"])
+        nodes["missing_right"] = (records["missing_go_to_left"] != 0) == is_set
+        nodes["is_set"] = is_set
+        values = np.where(is_leaf, records["value"], 0)[:, None]
+        base = model._baseline_prediction.ravel().astype(float)
+        first_sum = np.arange(len(trees)) % len(base)
+        link = _LINKS[type(model._loss.link).__name__]
+        sets = np.concatenate([tree.raw_left_cat_bitsets for tree in trees])
+        inputs = Inputs(model.n_features_in_, allows_infinite=True, labels=self._labels())
+        return Ensemble(nodes, starts, values, first_sum, base, link, inputs, sets=sets)
+
+    def training(self) -> Training:
+        counts = np.concatenate([tree.nodes["count"] for tree in self._trees()])
+        held = self.fitted.validation_fraction if self.fitted._use_validation_data else 0
+        if not self.fitted.do_early_stopping_ or not held:
+            return Training(counts)
+        return Training(counts, 1 - held if held < 1 else counts[0] / (counts[0] + held))
+
+    def _trees(self) -> list[Any]:
+        return [tree for trees in self.fitted._predictors[: self.n_rounds] for tree in trees]
+
+    def _columns(self) -> np.ndarray:
+        """The column behind each of the trees' own, which have the categorical ones first."""
+        is_categorical = self.fitted.is_categorical_
+        if is_categorical is None:
+            return np.arange(self.fitted.n_features_in_)
+        return np.argsort(~is_categorical, kind="stable")
+
+    def _labels(self) -> dict[int, Sequence[Any]]:
+        if self.fitted.is_categorical_ is None:
+            return {}
+        found = self.fitted._preprocessor.named_transformers_["encoder"].categories_
+        known = ([x for x in labels.tolist() if x is not None and x == x] for labels in found)
+        return dict(zip(self._columns().tolist(), known, strict=False))
+
+
+def _initial_prediction(model: Any) -> np.ndarray:
+    from sklearn.ensemble._gb import _init_raw_predictions
+
+    if model.init == "zero":
+        return np.zeros(model.n_trees_per_iteration_)
+    row, is_classifier = np.zeros((1, model.n_features_in_)), hasattr(model, "classes_")
+    return _init_raw_predictions(row, model.init_, model._loss, is_classifier)[0]
+
+
+def _read_trees(trees: list[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Nodes, starts and values. One tree at a time, because a deep one just fits the cache."""
+    if trees[0].n_outputs != 1:
+        raise Unreadable("the model predicts several outcomes at once")
+    if np.any(np.asarray(getattr(trees[0], "n_categories", 0)) > 0):
+        raise Unreadable("categorical splits are not read from scikit-learn's plain trees")
+    starts = starts_of([tree.node_count for tree in trees])
+    classes = slice(1, 2) if trees[0].max_n_classes == 2 else slice(None)
+    nodes = np.zeros(starts[-1], NODE)
+    values = np.empty((starts[-1], trees[0].value[0, 0, classes].size))
+    for tree, start, stop in zip(trees, starts, starts[1:], strict=False):
+        part, left = nodes[start:stop], tree.children_left
+        part["children"][:, 0] = left + start
+        part["children"][:, 1] = tree.children_right + start
+        part["column"] = np.maximum(tree.feature, LEAF)
+        part["threshold"] = tree.threshold
+        part["missing_right"] = tree.missing_go_to_left == 0
+        np.multiply(tree.value[:, 0, classes], (left < 0)[:, None], out=values[start:stop])
+    return nodes, starts, values
