@@ -1,4 +1,4 @@
-"""Do verdicts on real models hold up? Each is made on one held-out half and checked on the other."""
+"""Do verdicts on real models hold up? They are made on one held-out half and checked on another."""
 
 import numpy as np
 from sklearn.compose import make_column_selector, make_column_transformer

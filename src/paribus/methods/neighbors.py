@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from paribus.methods.neighbor_rows import NeighborRows
 from paribus.methods.result import About, Columns, Result, axes_of, check_fits, stacked
 from paribus.neighbors.axes import gower_axes, weighted_axes
 from paribus.neighbors.metrics import Gower, check_metric, metric_name
-from paribus.neighbors.search import Search, gathered
+from paribus.neighbors.search import Search
 from paribus.text import counted, listing, number
 
 if TYPE_CHECKING:
@@ -110,9 +111,8 @@ def nearest(
     search = search_for(context, metric)
     positions = np.empty((len(rows), n_neighbors), dtype=np.int64)
     distances = np.empty(positions.shape)
-    # A block gathers every feature of its neighbors, so wide rows make for short blocks.
-    blocks = search.blocks(rows.values, n_neighbors * (1 + len(rows.schema) // 16))
-    work = partial(_measured, search, context.data.values, rows.values, int(n_neighbors))
+    blocks = search.blocks(rows.values, n_neighbors)
+    work = partial(_measured, search, rows.values, int(n_neighbors))
     for block, part in zip(blocks, context.runner.map(work, blocks), strict=True):
         positions[block], distances[block] = part
     return positions, distances
@@ -135,33 +135,36 @@ def share_closer(usual: np.ndarray, reach: np.ndarray) -> np.ndarray:
 
 def usual_reach(context: Context, search: Search) -> np.ndarray:
     """The distances from the sample's rows to their 20th neighbors, ascending."""
-
-    def measure() -> np.ndarray:
+    known: WeakKeyDictionary[Search, np.ndarray] = context.remember("reach", WeakKeyDictionary)
+    if len(context.data) == 1:
+        return np.zeros(1)
+    if search not in known:
         own, count = sample(context), reach_count(len(context.data))
-        if len(own) == 1:
-            return np.zeros(1)
-        return np.sort(search.reach(context.data.values[own], count, context.runner, own))
-
-    return context.remember(("usual reach", search), measure)
+        known[search] = np.sort(search.reach(context.data.values[own], count, context.runner, own))
+    return known[search]
 
 
 def search_for(context: Context, metric: Any) -> Search:
     weights = feature_weights(context, metric)
+    if isinstance(metric, str):
+        return context.remember(("search", metric), lambda: _search(context, metric, weights))
+    # A search is as large as the data, so of the user's own metrics only the last is kept.
+    key = metric if weights is None else weights.tobytes()
+    last: list[tuple[Any, Search]] = context.remember("last search", list)
+    kept = [pair for pair in last if pair[0] == key] or [(key, _search(context, metric, weights))]
+    last[:] = kept
+    return kept[0][1]
+
+
+def _search(context: Context, metric: Any, weights: np.ndarray | None) -> Search:
     if weights is None:
         from paribus.neighbors.pairwise import PairwiseSearch
 
-        # The search holds on to a function, so no other can come to have its id.
-        key = ("search", id(metric) if callable(metric) else metric)
-        return context.remember(key, lambda: PairwiseSearch(context.data, metric))
-    return gower_search(context, weights, is_weighted=metric == "weighted_gower")
-
-
-def gower_search(context: Context, weights: np.ndarray, is_weighted: bool) -> Search:
+        return PairwiseSearch(context.data, metric)
     from paribus.neighbors.leaves import LeafSearch
 
-    axes, data = weighted_axes if is_weighted else gower_axes, context.data
-    key = ("search", is_weighted, weights.tobytes())
-    return context.remember(key, lambda: LeafSearch(data.values, axes(data, weights)))
+    axes = weighted_axes if metric == "weighted_gower" else gower_axes
+    return LeafSearch(context.data.values, axes(context.data, weights))
 
 
 def feature_weights(context: Context, metric: Any) -> np.ndarray | None:
@@ -207,10 +210,10 @@ def check_neighbor_count(n_neighbors: Any, n_available: int) -> None:
 
 
 def _measured(
-    search: Search, data: np.ndarray, rows: np.ndarray, count: int, block: np.ndarray
+    search: Search, rows: np.ndarray, count: int, block: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     positions, _ = search.find(rows[block], count)
-    distances = search.distances(rows[block], gathered(data, positions))
+    distances = search.distances(rows[block], positions)
     # Tied neighbors may differ in the last digit, and should still read as sorted.
     return positions, np.maximum.accumulate(distances, axis=1)
 

@@ -3,7 +3,7 @@
 A number is an axis with no cap. A category is an axis whose levels lie a cap or more apart.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,9 @@ from paribus.data.table import Table
 # Without a limit, a level that one row in a thousand has would outweigh every other feature.
 _LEAST_TYPICAL_MISMATCH = 0.2
 _TRIMMED_SHARE = 0.01
-_FARTHEST = 1e150
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(NamedTuple):
     """A row's coordinate is `(value - center) * stretch`, or `missing` if it has no value."""
 
     feature: int
@@ -25,20 +23,8 @@ class Axis:
     center: float = 0.0
     cap: float = np.inf
     missing: float = np.nan
-    ends: tuple[float, float] = (0.0, 0.0)  # the values that stand in for the two infinities
-
-    def coordinates(self, values: np.ndarray) -> np.ndarray:
-        column = values[..., self.feature]
-        if np.isinf(column).any():
-            column = np.nan_to_num(column, nan=np.nan, neginf=self.ends[0], posinf=self.ends[1])
-        placed = np.clip(column - self.center, -_FARTHEST, _FARTHEST) * self.stretch
-        placed[np.isnan(column)] = self.missing
-        return placed
-
-    def gaps(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """From each row to each of its own `others[row]`."""
-        differences = self.coordinates(others) - self.coordinates(rows)[:, None]
-        return np.minimum(np.abs(differences), self.cap)
+    least: float = 0.0  # these two stand in for the infinities
+    greatest: float = 0.0
 
 
 def gower_axes(data: Table, weights: np.ndarray) -> list[Axis]:
@@ -52,7 +38,7 @@ def gower_axes(data: Table, weights: np.ndarray) -> list[Axis]:
         if data.schema[j].is_categorical:
             axes.append(Axis(j, weight, stretch=2 * weight, cap=weight))
         else:
-            axes.append(Axis(j, weight, weight / (high - low), center=low, ends=(low, high)))
+            axes.append(Axis(j, weight, weight / (high - low), low, least=low, greatest=high))
     return axes
 
 
@@ -72,7 +58,9 @@ def weighted_axes(data: Table, weights: np.ndarray) -> list[Axis]:
         known = np.sort(column[np.isfinite(column)])
         if len(known) and known[-1] > known[0]:
             stretch, median = weight / _typical_difference(known), known[len(known) // 2]
-            axes.append(Axis(j, weight, stretch, median, missing=0, ends=(known[0], known[-1])))
+            axes.append(
+                Axis(j, weight, stretch, median, missing=0, least=known[0], greatest=known[-1])
+            )
         if step := _mismatch_step(is_missing, weight):
             axes.append(Axis(j, weight, stretch=0, missing=step))
     return axes

@@ -1,128 +1,142 @@
-"""The compiled search. Rows lie in leaves `(leaves, axes, LEAF_ROWS)`, so loops run along rows.
+"""The compiled search: a rough distance on small integers, then an exact one for the few that pass.
 
-A candidate is one integer key: the bits of its distance, which order as the distance does, with
-the lowest replaced by the row's place in the order that settles ties.
+A row is a *point*, with one float for each axis, and a *code*, which is that point rounded to
+16 bits. Codes lie in leaves `(leaves, axes, LEAF_ROWS)`. Keys are as `Search` describes them.
 """
 
 import numpy as np
 
 from paribus.compiled import kernel
+from paribus.neighbors.sieve import LEAF_ROWS, add_in_any_order, lowest_bit, rows_within
 
-LEAF_ROWS = 128
-AXES_PER_PASS = 4
 NO_KEY = np.iinfo(np.int64).max
+_MOST_ROUGH = 65_535
+_FARTHEST = 1e150
+_ROWS_AT_ONCE = 256
+
+
+@kernel
+def place(values: np.ndarray, axes: np.ndarray, points: np.ndarray, codes: np.ndarray) -> None:
+    """Fill `points[row, axis]` and `codes[axis, row]` from `values[feature, row]`."""
+    placed = np.zeros(_ROWS_AT_ONCE)
+    for start in range(0, len(points), _ROWS_AT_ONCE):
+        for j in range(len(axes)):
+            axis = axes[j]
+            column = values[axis.feature, start : start + _ROWS_AT_ONCE]
+            coded = codes[j, start : start + _ROWS_AT_ONCE]
+            center, stretch, missing = axis.center, axis.stretch, axis.missing
+            least, greatest = axis.least, axis.greatest
+            origin, steps, top = axis.origin, axis.steps, axis.top
+            for row in range(len(column)):
+                value = column[row]
+                value = least if value == -np.inf else greatest if value == np.inf else value
+                value -= center
+                value = -_FARTHEST if value < -_FARTHEST else value
+                value = _FARTHEST if value > _FARTHEST else value
+                point = value * stretch if value == value else missing
+                code = (point - origin) * steps + 0.5
+                code = 0.0 if code < 0 else top if code > top else code
+                placed[row] = point
+                coded[row] = np.int32(code if point == point else -1.0)
+            for row in range(len(column)):
+                points[np.uint64(start + row), j] = placed[row]
 
 
 @kernel
 def leaf_bounds(
-    queries: np.ndarray, lows: np.ndarray, highs: np.ndarray, caps: np.ndarray, bounds: np.ndarray
+    codes: np.ndarray, lows: np.ndarray, highs: np.ndarray, most: np.ndarray, bounds: np.ndarray
 ) -> None:
-    """Add to `bounds[query, leaf]` the distance to the box round the leaf's rows."""
-    for i in range(len(queries)):
-        for axis in range(len(caps)):
-            value, cap = queries[i, axis], caps[axis]
+    """Add to `bounds[query, leaf]` the rough distance to the box round the leaf's codes.
+
+    `most[axis]` is what a mismatch of categories costs, and negative on the axis of a number.
+    """
+    for i in range(len(codes)):
+        for axis in range(len(most)):
+            code, cost = np.int32(codes[i, axis]), np.int32(most[axis])
+            if code < 0:
+                continue
             for leaf in range(bounds.shape[1]):
-                below, above = lows[axis, leaf] - value, value - highs[axis, leaf]
+                below, above = np.int32(lows[axis, leaf] - code), np.int32(code - highs[axis, leaf])
                 gap = below if below > above else above
-                gap = gap if gap > 0 else 0.0
-                bounds[i, leaf] += gap if gap < cap else cap
+                bounds[i, leaf] += (gap if cost < 0 else cost) if gap > 0 else np.int32(0)
 
 
 @kernel
 def scan_leaves(
-    queries: np.ndarray,
-    leaves: np.ndarray,
-    ranks: np.ndarray,
-    caps: np.ndarray,
-    weights: np.ndarray | None,
-    bounds: np.ndarray,
-    visits: np.ndarray,
-    n_wanted: int,
-    rank_mask: int,
-    found: np.ndarray,
-) -> None:
-    """Leave in `found[query]` keys that include the `n_wanted` least, then `NO_KEY`.
+    index: tuple, queries: np.ndarray, codes: np.ndarray, own: np.ndarray,
+    weights: np.ndarray | None, bounds: np.ndarray, visits: np.ndarray,
+    n_wanted: int, found: np.ndarray,
+) -> None:  # fmt: skip
+    """Leave in `found[query]` keys that include the `n_wanted` least, but not row `own[query]`.
 
-    `bounds` holds the least key that each leaf could give. `weights` is given only where some
-    coordinates are missing, and a distance is then divided by the weight of those that are not.
+    `weights` is given only where some coordinates are missing.
     """
-    counts = np.zeros(len(queries), np.int64)
-    limits = np.zeros(len(queries), np.int64)
-    distances, usable = np.zeros(LEAF_ROWS), np.zeros(LEAF_ROWS)
-    keys = distances.view(np.int64)
+    points, caps, leaves, mismatches, n_numbers, steps, rows, ranks, rank_mask = index
+    # Each row of `found` holds `n_keys` keys and then, up to `n_found`, slots yet to be measured.
+    n_keys, n_found = np.zeros(len(queries), np.int64), np.zeros(len(queries), np.int64)
+    limits, distance = np.zeros(len(queries), np.int64), np.zeros(1)
+    bits = distance.view(np.int64)
     for i in range(len(queries)):
-        limits[i] = NO_KEY - 1
-    for leaf in visits:
+        limits[i] = NO_KEY
+    for visit in range(len(visits)):
+        leaf, is_last = visits[visit], visit == len(visits) - 1
+        n_lanes = len(rows) - leaf * LEAF_ROWS
+        lanes = -1 if n_lanes >= LEAF_ROWS else (1 << n_lanes) - 1
         for i in range(len(queries)):
-            limit = limits[i]
-            if bounds[i, leaf] > limit:
+            if bounds[i, leaf] > limits[i] and not is_last:
                 continue
-            if weights is None:
-                _distances(queries, i, leaves, leaf, caps, distances)
-            else:
-                _distances_with_gaps(queries, i, leaves, leaf, caps, weights, distances, usable)
-            least = NO_KEY
-            for row in range(LEAF_ROWS):
-                key = (keys[row] + (rank_mask >> 1)) & ~rank_mask | ranks[leaf, row]
-                keys[row] = key
-                least = key if key < least else least
-            if least > limit:
+            limit = limits[i] if limits[i] < _MOST_ROUGH else _MOST_ROUGH
+            passed = rows_within(leaves[leaf], codes[i], mismatches, n_numbers, limit, weights)
+            passed, count = passed & lanes, n_found[i]
+            while passed:
+                found[i, count] = leaf * LEAF_ROWS + lowest_bit(passed)
+                passed, count = passed & (passed - 1), count + 1
+            n_found[i] = count
+            is_full = count + LEAF_ROWS >= found.shape[1]
+            if not (is_full or is_last or (n_keys[i] == 0 and count > n_wanted)):
                 continue
-            count = np.uint64(counts[i])
-            for row in range(LEAF_ROWS):
-                found[i, count] = keys[row]
-                count += np.uint64(keys[row] <= limit)
-            counts[i] = count
-            if counts[i] + LEAF_ROWS >= found.shape[1] or (
-                limit == NO_KEY - 1 and counts[i] >= n_wanted
-            ):
-                counts[i], limits[i] = _keep_least(found[i], counts[i], n_wanted)
+            for at in range(n_keys[i], count):
+                slot = found[i, at]
+                distance[0] = _distance(queries, i, points, rows[slot], caps, weights)
+                key = (bits[0] + (rank_mask >> 1)) & ~rank_mask | ranks[slot]
+                found[i, at] = NO_KEY if rows[slot] == own[i] else key
+            count, greatest = _keep_least(found[i], count, n_wanted)
+            n_keys[i] = n_found[i] = count
+            bits[0] = greatest & ~rank_mask
+            rough = distance[0] * steps + n_numbers + 1  # rounding adds up to a step on each axis
+            limits[i] = np.int64(rough) if rough < 2**31 else NO_KEY
     for i in range(len(queries)):
-        for slot in range(counts[i], found.shape[1]):
-            found[i, slot] = NO_KEY
+        for at in range(n_keys[i], found.shape[1]):
+            found[i, at] = NO_KEY
 
 
 @kernel
-def _distances(
-    queries: np.ndarray, i: int, leaves: np.ndarray, leaf: int, caps: np.ndarray, out: np.ndarray
-) -> None:
-    for row in range(LEAF_ROWS):
-        out[row] = 0.0
-    for step in range(len(caps) // AXES_PER_PASS):
-        axis = step * AXES_PER_PASS
-        q0, q1 = queries[i, axis], queries[i, axis + 1]
-        q2, q3 = queries[i, axis + 2], queries[i, axis + 3]
-        c0, c1, c2, c3 = caps[axis], caps[axis + 1], caps[axis + 2], caps[axis + 3]
-        for row in range(LEAF_ROWS):
-            d0, d1 = abs(leaves[leaf, axis, row] - q0), abs(leaves[leaf, axis + 1, row] - q1)
-            d2, d3 = abs(leaves[leaf, axis + 2, row] - q2), abs(leaves[leaf, axis + 3, row] - q3)
-            first = (d0 if d0 < c0 else c0) + (d1 if d1 < c1 else c1)
-            second = (d2 if d2 < c2 else c2) + (d3 if d3 < c3 else c3)
-            out[row] += first + second
+def measure(
+    queries: np.ndarray, points: np.ndarray, positions: np.ndarray,
+    caps: np.ndarray, weights: np.ndarray | None, distances: np.ndarray,
+) -> None:  # fmt: skip
+    """Fill in the distance from each query to the points at its own `positions[query]`."""
+    for i in range(len(queries)):
+        for rank in range(positions.shape[1]):
+            distances[i, rank] = _distance(queries, i, points, positions[i, rank], caps, weights)
 
 
 @kernel
-def _distances_with_gaps(
-    queries: np.ndarray,
-    i: int,
-    leaves: np.ndarray,
-    leaf: int,
-    caps: np.ndarray,
-    weights: np.ndarray,
-    out: np.ndarray,
-    usable: np.ndarray,
-) -> None:
-    for row in range(LEAF_ROWS):
-        out[row], usable[row] = 0.0, 0.0
+def _distance(
+    queries: np.ndarray, i: int, points: np.ndarray, row: int,
+    caps: np.ndarray, weights: np.ndarray | None,
+) -> float:  # fmt: skip
+    total = usable = 0.0
     for axis in range(len(caps)):
-        value, cap, weight = queries[i, axis], caps[axis], weights[axis]
-        for row in range(LEAF_ROWS):
-            gap = abs(leaves[leaf, axis, row] - value)
-            is_known = gap == gap
-            out[row] += (gap if gap < cap else cap) if is_known else 0.0
-            usable[row] += weight if is_known else 0.0
-    for row in range(LEAF_ROWS):
-        out[row] = out[row] / usable[row] if usable[row] > 0 else np.inf
+        gap = abs(points[row, axis] - queries[i, axis])
+        term = gap if gap < caps[axis] else caps[axis]
+        if weights is not None:
+            term = term if gap == gap else 0.0
+            usable = add_in_any_order(usable, weights[axis] if gap == gap else 0.0)
+        total = add_in_any_order(total, term)
+    if weights is None:
+        return total
+    return total / usable if usable > 0 else np.inf
 
 
 @kernel

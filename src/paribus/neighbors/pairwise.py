@@ -28,6 +28,7 @@ class PairwiseSearch(Search):
                 f"{listing(categorical)}. {_WAY_ROUND}"
             )
         self._check_finite(data.values, "data")
+        self.values = data.values
         self.center = data.values.mean(axis=0)
         is_varied = np.ptp(data.values, axis=0) > 0
         self.stretch = is_varied / np.where(is_varied, data.values.std(axis=0), 1)
@@ -36,19 +37,21 @@ class PairwiseSearch(Search):
             self.whitening = _whitening(self._placed(data.values))
         self.points = self._placed(data.values)
 
-    def least_keys(self, rows: np.ndarray, count: int) -> np.ndarray:
+    def least_keys(self, rows: np.ndarray, count: int, own: np.ndarray | None) -> np.ndarray:
         self._check_finite(rows, "rows")
         bits = self._between(self._placed(rows), self.points).view(np.int64)
         keys = (bits + (self.rank_mask >> 1)) & ~self.rank_mask | self.rank_of_row
+        if own is not None:
+            keys[np.arange(len(rows)), own] = np.iinfo(np.int64).max
         keys.partition(count - 1, axis=1)
         return np.sort(keys[:, :count], axis=1)
 
-    def distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        pairs = zip(self._placed(rows), self._placed(others), strict=True)
+    def distances(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        pairs = zip(self._placed(rows), self.points[positions], strict=True)
         return np.concatenate([self._between(row[None], near) for row, near in pairs])
 
-    def gaps(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        return np.abs(others - rows[:, None]).mean(axis=1) * self.stretch
+    def gaps(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        return np.abs(self.values[positions] - rows[:, None]).mean(axis=1) * self.stretch
 
     def _placed(self, rows: np.ndarray) -> np.ndarray:
         points = np.ascontiguousarray((rows - self.center) * self.stretch)

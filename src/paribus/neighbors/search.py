@@ -10,11 +10,6 @@ from paribus.blocks import Runner, row_blocks
 _BLOCK_NEIGHBORS = 250_000
 
 
-def gathered(data: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """`data[positions]`, read column by column as `data` is stored."""
-    return np.moveaxis(data.T.take(positions, axis=1), 0, -1)
-
-
 class Search(ABC):
     """The rows of `data` nearest to given rows. Ties go by one fixed, pseudo-random order.
 
@@ -31,15 +26,15 @@ class Search(ABC):
         self._queries_per_block = queries_per_block
 
     @abstractmethod
-    def least_keys(self, rows: np.ndarray, count: int) -> np.ndarray:
+    def least_keys(self, rows: np.ndarray, count: int, own: np.ndarray | None) -> np.ndarray:
         """`(rows, count)`, ascending."""
 
     @abstractmethod
-    def distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """At full precision, from each row to each of its own `others[row]`."""
+    def distances(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """At full precision, from each row to the rows of `data` at `positions[row]`."""
 
     @abstractmethod
-    def gaps(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    def gaps(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """`(rows, features)`: what each feature adds, on average, to those distances."""
 
     def blocks(self, rows: np.ndarray, count: int) -> list[np.ndarray]:
@@ -58,12 +53,8 @@ class Search(ABC):
 
         `own` holds each row's position in `data`, if it is not to be its own neighbor.
         """
-        keys = self.least_keys(rows, count + (own is not None))
-        if own is not None:
-            is_own = keys & self.rank_mask == self.rank_of_row[own, None]
-            is_own[:, -1] = ~is_own[:, :-1].any(axis=1)
-            keys = keys[~is_own].reshape(len(rows), count)
-        return self.row_of_rank[keys & self.rank_mask], (keys & ~self.rank_mask).view(float)
+        keys = self.least_keys(rows, count, own)
+        return self.row_of_rank.take(keys & self.rank_mask), (keys & ~self.rank_mask).view(float)
 
     def reach(
         self, rows: np.ndarray, count: int, runner: Runner, own: np.ndarray | None = None

@@ -1,10 +1,10 @@
 """Local fidelity: is the model right, on average, for the rows most like a given one?
 
 `evidence` and `neighborhoods` are worked out once per explainer, `judge` tests one block of rows,
-`coverage` finds the rows unlike the data, and `verdicts` and `reasons` put it all into words.
+`coverage` finds the rows unlike the data, and `reasons` and `summary` put it all into words.
 """
 
-from paribus.methods.fidelity.method import local_fidelity
+from paribus.methods.fidelity.method import local_fidelity, verdicts
 from paribus.methods.fidelity.result import LocalFidelity
 
-__all__ = ["LocalFidelity", "local_fidelity"]
+__all__ = ["LocalFidelity", "local_fidelity", "verdicts"]

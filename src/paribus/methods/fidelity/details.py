@@ -13,6 +13,7 @@ from paribus.methods.result import Columns, axes_of
 
 if TYPE_CHECKING:
     from paribus.methods.fidelity.evidence import Evidence
+    from paribus.methods.fidelity.judge import Judged
 
 MOST_NEIGHBORS_KEPT = 10_000_000
 GROUPS = ("neighbors", "others")
@@ -29,17 +30,17 @@ class Details:
     bin_totals: np.ndarray
 
     @classmethod
-    def of(
-        cls,
-        context: Context,
-        evidence: "Evidence",
-        rows: Table,
-        positions: np.ndarray,
-        distances: np.ndarray,
-    ) -> "Details":
-        near = NeighborRows.of(context, rows, positions, evidence.predictions)
-        bins, weights = evidence.bins[near.kept], evidence.weights[near.kept]
-        return cls(positions, distances, near, bins, weights, evidence.edges, evidence.bin_totals)
+    def of(cls, context: Context, evidence: "Evidence", rows: Table, judged: "Judged") -> "Details":
+        near = NeighborRows.of(context, rows, judged.positions, evidence.predictions)
+        return cls(
+            positions=judged.positions,
+            distances=judged.distances,
+            rows=near,
+            bins=evidence.bins[near.kept],
+            weights=evidence.weights[near.kept],
+            edges=evidence.edges,
+            bin_totals=evidence.bin_totals,
+        )
 
     def histogram(self, sizes: np.ndarray, outputs: tuple[str, ...]) -> Columns:
         """`sizes` is `(rows, outputs)`: how many neighbors each verdict reports."""

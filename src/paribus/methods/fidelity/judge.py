@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.data.table import Table
+from paribus.blocks import Runner
 from paribus.methods.fidelity.evidence import Evidence
 from paribus.methods.fidelity.findings import FINDING, MOST_REMOTE, Verdict
+from paribus.methods.fidelity.neighborhoods import Neighborhood
 from paribus.methods.neighbors import reach_count, share_closer
-from paribus.neighbors.search import Search, gathered
 from paribus.stats.bias import BiasTest
 from paribus.stats.local_sums import Sums
 
@@ -27,10 +27,10 @@ class Judged:
 class Judge:
     """It holds no model, so any worker can run it."""
 
-    data: Table
-    rows: Table | None  # None to judge `data`, each row left out of its own neighbors
+    rows: np.ndarray
+    rows_are_data: bool  # each is then left out of its own neighbors
     evidence: Evidence
-    searches: list[Search]
+    neighborhoods: list[Neighborhood]
     usual_reach: np.ndarray
     sizes: np.ndarray
     tests: list[BiasTest]  # by output
@@ -40,35 +40,52 @@ class Judge:
     n_kept: int
 
     @property
-    def n_tests(self) -> int:
-        return len(self.searches) * len(self.sizes) * len(self.tests)
+    def _n_tests(self) -> int:
+        return len(self.neighborhoods) * len(self.sizes) * len(self.tests)
 
     @property
-    def n_searched(self) -> int:
-        return max(int(self.sizes[-1]), reach_count(len(self.data)))
+    def _n_reached(self) -> int:
+        return reach_count(len(self.evidence.weights))
+
+    @property
+    def _n_searched(self) -> int:
+        return max(int(self.sizes[-1]), self._n_reached)
+
+    def run(self, runner: Runner) -> Judged:
+        findings = np.zeros((len(self.rows), len(self.tests)), FINDING)
+        positions = np.empty((*findings.shape, self.n_kept), dtype=np.int32)
+        distances = np.empty(positions.shape, dtype=np.float32)
+        blocks = self.neighborhoods[0].search.blocks(self.rows, self._n_searched)
+        for block, part in zip(blocks, runner.map(self._judge, blocks), strict=True):
+            findings[block], positions[block] = part.findings, part.positions
+            distances[block] = part.distances
+        return Judged(findings, positions, distances)
 
     @np.errstate(all="ignore")
-    def judge(self, block: np.ndarray) -> Judged:
-        values, own = (self.rows or self.data).values[block], None if self.rows else block
-        found = [search.find(values, self.n_searched, own) for search in self.searches]
-        positions, distances = (np.stack(parts, axis=1) for parts in zip(*found, strict=True))
-        sums = self.evidence.sums(positions.reshape(-1, self.n_searched), self.sizes)
-        sums = sums.reshape(len(sums), *positions.shape[:2], *sums.shape[2:])
-
+    def _judge(self, block: np.ndarray) -> Judged:
+        values, own = self.rows[block], block if self.rows_are_data else None
+        found = [hood.search.find(values, self._n_searched, own) for hood in self.neighborhoods]
+        sums = np.stack([self.evidence.sums(near, self.sizes) for near, _ in found], axis=2)
         findings = np.zeros((len(block), len(self.tests)), FINDING)
-        everyone = np.arange(len(block))
+        positions = np.empty((*findings.shape, self._n_searched), dtype=np.int32)
+        distances = np.empty((*findings.shape, self.n_kept), dtype=np.float32)
         for output, finding in enumerate(findings.T):
             self._test(finding, sums[:, :, :, output], output)
-            self._compare(finding, positions[everyone, finding["neighborhood"]], output)
-        self._place(findings, values, positions[:, 0], distances[:, 0])
-        kept = (everyone[:, None], findings["neighborhood"], slice(self.n_kept))
-        return Judged(findings, positions[kept], distances[kept])
+            for hood, (near, far) in enumerate(found):
+                here = np.flatnonzero(finding["neighborhood"] == hood)
+                positions[here, output], distances[here, output] = (
+                    near[here],
+                    far[here, : self.n_kept],
+                )
+            self._compare(finding, positions[:, output], output)
+        self._place(findings, values, *found[0])
+        return Judged(findings, positions[..., : self.n_kept], distances)
 
     @np.errstate(all="ignore")
     def by_size(self, positions: np.ndarray) -> np.ndarray:
         """For one row's `(outputs, neighbors)`: the bias and its limits, `(outputs, 3, sizes)`."""
-        sums, steps = self.evidence.sums(positions, self.sizes), np.arange(len(self.sizes))
-        outputs = range(len(self.tests))
+        sums = self.evidence.sums(positions.astype(np.intp), self.sizes)
+        steps, outputs = np.arange(len(self.sizes)), range(len(self.tests))
         return np.array([self._interval(Sums(*sums[:, o, o]), steps, o) for o in outputs])
 
     def _test(self, finding: np.ndarray, sums: np.ndarray, output: int) -> None:
@@ -95,7 +112,7 @@ class Judge:
         finding["bias"], finding["bias_low"], finding["bias_high"] = self._interval(
             reported, step, output
         )
-        finding["p_value"] = np.minimum(2 * self.n_tests * tails[everyone, hood, step], 1)
+        finding["p_value"] = np.minimum(2 * self._n_tests * tails[everyone, hood, step], 1)
         finding["local_error"] = local
         finding["error_ratio"] = np.where(local == expected, 1, local / expected)
         finding["tolerance"] = self._tolerance(reported, output)
@@ -137,14 +154,13 @@ class Judge:
         self, findings: np.ndarray, values: np.ndarray, positions: np.ndarray, distances: np.ndarray
     ) -> None:
         """Fill in the remoteness and, for a remote row, the features that set it apart."""
-        count = reach_count(len(self.data))
+        count = self._n_reached
         remoteness = share_closer(self.usual_reach, distances[:, count - 1])
         remoteness[np.isinf(distances[:, 0])] = 1
         findings["remoteness"], findings["apart"] = remoteness[:, None], -1
         remote = np.flatnonzero(remoteness > MOST_REMOTE)
         if len(remote):
-            others = gathered(self.data.values, positions[remote, :count])
-            gaps = self.searches[0].gaps(values[remote], others)
+            gaps = self.neighborhoods[0].search.gaps(values[remote], positions[remote, :count])
             widest = np.argsort(-gaps, axis=1, kind="stable")[:, : FINDING["apart"].shape[0]]
             gaps = np.take_along_axis(gaps, widest, axis=1)
             named = np.where(gaps > gaps[:, :1] / 2, widest, -1)

@@ -1,5 +1,6 @@
 """From the arguments to the result."""
 
+from dataclasses import dataclass
 from numbers import Real
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
@@ -9,10 +10,11 @@ import numpy as np
 from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
-from paribus.engines.interface import Job
+from paribus.engines.interface import EngineChoice, Job
 from paribus.errors import InputError, check_share
+from paribus.methods.fidelity.coverage import unlike_data
 from paribus.methods.fidelity.details import MOST_NEIGHBORS_KEPT, Details
-from paribus.methods.fidelity.findings import FINDING, Verdict
+from paribus.methods.fidelity.findings import VERDICT_NAMES, Verdict
 from paribus.methods.fidelity.result import LocalFidelity
 from paribus.methods.neighbors import check_neighbor_count, metric_engine, sample, usual_reach
 from paribus.methods.result import About, check_fits
@@ -20,58 +22,59 @@ from paribus.neighbors.metrics import NAMES, check_metric
 
 if TYPE_CHECKING:
     from paribus.methods.fidelity.judge import Judge
-    from paribus.methods.fidelity.neighborhoods import Neighborhood
 
 SIZES = (20, 40, 80, 160, 320)
+
+_NO_PROBABILITIES = (
+    "The classifier gives no probabilities, and a bias in them is what a verdict tests. Pass a "
+    "predict_function that returns probabilities, or wrap it in CalibratedClassifierCV."
+)
+_UNDER_CV = (
+    "With cv, the residuals come from refitted clones, which hides this one fit's own errors. "
+    "Pass held-out rows as data to confirm a fit."
+)
+_ON_TRAINING_ROWS = (
+    "These are the model's own training rows, where its residuals are too small. Pass held-out "
+    "rows as data to confirm a fit, or cv=5 for honest residuals."
+)
+
+
+@dataclass(frozen=True)
+class _Request:
+    n_neighbors: Any = "auto"
+    metric: Any = "auto"
+    confidence: float = 0.95
+    tolerance: float | None = None
 
 
 def local_fidelity(
     context: Context,
     rows: Table | None,
-    n_neighbors: int | str = "auto",
-    metric: Any = "auto",
-    confidence: float = 0.95,
-    tolerance: float | None = None,
+    n_neighbors: int | str = _Request.n_neighbors,
+    metric: Any = _Request.metric,
+    confidence: float = _Request.confidence,
+    tolerance: float | None = _Request.tolerance,
 ) -> LocalFidelity:
     """Judge `rows` or, if None, every row of `data`, each left out of its own neighbors."""
-    from paribus.methods.fidelity.coverage import unlike_data
-    from paribus.methods.fidelity.neighborhoods import neighborhoods
-    from paribus.methods.fidelity.reasons import NO_PROBABILITIES, Wording
+    from paribus.methods.fidelity.reasons import Wording
 
-    context.need_outcome("local_fidelity")
-    sizes = _sizes(n_neighbors, len(context.data))
-    check_metric(metric, ("auto", *NAMES))
-    check_share("confidence", confidence)
-    _check_tolerance(tolerance)
-    table, about = rows or context.data, About.of(context)
-    check_fits(len(table) * len(about.outputs), "local_fidelity", "Pass fewer rows at a time.")
+    judge = _judge(context, rows, _Request(n_neighbors, metric, confidence, tolerance))
+    table, about, caveat = rows or context.data, About.of(context), _caveat(context)
     predictions = context.predict(rows) if rows else context.predictions().view()
+    judged = judge.run(context.runner)
+    findings, unlike = judged.findings, unlike_data(context, rows) if rows else {}
 
-    hoods = neighborhoods(context, metric)
-    judge = _judge(context, rows, hoods, sizes, confidence, tolerance)
-    findings, positions, distances = _run(context, judge, table)
-    unlike = unlike_data(context, rows) if rows else {}
-    verdicts = findings["verdict"]
-    verdicts[list(unlike)] = Verdict.UNCOVERED
-
-    caveat, evidence = _caveat(context), judge.evidence
-    likenesses = [hood.likeness for hood in hoods]
-    wording = Wording(
-        about, table.schema.names, likenesses, evidence.whole, len(context.data), caveat
-    )
-    reasons = wording.reasons(findings, unlike)
-    if caveat:
-        verdicts[verdicts == Verdict.FITS] = Verdict.INCONCLUSIVE
-    if about.is_classifier and not evidence.has_probabilities:
-        verdicts[:], caveat = Verdict.INCONCLUSIVE, NO_PROBABILITIES
+    if caveat == _NO_PROBABILITIES:
         reasons = Labels([caveat], np.zeros(findings.size, dtype=np.intp))
-
-    is_weighted = metric in ("auto", "weighted_gower")
+    else:
+        likenesses = [neighborhood.likeness for neighborhood in judge.neighborhoods]
+        whole, n_rows = judge.evidence.whole, len(context.data)
+        wording = Wording(about, table.schema.names, likenesses, whole, n_rows, caveat)
+        reasons = wording.reasons(findings, unlike)
+    _overrule(findings["verdict"], list(unlike), caveat)
     return LocalFidelity(
         about=about,
-        engine=metric_engine(context, "weighted_gower")
-        if is_weighted
-        else context.engine(Job(len(table)), table.schema).choice,
+        engine=_engine(context, table, metric),
         confidence=float(confidence),
         n_sampled=len(sample(context)),
         _rows=table.bare(),
@@ -79,56 +82,73 @@ def local_fidelity(
         _findings=findings,
         _reasons=reasons,
         _caveat=caveat,
-        _sizes=sizes,
-        _by_size=judge.by_size(positions[0].astype(np.int64)) if len(table) == 1 else None,
-        _details=Details.of(context, evidence, table, positions, distances)
-        if judge.n_kept
-        else None,
+        _sizes=judge.sizes,
+        _by_size=judge.by_size(judged.positions[0]) if len(table) == 1 else None,
+        _details=Details.of(context, judge.evidence, table, judged) if judge.n_kept else None,
     )
 
 
-def _judge(
-    context: Context,
-    rows: Table | None,
-    hoods: "list[Neighborhood]",
-    sizes: np.ndarray,
-    confidence: float,
-    tolerance: float | None,
-) -> "Judge":
+def verdicts(context: Context, rows: Table) -> list[str]:
+    """The default verdicts alone, for the first output. The rows are not given to the model."""
+    found = _judge(context, rows, _Request()).run(context.runner).findings["verdict"]
+    _overrule(found, list(unlike_data(context, rows)), _caveat(context))
+    return [VERDICT_NAMES[verdict] for verdict in found[:, 0]]
+
+
+def _judge(context: Context, rows: Table | None, request: _Request) -> "Judge":
     from paribus.methods.fidelity.evidence import Evidence
     from paribus.methods.fidelity.judge import Judge
+    from paribus.methods.fidelity.neighborhoods import neighborhoods
 
-    evidence, n_outputs = Evidence.of(context), context.model.n_outputs
-    tail = (1 - float(confidence)) / 2 / (len(hoods) * n_outputs)
-    is_small = len(rows or context.data) * n_outputs * sizes[-1] <= MOST_NEIGHBORS_KEPT
+    context.need_outcome("local_fidelity")
+    sizes = _sizes(request.n_neighbors, len(context.data))
+    check_metric(request.metric, ("auto", *NAMES))
+    check_share("confidence", request.confidence)
+    n_rows, n_outputs = len(rows or context.data), context.model.n_outputs
+    check_fits(n_rows * n_outputs, "local_fidelity", "Pass fewer rows at a time.")
+    tolerance = _tolerance(request.tolerance)
+
+    evidence, hoods = Evidence.of(context), neighborhoods(context, request.metric)
+    tail = (1 - float(request.confidence)) / 2 / (len(hoods) * n_outputs)
+    is_small = n_rows == 1 or n_rows * n_outputs * sizes[-1] <= MOST_NEIGHBORS_KEPT
     return Judge(
-        data=context.data.bare(),
-        rows=rows and rows.bare(),
+        rows=(rows or context.data).values,
+        rows_are_data=rows is None,
         evidence=evidence,
-        searches=[hood.search for hood in hoods],
+        neighborhoods=hoods,
         usual_reach=usual_reach(context, hoods[0].search),
         sizes=sizes,
         tests=context.remember(("bias tests", *sizes), lambda: evidence.tests(sizes)),
         tail=tail / len(sizes),
         sure_score=-NormalDist().inv_cdf(tail),
-        tolerance=None if tolerance is None else float(tolerance),
-        n_kept=int(sizes[-1]) if is_small or len(rows or ()) == 1 else 0,
+        tolerance=tolerance,
+        n_kept=int(sizes[-1]) if is_small else 0,
     )
 
 
-def _run(
-    context: Context, judge: "Judge", rows: Table
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The findings, and the positions and distances of as many neighbors as are kept."""
-    shape = (len(rows), context.model.n_outputs)
-    findings = np.zeros(shape, FINDING)
-    positions = np.empty((*shape, judge.n_kept), dtype=np.int32)
-    distances = np.empty(positions.shape, dtype=np.float32)
-    blocks = judge.searches[0].blocks(rows.values, judge.n_searched)
-    for block, part in zip(blocks, context.runner.map(judge.judge, blocks), strict=True):
-        findings[block], positions[block] = part.findings, part.positions
-        distances[block] = np.minimum(part.distances, np.finfo(np.float32).max)
-    return findings, positions, distances
+def _overrule(found: np.ndarray, unlike: list[int], caveat: str) -> None:
+    """Change the verdicts that the neighbors' residuals cannot settle alone."""
+    found[unlike] = Verdict.UNCOVERED
+    if caveat == _NO_PROBABILITIES:
+        found[:] = Verdict.INCONCLUSIVE
+    elif caveat:
+        found[found == Verdict.FITS] = Verdict.INCONCLUSIVE
+
+
+def _caveat(context: Context) -> str:
+    """Why no verdict can be `fits`, or nothing if one can."""
+    if context.model.is_classifier and not context.has_probabilities:
+        return _NO_PROBABILITIES
+    if context.splits is not None:
+        return _UNDER_CV
+    return _ON_TRAINING_ROWS if context.is_training_data else ""
+
+
+def _engine(context: Context, rows: Table, metric: Any) -> EngineChoice:
+    """The engine that did the most: the one behind the model's weights, if they were needed."""
+    if metric in ("auto", "weighted_gower"):
+        return metric_engine(context, "weighted_gower")
+    return context.engine(Job(len(rows)), rows.schema).choice
 
 
 def _sizes(n_neighbors: Any, n_rows: int) -> np.ndarray:
@@ -142,25 +162,12 @@ def _sizes(n_neighbors: Any, n_rows: int) -> np.ndarray:
     return np.array([size for size in SIZES if size <= n_rows // 2] or [n_rows // 2])
 
 
-def _check_tolerance(tolerance: object) -> None:
-    is_number = isinstance(tolerance, Real) and not isinstance(tolerance, bool)
-    if tolerance is not None and not (is_number and float(tolerance) >= 0):  # type: ignore[arg-type]
+def _tolerance(given: object) -> float | None:
+    if given is None:
+        return None
+    if isinstance(given, bool) or not isinstance(given, Real) or not 0 <= float(given) < np.inf:
         raise InputError(
-            f"tolerance={tolerance!r} must be a number, zero or more, in the outcome's units: "
+            f"tolerance={given!r} must be a finite number, zero or more, in the outcome's units: "
             "the largest bias that still counts as a fit."
         )
-
-
-def _caveat(context: Context) -> str:
-    """Why no verdict can be `fits`, if the rows were not held out from the model."""
-    if context.splits is not None:
-        return (
-            "With cv, the residuals come from refitted clones, which hides this one fit's own "
-            "errors. Pass held-out rows as data to confirm a fit."
-        )
-    if context.is_training_data:
-        return (
-            "These are the model's own training rows, where its residuals are too small. Pass "
-            "held-out rows as data to confirm a fit, or cv=5 for honest residuals."
-        )
-    return ""
+    return float(given)

@@ -13,11 +13,12 @@ from paribus.context import Context
 from paribus.methods.fidelity.evidence import Evidence
 from paribus.methods.neighbors import (
     feature_weights,
-    gower_search,
     leading_features,
     named_weights,
     search_for,
 )
+from paribus.neighbors.axes import weighted_axes
+from paribus.neighbors.leaves import LeafSearch
 from paribus.neighbors.metrics import metric_name
 from paribus.neighbors.search import Search
 from paribus.stats.residual_patterns import grouped, pair_effects, single_effects
@@ -54,7 +55,7 @@ def _from_residuals(context: Context) -> list[Neighborhood]:
         if strengths.any():
             added = np.round(_ADDED_WEIGHT * strengths / strengths.sum(), 2)
             chosen = np.argsort(-added, kind="stable")[: np.count_nonzero(added)]
-            search = gower_search(context, base + added, is_weighted=True)
+            search = LeafSearch(context.data.values, weighted_axes(context.data, base + added))
             found.append(Neighborhood(search, _likeness([names[j] for j in chosen])))
     return found
 

@@ -12,10 +12,6 @@ from paribus.methods.result import About
 from paribus.stats.local_sums import Sums
 from paribus.text import listing, number
 
-NO_PROBABILITIES = (
-    "The classifier gives no probabilities, and a bias in them is what a verdict tests. Pass a "
-    "predict_function that returns probabilities, or wrap it in CalibratedClassifierCV."
-)
 _NO_COVER = (
     "The data cannot vouch for this prediction: check the values, or add rows like this one."
 )

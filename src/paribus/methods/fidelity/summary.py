@@ -21,7 +21,7 @@ _HEADLINES = {
     Verdict.UNDER: "{model} underpredicts{of} for rows like {row}",
     Verdict.NOISY: "{model} is unusually noisy for rows like {row}",
     Verdict.FITS: "{model} fits: it is right on average for rows like {row}",
-    Verdict.INCONCLUSIVE: "It is inconclusive whether {model} is right for rows like {row}",
+    Verdict.INCONCLUSIVE: "Inconclusive: {model} may or may not be biased for rows like {row}",
 }
 _TALLIES = {
     Verdict.OVER: "overpredicts for",
