@@ -129,7 +129,7 @@ def _parquet(database: duckdb.DuckDBPyConnection, path: Path) -> Sheet:
     where = glob.escape(str(path.resolve()))
     stored = database.read_parquet(where, hive_partitioning=False)
     columns = ", ".join(f"#{i + 1} AS column{i}" for i in range(len(stored.columns)))
-    stored.select(columns).to_table("cells")
+    stored.select(columns).to_view("cells")
     return Sheet(database, "cells", header=stored.columns)
 
 

@@ -60,6 +60,7 @@ def load_study(
         )
     labels = _split("--classes", classes)
     outcome = _expected_outcome(calling, labels)
+    note(f"Reading {data_path}...")
     data, y = read_data(data_path, model, target, outcome, _split("--features", features), options)
     note(f"Read {counted(len(data), 'row')} of {counted(data.shape[1], 'feature')}.")
     if library_of(model) == "catboost":
