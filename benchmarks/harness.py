@@ -11,7 +11,7 @@ MOST_RUNS = 5
 
 
 def timed(work, enough=3):
-    """The best time of up to five runs, fewer once `enough` seconds have gone, and the last answer."""
+    """The best time of five runs, or of those that fit in `enough` seconds, and the answer."""
     times = []
     while not times or (len(times) < MOST_RUNS and sum(times) < enough):
         gc.collect()

@@ -32,6 +32,13 @@ class Schema:
     def names(self) -> tuple[str, ...]:
         return tuple(feature.name for feature in self.features)
 
+    @cached_property
+    def is_uniform(self) -> bool:
+        """Whether the user's table is one block of numbers, as an array is."""
+        is_one_type = len({str(feature.dtype) for feature in self}) == 1
+        is_by_column = self.library in ("polars", "pyarrow")
+        return is_one_type and not is_by_column and all(f.kind == "number" for f in self)
+
     def position(self, name: object, argument: str = "features") -> int:
         return position_of(name, self.names, argument)
 

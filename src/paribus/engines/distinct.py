@@ -39,8 +39,9 @@ def replacements(
     bounds = np.searchsorted(owner[order], np.arange(len(changes) + 1))
     for position in np.flatnonzero(np.diff(bounds)).tolist():
         change, copies = changes[position], order[bounds[position] : bounds[position + 1]]
-        source = row[copies] if len(change.values) > 1 else 0
-        yield change, copies, change.values[source, point[copies] - starts[position]]
+        source = row[copies] if len(change.values) > 1 else [0]
+        points = point[copies] - starts[position] if change.n_points > 1 else [0]
+        yield change, copies, change.values[source, points]
 
 
 def _hashes(values: np.ndarray, features: np.ndarray) -> np.ndarray:

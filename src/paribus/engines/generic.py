@@ -13,6 +13,7 @@ from paribus.engines.scale import rescale
 # Enough to hide the fixed cost of a call, and few enough that one call is short.
 BATCH_ROWS = 32_768
 _BATCHES_PER_BLOCK = 4
+_CHANGES_PER_BLOCK = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,11 @@ class GenericEngine(Engine):
 
     def block_rows(self, n_points: int) -> int:
         return max(1, self.batch_rows * min(n_points, _BATCHES_PER_BLOCK) // n_points)
+
+    def changes_at_once(self, n_rows: int, changes: Sequence[Change]) -> int:
+        # Each change costs a few NumPy calls in each block, which a block of few rows cannot repay.
+        is_one_block = n_rows <= self.block_rows(sum(change.n_points for change in changes))
+        return len(changes) if is_one_block else _CHANGES_PER_BLOCK
 
     def predict_block(self, rows: np.ndarray) -> np.ndarray:
         return self._call_model(np.array(rows, order="F"))
@@ -41,13 +47,33 @@ class GenericEngine(Engine):
         `row` ascends, which lets a tree model take the same branches many times in a run.
         """
         predictions = []
+        rows = np.asarray(rows, order="C" if self.schema.is_uniform else "F")
         for batch in row_blocks(len(row), self.batch_rows):
             counts = np.bincount(row[batch], minlength=len(rows))
-            copies = np.repeat(rows.T, counts, axis=1).T
+            if self.schema.is_uniform:
+                copies = np.repeat(rows, counts, axis=0)
+            else:  # each column is converted on its own, so keep it in one piece
+                copies = np.repeat(rows.T, counts, axis=1).T
             for change, positions, values in replacements(changes, row[batch], point[batch]):
-                copies[positions[:, None], change.features] = values
+                _assign(copies, positions, change.features, values)
             predictions.append(self._call_model(copies))
         return np.concatenate(predictions)
 
     def _call_model(self, rows: np.ndarray) -> np.ndarray:
-        return rescale(self.model.predict(self.schema.decode(rows)), self.scale, self.model)
+        model = self.model
+        response = model.pace.call(lambda some: model.predict(self.schema.decode(some)), rows)
+        return rescale(response, self.scale, model)
+
+
+def _assign(
+    copies: np.ndarray, positions: np.ndarray, features: tuple[int, ...], values: np.ndarray
+) -> None:
+    if len(features) > 8 and len(values) == 1:  # whole rows move faster than scattered cells
+        is_changed, new = (
+            np.zeros(copies.shape[1], dtype=bool),
+            np.empty(copies.shape[1], copies.dtype),
+        )
+        is_changed[list(features)], new[list(features)] = True, values[0]
+        copies[positions] = np.where(is_changed, new, copies[positions])
+    else:
+        copies[positions[:, None], features] = values

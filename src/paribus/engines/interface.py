@@ -86,6 +86,10 @@ class Engine(ABC):
         """How many rows go in one block, when each has `n_points` changed copies."""
         return max(1, BLOCK_CELLS // (n_points * self.model.n_outputs + len(self.schema)))
 
+    def changes_at_once(self, n_rows: int, changes: Sequence[Change]) -> int:
+        """How many of the changes go in one block."""
+        return len(changes)
+
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """`(rows, outputs)`."""
         blocks = row_blocks(len(rows), self.block_rows(1))
@@ -99,8 +103,9 @@ class Engine(ABC):
     def vary_joined(self, rows: np.ndarray, changes: Sequence[Change]) -> np.ndarray:
         """`vary` as one array, with the points of the changes one after another."""
         predictions = np.empty((len(rows), _n_points(changes), self.model.n_outputs))
-        for block, part in self.vary_in_blocks(rows, changes):
-            predictions[block] = part
+        for points, some in self._groups(len(rows), changes):
+            for block, part in self.vary_in_blocks(rows, some):
+                predictions[block, points] = part
         return predictions
 
     def vary_in_blocks(
@@ -115,11 +120,12 @@ class Engine(ABC):
         self, rows: np.ndarray, weights: np.ndarray, changes: Sequence[Change]
     ) -> list[np.ndarray]:
         """The weighted mean of `vary` over the rows: one `(points, outputs)` array per change."""
-        blocks = row_blocks(len(rows), self.block_rows(_n_points(changes)))
-        work = partial(_weighted_sum, self, rows, weights / weights.sum(), changes)
         total = np.zeros((_n_points(changes), self.model.n_outputs))
-        for part in self.runner.map(work, blocks):
-            total += part
+        for points, some in self._groups(len(rows), changes):
+            blocks = row_blocks(len(rows), self.block_rows(_n_points(some)))
+            work = partial(_weighted_sum, self, rows, weights / weights.sum(), some)
+            for part in self.runner.map(work, blocks):
+                total[points] += part
         return split_by_change(total, changes)
 
     def steps(self, feature: int) -> np.ndarray | None:
@@ -135,6 +141,16 @@ class Engine(ABC):
     ) -> np.ndarray | None:
         """Exact interventional Shapley values `(rows, features, outputs)`, if the engine can."""
         return None
+
+    def _groups(
+        self, n_rows: int, changes: Sequence[Change]
+    ) -> Iterator[tuple[slice, Sequence[Change]]]:
+        """Runs of the changes, each with its part of the `points` axis."""
+        starts = np.cumsum([0, *(change.n_points for change in changes)])
+        runs = row_blocks(len(changes), self.changes_at_once(n_rows, changes))
+        return self.runner.each(
+            [(slice(starts[r.start], starts[r.stop]), changes[r]) for r in runs]
+        )
 
 
 def split_by_change(predictions: np.ndarray, changes: Sequence[Change]) -> list[np.ndarray]:

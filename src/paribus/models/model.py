@@ -1,13 +1,14 @@
 """The user's model as a function from their kind of table to `(rows, outputs)`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from paribus.cluster import Lasting
 from paribus.errors import InputError
+from paribus.models.pace import Pace
 from paribus.text import listing
 
 _ROUNDING = 1e-6
@@ -22,6 +23,7 @@ class Model(Lasting):
     classes: tuple[Any, ...] = ()  # in the model's order; empty in a regression
     picked: tuple[int, ...] = (0,)  # the class behind each output
     gives_labels: bool = False  # `call` returns classes, which count as probabilities 0 and 1
+    pace: Pace = field(default_factory=Pace)
 
     @property
     def is_classifier(self) -> bool:

@@ -1,7 +1,9 @@
 """A model's task, classes and outputs, from the model, the outcomes and a trial call."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from paribus.data.table import Table
 from paribus.errors import InputError
 from paribus.models.calling import Calling, calling_of
 from paribus.models.model import Model, ask
+from paribus.models.pace import Pace
 from paribus.text import listing
 
 REST = "(any other class)"
@@ -29,7 +32,9 @@ def read_model(
     calling = _calling(fitted, predict_function)
     _check_feature_order(calling, data.schema)
     spread = np.unique(np.linspace(0, len(data) - 1, _TRIAL_ROWS).astype(int))
-    trial = ask(calling.predict, fitted, data.schema.decode(data.values[spread]))
+    rows, start = data.schema.decode(data.values[spread]), time.perf_counter()
+    trial = ask(calling.predict, fitted, rows)
+    pace = Pace((time.perf_counter() - start) / len(spread))
     is_custom = predict_function is not None
 
     if _task(task, calling, is_custom, trial, y) == "regression":
@@ -52,7 +57,7 @@ def read_model(
         outputs = tuple(str(classes[position]) for position in picked)
         model = Model(fitted, calling.predict, is_custom, outputs, classes, picked, gives_labels)
     model.read_answer(trial)
-    return model
+    return replace(model, pace=pace)
 
 
 def default_label(fitted: Any) -> str:
