@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from paribus.blocks import Runner, row_blocks
+from paribus.cluster import Lasting
 
 _BLOCK_NEIGHBORS = 250_000
 
 
-class Search(ABC):
+class Search(ABC, Lasting):
     """The rows of `data` nearest to given rows. Ties go by one fixed, pseudo-random order.
 
     A subclass answers with keys: the bits of a distance, which order as the distance does, with

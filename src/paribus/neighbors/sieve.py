@@ -7,11 +7,12 @@ written in LLVM's own terms. They are portable, and run on any processor.
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 LEAF_ROWS = 64
+
+intrinsic: Any = extending.intrinsic  # its own annotation keeps the argument that callers omit
 
 _CODES = ir.VectorType(ir.IntType(16), LEAF_ROWS)
 _ZEROS = _CODES(None)

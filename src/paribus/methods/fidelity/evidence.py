@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from paribus.cluster import Lasting
 from paribus.context import Context
 from paribus.stats.bias import BiasTest, EventTest, number_test
 from paribus.stats.copies import copy_weights
@@ -16,7 +17,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Evidence(Lasting):
     """Arrays are by row of `data`, or `(rows, outputs)`."""
 
     weights: np.ndarray

@@ -1,0 +1,97 @@
+"""The Gower search and the verdicts, beside scikit-learn's brute search on the same distance."""
+
+import numpy as np
+import pandas as pd
+from sklearn.neighbors import NearestNeighbors
+
+import paribus
+from benchmarks.harness import timed
+from benchmarks.workloads import numeric_data
+from paribus.neighbors.axes import weighted_axes
+
+N_ROWS = 100_000
+WARM_TARGET_SECONDS = 0.02
+
+
+def run(bench):
+    _search(bench)
+    x, y = numeric_data(N_ROWS, "regression", n_features=20)
+    _verdicts(bench, "verdicts, 100,000 rows, LightGBM", x, y, _boosted)
+    # The hardest case: no feature matters more than another, and all three neighborhoods exist.
+    flawed = _total(x) + 0.3 * (x["f5"] > 1) + 0.2 * x["f7"] * x["f8"]
+    flawed += np.random.default_rng(0).normal(size=N_ROWS)
+    _verdicts(bench, "verdicts, 100,000 rows, 20 equal features", x, flawed, lambda _: _total)
+
+
+def _total(rows):
+    return rows.to_numpy().sum(axis=1)
+
+
+def _boosted(threads):
+    import lightgbm
+
+    model = lightgbm.LGBMRegressor(n_estimators=100, verbose=-1, n_jobs=threads, random_state=0)
+    return model.fit(*numeric_data(20_000, "regression", n_features=20, seed=0))
+
+
+def _brute(points, count, threads):
+    return NearestNeighbors(
+        n_neighbors=count, algorithm="brute", metric="manhattan", n_jobs=threads
+    ).fit(points)
+
+
+def _search(bench):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(N_ROWS + 1000, 14))).add_prefix("number")
+    for n_levels in range(3, 9):
+        table[f"category{n_levels}"] = pd.Categorical(rng.integers(n_levels, size=len(table)))
+    data, rows = table[:N_ROWS], table[N_ROWS:]
+    numbers = table.select_dtypes("number")
+    ranges = numbers[:N_ROWS].max() - numbers[:N_ROWS].min()
+    # Two one-hot columns differ for each mismatch, so each counts half.
+    levels = pd.get_dummies(table.select_dtypes("category")) / 2
+    points = np.ascontiguousarray(np.hstack([numbers / ranges, levels]) / table.shape[1])
+
+    def ours():
+        explainer = paribus.Explainer(lambda r: r["number0"], data, n_jobs=bench.threads)
+        return explainer.neighbors(rows, 50, metric="gower").table
+
+    def check(found, theirs):
+        np.testing.assert_allclose(found["distance"], theirs[0].ravel())
+        np.testing.assert_array_equal(found["neighbor"], theirs[1].ravel())
+
+    def theirs():
+        return _brute(points[:N_ROWS], 50, bench.threads).kneighbors(points[N_ROWS:])
+
+    case = "Gower search, 100,000 rows, 20 mixed columns, 1,000 queries"
+    bench.compare(case, ours, {"scikit-learn": theirs}, check=check, target=15)
+
+
+def _verdicts(bench, case, x, y, make_model):
+    if not bench.wants(case):
+        return
+    model = make_model(bench.threads)
+    warm = paribus.Explainer(model, x, y, n_jobs=bench.threads)
+    weights = np.array(list(warm.neighbors(x[:1]).feature_weights.values()))
+    stretches = [axis.stretch for axis in weighted_axes(warm._context.data, weights)]
+    points, residuals = np.ascontiguousarray(x * stretches), np.asarray(y - warm.predict(x))
+
+    def theirs():
+        """The mean residual of each row's 320 neighbors, in chunks that fit in memory."""
+        search = _brute(points, 321, bench.threads)
+        chunks = (search.kneighbors(c, return_distance=False) for c in np.array_split(points, 10))
+        return np.concatenate([residuals[near[:, 1:]].mean(axis=1) for near in chunks])
+
+    def check(found, biases):
+        fits = found["verdict"] == "fits"  # these report the model's own neighborhood
+        assert fits.sum() > 1000
+        np.testing.assert_allclose(found["bias"][fits], biases[fits], atol=1e-6)
+
+    def ours():
+        return paribus.Explainer(model, x, y, n_jobs=bench.threads).local_fidelity().table
+
+    bench.compare(case, ours, {"scikit-learn's search alone": theirs}, check=check, target=5)
+    warm.local_fidelity(x[:1])
+    seconds, _ = timed(lambda: warm.local_fidelity(x[1:2]).table)
+    met = "met" if seconds < WARM_TARGET_SECONDS else "MISSED"
+    print(f"| {case}: one more row | | | {seconds:.3g} s | | 0.02 s {met} | |", flush=True)
