@@ -1,29 +1,155 @@
-"""Choosing the cheapest engine that gives the model's own answer."""
+"""Choosing the cheapest engine that gives the model's own answer.
 
-from dataclasses import dataclass
+The modules of the faster engines are imported on first use, as they need pandas and SciPy.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from paribus.blocks import Runner
 from paribus.data.schema import Schema
 from paribus.data.table import Table
+from paribus.engines import costs
 from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import Engine, EngineChoice, Job
+from paribus.engines.pipeline.steps import NotColumnwiseError, unwrap
+from paribus.errors import InputError
 from paribus.models.model import Model
+from paribus.trees.inputs import Unreadable
+from paribus.trees.readers import find_reader
+from paribus.trees.readers.reader import Size
+
+if TYPE_CHECKING:
+    from paribus.engines.pipeline.columns import ColumnMap
+    from paribus.engines.tree.engine import TreeEngine
 
 PREFERENCES = ("auto", "generic", "tree")
+
+_SMALL = "the job is too small to gain from the {} engine"
+_MARGIN = 1.5  # by which the trees must be expected to win, as the costs are rough
+_LEAST_PIPELINE_COPIES = 40_000
+# Small jobs pay for reading the trees together, but only once they are plainly a loop.
+_JOBS_IN_A_LOOP = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Engines:
+    """Each attempt at an engine is made once, and leaves either the engine or why there is none."""
+
     model: Model
     data: Table
     runner: Runner
     preference: str
+    _gains_passed_up: list[float] = field(default_factory=list, init=False, repr=False)
 
     def choose(self, job: Job, schema: Schema, scale: str) -> Engine:
-        return GenericEngine(self.model, schema, scale, self.runner, EngineChoice("generic"))
+        found: Engine | str = ""
+        if self.preference == "tree":
+            found = self._tree_engine(schema)
+            if isinstance(found, str):
+                raise InputError(f"engine='tree' cannot serve: {found}. Use engine='auto'.")
+        elif self.preference == "auto" and (job.n_changes or job.needs_trees):
+            found = self._faster_engine(job, schema)
+        if isinstance(found, Engine):
+            return replace(found, schema=schema, scale=scale)
+        return GenericEngine(self.model, schema, scale, self.runner, EngineChoice("generic", found))
 
     def trained_on_data(self, weights: np.ndarray) -> bool:
         """Whether the model shows that `data` is what it was fitted to."""
+        if self._size is None:
+            return False
+        from paribus.engines.tree.training import was_trained_on
+
+        return was_trained_on(self.model.fitted, self.data, weights)
+
+    def _faster_engine(self, job: Job, schema: Schema) -> Engine | str:
+        reason = ""
+        if self._size is not None:
+            if not (self.model.is_custom or job.needs_trees or self._trees_pay(job, self._size)):
+                reason = _SMALL.format("tree")
+            elif isinstance(found := self._tree_engine(schema), Engine):
+                return found
+            else:
+                reason = found
+        if not self._steps or not job.n_changes:
+            return reason
+        if job.n_rows * job.n_points < _LEAST_PIPELINE_COPIES:
+            return reason or _SMALL.format("pipeline")
+        if isinstance(self._pipeline, str):
+            return self._pipeline
+        return replace(self._pipeline, choice=EngineChoice("pipeline", reason))
+
+    def _trees_pay(self, job: Job, size: Size) -> bool:
+        shape = size, len(self.data.schema), bool(self._steps)
+        gain = costs.generic_seconds(job, *shape) / _MARGIN - costs.tree_seconds(job, *shape)
+        if gain <= 0:
+            return False
+        is_read = "_trees" in vars(self)
+        outlay = costs.loading_seconds() + (0 if is_read else costs.reading_seconds(*shape))
+        passed_up = self._gains_passed_up
+        if gain + (sum(passed_up) if len(passed_up) >= _JOBS_IN_A_LOOP else 0) > outlay:
+            return True
+        passed_up.append(gain)
         return False
+
+    def _tree_engine(self, schema: Schema) -> "TreeEngine | str":
+        engine = self._trees
+        if isinstance(engine, str) or schema is self.data.schema:
+            return engine
+        from paribus.engines.tree.columns import columns_of
+
+        try:
+            columns = columns_of(engine.ensemble, schema, engine.columns.column_map)
+            return replace(engine, columns=columns)
+        except Unreadable as reason:
+            return str(reason)
+
+    @cached_property
+    def _steps(self) -> list[Any]:
+        return unwrap(self.model.fitted)[0]
+
+    @cached_property
+    def _size(self) -> Size | None:
+        """None unless the model is, or ends in, trees."""
+        reader = find_reader(unwrap(self.model.fitted)[1])
+        return None if reader is None else reader.size()
+
+    @cached_property
+    def _column_map(self) -> "ColumnMap | str":
+        from paribus.engines.pipeline.columns import read_column_map
+
+        try:
+            return read_column_map(self.model, self.data)
+        except NotColumnwiseError as reason:
+            return str(reason)
+
+    @cached_property
+    def _trees(self) -> "TreeEngine | str":
+        from paribus.engines.tree.check import checked_engine
+
+        final = unwrap(self.model.fitted)[1]
+        if self.model.is_custom:
+            return "predict_function may do anything with the model"
+        if (reader := find_reader(final)) is None:
+            return f"{type(final).__name__} is not a tree model that paribus reads"
+        column_map = self._column_map if self._steps else None
+        if isinstance(column_map, str):
+            return column_map
+        try:
+            return checked_engine(self.model, self.data, self.runner, reader.read(), column_map)
+        except Unreadable as reason:
+            return str(reason)
+
+    @cached_property
+    def _pipeline(self) -> Engine | str:
+        from paribus.engines.pipeline.engine import pipeline_engine
+
+        if isinstance(self._column_map, str):
+            return self._column_map
+        try:
+            return pipeline_engine(self.model, self.data, self.runner, self._column_map)
+        except NotColumnwiseError as reason:
+            return str(reason)

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from paribus.cluster import Lasting
 from paribus.trees.inputs import Inputs
 
 Link = Literal["identity", "exp", "sigmoid", "softmax"]
@@ -45,7 +46,7 @@ def no_sets() -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Ensemble:
+class Ensemble(Lasting):
     nodes: np.ndarray  # NODE records, tree after tree; children are positions in this array
     starts: np.ndarray  # (trees + 1,): tree `t` is `nodes[starts[t]:starts[t + 1]]`, root first
     values: np.ndarray  # (nodes, width): what a leaf adds, and 0 at a split
@@ -66,6 +67,10 @@ class Ensemble:
     @property
     def n_sums(self) -> int:
         return len(self.base)
+
+    @property
+    def mean_leaves(self) -> float:
+        return (len(self.nodes) / self.n_trees + 1) / 2
 
     @property
     def trees(self) -> Trees:

@@ -22,7 +22,8 @@ class Inputs:
     allows_missing: bool = True
     allows_infinite: bool = False
     never_missing: tuple[int, ...] = ()  # columns that are exceptions to `allows_missing`
-    missing_marks: tuple[float, ...] = ()  # values that mean "missing" in every column
+    skips_zero: bool = False  # a sparse matrix stores no zeros, and the model finds them missing
+    missing_mark: float | None = None  # a value that means "missing" in every column
     missing_near_zero: tuple[int, ...] = ()  # columns where so does anything within NEARLY_ZERO
     truncated: tuple[int, ...] = ()  # columns whose fractions are dropped
     # Columns looked up by label, with the labels in the order of their codes.
@@ -54,8 +55,10 @@ class Inputs:
                 raise Unreadable("the model does not take missing values")
             if not self.allows_infinite and np.isinf(prepared).any():
                 raise Unreadable("the model may not take infinite values")
-        for mark in self.missing_marks:
-            prepared[prepared == mark] = np.nan
+        if self.skips_zero:
+            prepared[values == 0] = np.nan
+        if self.missing_mark is not None:
+            prepared[prepared == self.missing_mark] = np.nan
         if self.missing_near_zero:
             is_marked = np.isin(columns, self.missing_near_zero)
             prepared[is_marked & (np.abs(prepared) <= NEARLY_ZERO)] = np.nan

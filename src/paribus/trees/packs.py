@@ -51,10 +51,10 @@ def pack_whole(changes: Sequence[Points], n_columns: int) -> Packs:
 
 
 def pack_in_masks(changes: Sequence[Points], n_columns: int) -> Packs:
-    """Packs that a mask can hold: long changes are cut, and runs of single points are joined."""
+    """Packs that a mask can hold: long changes are cut, and runs of short ones are joined."""
     packs: list[_Pack] = []
-    for is_single, run in groupby(changes, lambda change: change.values.shape[:2] == (1, 1)):
-        packs += _joined(list(run)) if is_single else _cut(list(run))
+    for is_short, run in groupby(changes, _is_short):
+        packs += _joined(list(run)) if is_short else _cut(list(run))
     return _laid_out(packs, n_columns)
 
 
@@ -65,14 +65,22 @@ def _cut(changes: list[Points]) -> Iterator[_Pack]:
 
 
 def _joined(changes: list[Points]) -> Iterator[_Pack]:
-    for block in row_blocks(len(changes), MOST_LANES):
+    longest = max(change.values.shape[1] for change in changes)
+    for block in row_blocks(len(changes), MOST_LANES // longest):
         joined = changes[block]
-        lanes = np.repeat(np.arange(len(joined)), [len(change.columns) for change in joined])
-        columns, place = np.unique(np.concatenate([c.columns for c in joined]), return_inverse=True)
-        values, changed = np.zeros((1, len(joined), len(columns))), np.zeros(len(columns), np.int64)
-        values[0, lanes, place] = np.concatenate([change.values[0, 0] for change in joined])
-        np.bitwise_or.at(changed, place, 1 << lanes)
-        yield Points(columns, values), changed
+        columns = np.unique(np.concatenate([change.columns for change in joined]))
+        values = np.zeros((1, sum(change.values.shape[1] for change in joined), len(columns)))
+        changed, lane = np.zeros(len(columns), np.uint64), 0
+        for change in joined:
+            places, n_lanes = columns.searchsorted(change.columns), change.values.shape[1]
+            values[:, lane : lane + n_lanes, places] = change.values
+            changed[places] |= np.uint64(_first_lanes(n_lanes) << lane)
+            lane += n_lanes
+        yield Points(columns, values), changed.view(np.int64)
+
+
+def _is_short(change: Points) -> bool:
+    return len(change.values) == 1 and 0 < change.values.shape[1] <= WIDTH
 
 
 def _first_lanes(n_lanes: int) -> int:

@@ -36,12 +36,12 @@ class PipelineEngine(GenericEngine):
         return max(1, BLOCK_CELLS // 2 // (n_points * self.model.n_outputs + len(self.schema)))
 
     def predict_block(self, rows: np.ndarray) -> np.ndarray:
-        codes, _, values = _coded(rows, [])
+        codes, _, values = coded_by_value(rows, [])
         lookup = self._lookup(values)
         return super().predict_block(rows) if lookup is None else lookup.predict(codes)
 
     def vary_block(self, rows: np.ndarray, changes: Sequence[Change]) -> np.ndarray:
-        codes, coded_changes, values = _coded(rows, changes)
+        codes, coded_changes, values = coded_by_value(rows, changes)
         lookup = self._lookup(values)
         if lookup is None:
             return super().vary_block(rows, changes)
@@ -148,7 +148,7 @@ class _Summed(Engine):
         return rescale(self.model.select(self.linear.response(sums)), self.scale, self.model)
 
 
-def _coded(
+def coded_by_value(
     rows: np.ndarray, changes: Sequence[Change]
 ) -> tuple[np.ndarray, list[Change], list[np.ndarray]]:
     """The rows and changes as positions among each feature's distinct values, and those values."""

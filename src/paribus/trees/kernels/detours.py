@@ -14,8 +14,8 @@ from numpy import uint64 as index  # unsigned, so that Numba adds no code for ne
 from paribus.compiled import kernel
 from paribus.trees.ensemble import LEAF, Trees
 from paribus.trees.kernels.lanes import add_to_lanes
-from paribus.trees.kernels.splits import goes_right, lanes_right
 from paribus.trees.kernels.parts import part
+from paribus.trees.kernels.splits import goes_right, lanes_right
 from paribus.trees.packs import WIDTH, Packs
 
 # A detour is two integers: its mask, and a key of its pack and row, from these bits up, and node.

@@ -11,8 +11,8 @@ from numpy import uint64 as index  # unsigned, so that Numba adds no code for ne
 from paribus.compiled import kernel
 from paribus.trees.ensemble import LEAF, Trees
 from paribus.trees.kernels.lanes import add_to_lanes, count_bits, first_bit
-from paribus.trees.kernels.splits import lanes_right
 from paribus.trees.kernels.parts import part
+from paribus.trees.kernels.splits import lanes_right
 from paribus.trees.packs import WIDTH, Packs
 
 

@@ -146,7 +146,9 @@ class LightGBM(Reader):
         splits["children"] = children + self._starts[tree, None]
         splits["column"] = self._columns
         splits["threshold"] = np.where(is_set, first_set + thresholds, cuts)
-        splits["missing_right"] = ~is_set & np.where(has_default, ~kinds & _DEFAULT_LEFT, cuts < 0)
+        splits["missing_right"] = ~is_set & np.where(
+            has_default, kinds & _DEFAULT_LEFT == 0, cuts < 0
+        )
         splits["is_set"] = is_set
         return splits
 

@@ -42,6 +42,8 @@ class Reader(ABC):
 
     def read(self) -> Ensemble:
         """Raises `Unreadable` for a model that is not understood."""
+        if not self.size().n_trees:
+            raise Unreadable("the model has no trees")
         self._check_predict_is_the_librarys()
         try:
             return self.ensemble()

@@ -35,7 +35,7 @@ class _Inputs(Inputs):
 
     def given(self, features: Sequence[Feature], library: str) -> Self:
         if library == "sparse":
-            return replace(self, missing_marks=(*self.missing_marks, 0.0))
+            return replace(self, skips_zero=True)
         labels = {}
         for j, feature in enumerate(features):
             if j in self.categories and feature.is_categorical:
@@ -84,7 +84,10 @@ class XGBoost(Reader):
         """Leaves record sums of hessians, which are alike for all rows in the first round only."""
         hessians, sizes = ubjson.joined(self._document, "sum_hessian")
         hessians[self._array("split_indices") >= self._booster.num_features()] = 0  # pruned away
-        if self._config["objective"]["name"] != "reg:squarederror":
+        objective = self._config["objective"]["name"]
+        if objective == "binary:logistic":
+            hessians *= 2 + 2 * np.cosh(self._base("sigmoid")[0])  # over p (1 - p), to count rows
+        if objective != "reg:squarederror":
             hessians[sum(sizes[: ubjson.first(self._document, "iteration_indptr")[1]]) :] = 0
         return Training(hessians, float(self._tree_settings["subsample"]), is_rows=False)
 
@@ -141,7 +144,7 @@ class XGBoost(Reader):
         return weights.reshape(-1, width).take(positions, axis=0, mode="clip")
 
     def _mark_sets(self, nodes: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        if "c" not in (self._booster.feature_types or "c"):
+        if not self._array("split_type").any():
             return bit_sets(0, *np.zeros((2, 0), int))
         positions, n_sets = ubjson.joined(self._document, "categories_nodes")
         positions += np.repeat(starts[:-1], n_sets)
@@ -152,11 +155,11 @@ class XGBoost(Reader):
 
     def _inputs(self) -> Inputs:
         mark = getattr(self.fitted, "missing", None)
-        marks = () if mark is None or np.isnan(mark) else (float(np.float32(mark)),)
+        mark = None if mark is None or np.isnan(mark) else float(np.float32(mark))
         stored = enumerate(ubjson.first(self._document, "enc") or [])
         categories = {j: _labels(entry) for j, entry in stored if len(entry["values"])}
         n_columns = self._booster.num_features()
-        return _Inputs(n_columns, is_float32=True, missing_marks=marks, categories=categories)
+        return _Inputs(n_columns, is_float32=True, missing_mark=mark, categories=categories)
 
 
 def _labels(entry: dict[str, Any]) -> list[Any]:

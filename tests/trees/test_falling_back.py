@@ -1,0 +1,181 @@
+"""What the readers do not understand goes to the model, with the reason, and is never misread."""
+
+import pickle
+import subprocess
+import sys
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import tree_models as models
+import xgboost as xgb
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from tree_models import MIXED, NUMBERS, engine_of, fitted, table
+
+import paribus
+from paribus.engines.interface import Change, Job
+from paribus.trees.readers.scikit_learn import Forest
+
+LARGE = Job(100_000, 3000, 30)
+
+
+class Capped(RandomForestRegressor):
+    def predict(self, rows):
+        return np.minimum(super().predict(rows), 1e6)
+
+
+def squared_error(outcomes, predictions):
+    return predictions - outcomes, np.ones(len(outcomes))
+
+
+@pytest.mark.parametrize(
+    ("model", "features", "reason"),
+    [
+        (Capped(3), NUMBERS, "its own predict"),
+        (
+            GradientBoostingRegressor(init=LinearRegression(), n_estimators=3),
+            NUMBERS,
+            "starts from",
+        ),
+        (models.lightgbm(linear_tree=True), NUMBERS, "linear"),
+        (models.lightgbm(objective=squared_error), NUMBERS, "custom"),
+        (models.lightgbm(reg_sqrt=True), NUMBERS, "sqrt"),
+        (xgb.XGBRegressor(booster="gblinear", n_estimators=3), NUMBERS, "linear"),
+        (models.xgboost(objective=squared_error), NUMBERS, "custom"),
+        (models.catboost(cat_features=["grade"]), [*NUMBERS, "grade"], "target statistics"),
+        (make_pipeline(PCA(2), RandomForestRegressor(3)), NUMBERS, "PCA"),
+    ],
+)
+def test_a_model_that_is_not_understood_says_why(model, features, reason):
+    x, y = table()
+    model.fit(x[features], y)
+    choice = engine_of(model, x[features], "auto", LARGE).choice
+    assert choice.name == "generic"
+    assert reason in choice.reason
+    with pytest.raises(paribus.InputError, match=reason):
+        paribus.Explainer(model, x[features], engine="tree").what_if(x[:1])
+
+
+def test_a_predict_function_is_always_called():
+    model, x, _ = fitted("forest")
+    ex = paribus.Explainer(model, x, predict_function=lambda m, rows: 2 * m.predict(rows))
+    assert str(ex._context.engine(LARGE).choice).startswith("generic (predict_function")
+
+
+def test_a_reader_that_errs_only_on_the_thresholds_is_caught(monkeypatch):
+    read = Forest.ensemble
+
+    def with_the_wrong_tie(reader):
+        ensemble = read(reader)
+        ensemble.nodes["threshold"] -= 1e-6
+        return ensemble
+
+    monkeypatch.setattr(Forest, "ensemble", with_the_wrong_tie)
+    model, x, _ = fitted("forest")
+    assert "predict otherwise" in engine_of(model, x, "auto", LARGE).choice.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("boosting", np.nan), ("forest", np.inf), ("forest", 1e39), ("pipeline forest", np.inf)],
+)
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_input_that_the_model_refuses_is_refused(name, value):
+    tree, _ = models.engines(name)
+    rows, change = tree.data.values[:70], Change.of(0, np.array([value]))
+    with pytest.raises(paribus.InputError, match="The model raised"):
+        tree.vary(rows, [change])
+    with pytest.raises(paribus.InputError, match="The model raised"):
+        tree.average(rows, np.ones(70), [change])
+
+
+def assert_read_rightly(model, data):
+    tree, generic = (engine_of(model, data, preference) for preference in ("tree", "generic"))
+    rows = np.random.default_rng(0).permuted(tree.data.values, axis=0)
+    np.testing.assert_allclose(tree.predict(rows), generic.predict(rows), rtol=2e-5, atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    "name", ["lightgbm categories", "xgboost categories", "histogram categories"]
+)
+def test_categories_are_matched_by_label(name):
+    model, x, _ = fitted(name)
+    assert_read_rightly(model, x.assign(colour=x.colour.cat.reorder_categories(list("kbrg"))))
+
+
+def test_accented_categories_are_not_misread_from_xgboost():
+    x, y = table()
+    x = x[MIXED].assign(colour=x.colour.cat.rename_categories({"r": "rosé"}))
+    model = models.xgboost().fit(x, y)
+    engines = [engine_of(model, x, preference, LARGE) for preference in ("auto", "generic")]
+    rows = paribus.Explainer(model, x)._context.data.values
+    np.testing.assert_allclose(*(engine.predict(rows) for engine in engines), atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    "make", [models.lightgbm, models.xgboost, lambda: RandomForestRegressor(3)]
+)
+@pytest.mark.parametrize("kind", [np.array, np.float32, sparse.csr_matrix, pl.DataFrame, pa.table])
+def test_each_kind_of_table_is_read_as_the_model_reads_it(make, kind):
+    x, y = table()
+    x = x[NUMBERS].astype(float)
+    data = kind(x) if kind in (pl.DataFrame, pa.table) else kind(x.to_numpy())
+    assert_read_rightly(make().fit(data, y), data)
+
+
+def test_lightgbm_rounds_an_array_of_integers_to_single_precision():
+    x = 2**25 + np.random.default_rng(0).integers(0, 30, (400, 2))
+    assert_read_rightly(models.lightgbm().fit(x.astype(float), x[:, 0] % 7), x)
+
+
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set'")
+def test_early_stopping_is_honoured_as_each_model_honours_it():
+    (x, y), (new_x, _) = table(), table(seed=1)
+    x, stop_on = x[NUMBERS], [(new_x[NUMBERS], y)]
+    wrapper = models.xgboost(n_estimators=30, early_stopping_rounds=5)
+    wrapper.fit(x, y, eval_set=stop_on, verbose=False)
+    light = models.lightgbm(n_estimators=30)
+    light.fit(x, y, eval_set=stop_on, callbacks=[lgb.early_stopping(5, verbose=False)])
+    assert wrapper.best_iteration + 1 < wrapper.get_booster().num_boosted_rounds()
+    for model in (wrapper, wrapper.get_booster(), light, light.booster_):
+        assert_read_rightly(model, x)
+
+
+def test_a_small_job_reads_no_trees_and_a_large_one_does():
+    model, x, _ = fitted("lightgbm binary")
+    ex = paribus.Explainer(model, x)
+    assert str(ex.what_if(x[:1], "a").engine).startswith("generic (the job is too small")
+    assert "_trees" not in vars(ex._context.engines)
+    assert ex._context.engine(LARGE).choice.name == "tree"
+
+
+def test_a_pipeline_without_trees_gets_the_pipeline_engine():
+    x, y = table()
+    model = models.pipeline(LinearRegression()).fit(x, y)
+    assert str(engine_of(model, x, "auto", LARGE).choice) == "pipeline"
+
+
+def test_a_saved_explainer_keeps_its_engine():
+    model, x, _ = fitted("catboost one-hot")
+    ex = paribus.Explainer(model, x, engine="tree")
+    before = ex.what_if(x[:2]).table
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(ex)).what_if(x[:2]).table, before)
+
+
+def test_a_small_job_loads_no_compiler():
+    script = """
+import sys, numpy as np, paribus
+from sklearn.ensemble import RandomForestRegressor
+x = np.random.default_rng(0).normal(size=(200, 4))
+ex = paribus.Explainer(RandomForestRegressor(20).fit(x, x[:, 0]), x, x[:, 0])
+ex.what_if(x[0]), ex.permutation_importance()
+assert ex._context.is_training_data and "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

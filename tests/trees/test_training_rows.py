@@ -1,0 +1,56 @@
+"""A tree model's own training rows are recognised, and other rows are not taken for them."""
+
+import numpy as np
+import pytest
+import tree_models as models
+from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
+from sklearn import ensemble as sk
+from sklearn.linear_model import LinearRegression
+from tree_models import MIXED, NUMBERS, seeded, table
+from xgboost import XGBClassifier
+
+import paribus
+
+CASES = {
+    "bootstrap": seeded(sk.RandomForestClassifier),
+    "small bootstrap": seeded(sk.RandomForestRegressor, max_samples=0.5),
+    "shallow bootstrap": seeded(sk.RandomForestRegressor, max_depth=4, n_estimators=50),
+    "extra trees": seeded(sk.ExtraTreesRegressor),
+    "stumps": seeded(sk.GradientBoostingRegressor, max_depth=1, n_estimators=50),
+    "subsampled boosting": seeded(sk.GradientBoostingRegressor, subsample=0.7, n_estimators=50),
+    "early stopping": models.histogram(early_stopping=True),
+    "lightgbm": models.lightgbm(LGBMClassifier),
+    "bagged lightgbm": models.lightgbm(subsample=0.8, subsample_freq=1),
+    "xgboost": models.xgboost(XGBClassifier),
+    "pruned xgboost": models.xgboost(tree_method="exact", gamma=1, enable_categorical=False),
+    "subsampled xgboost": models.xgboost(XGBClassifier, subsample=0.8, max_depth=6),
+    "catboost": models.catboost(CatBoostClassifier),
+    "pipeline": models.pipeline(seeded(sk.RandomForestClassifier)),
+}
+
+
+def is_recognised(model, x, **arguments):
+    return paribus.Explainer(model, x, engine="generic", **arguments)._context.is_training_data
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_training_rows_are_told_from_as_many_others(name):
+    features = MIXED if name == "pipeline" else NUMBERS
+    x, y = table(1000)
+    model = CASES[name].fit(x[features], (y > 2.5).astype(int))
+    assert is_recognised(model, x[features].sample(frac=1, random_state=0))
+    for seed, n_rows in [(1, 1000), (2, 1000), (3, 1000), (4, 300), (5, 3000)]:
+        assert not is_recognised(model, table(n_rows, seed)[0][features])
+
+
+def test_weighted_training_rows_are_recognised_by_their_weights():
+    x, y = table()
+    weights = np.random.default_rng(0).uniform(0.5, 3, len(x))
+    model = models.xgboost().fit(x, y, sample_weight=weights)
+    assert is_recognised(model, x, sample_weight=weights)
+
+
+def test_other_models_cannot_tell():
+    x, y = table()
+    assert not is_recognised(LinearRegression().fit(x[NUMBERS], y), x[NUMBERS])
