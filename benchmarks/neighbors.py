@@ -7,7 +7,7 @@ from sklearn.neighbors import NearestNeighbors
 import paribus
 from benchmarks.harness import timed
 from benchmarks.workloads import numeric_data
-from paribus.neighbors.axes import weighted_axes
+from paribus.neighbors.axes import typical_axes
 
 N_ROWS = 100_000
 WARM_TARGET_SECONDS = 0.02
@@ -73,7 +73,7 @@ def _verdicts(bench, case, x, y, make_model):
     model = make_model(bench.threads)
     warm = paribus.Explainer(model, x, y, n_jobs=bench.threads)
     weights = np.array(list(warm.neighbors(x[:1]).feature_weights.values()))
-    stretches = [axis.stretch for axis in weighted_axes(warm._context.data, weights)]
+    stretches = weights * [axis.stretch for axis in typical_axes(warm._context.data)]
     points, residuals = np.ascontiguousarray(x * stretches), np.asarray(y - warm.predict(x))
 
     def theirs():

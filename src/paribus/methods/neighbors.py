@@ -13,7 +13,7 @@ from paribus.engines.interface import Change, EngineChoice, Job
 from paribus.errors import InputError, check_count
 from paribus.methods.neighbor_rows import NeighborRows
 from paribus.methods.result import About, Columns, Result, axes_of, check_fits, stacked
-from paribus.neighbors.axes import gower_axes, weighted_axes
+from paribus.neighbors.axes import gower_axes, typical_axes
 from paribus.neighbors.metrics import Gower, check_metric, metric_name
 from paribus.neighbors.search import Search
 from paribus.text import counted, listing, number
@@ -75,7 +75,9 @@ class Neighbors(Result):
         results = self._together(others)
         distances = stacked({label: result._frame() for label, result in results.items()})
         weights = {label: result.feature_weights for label, result in results.items()}
-        return neighbors_chart(distances, weights, self.summary, self.metric)
+        title = f"The neighbors under {listing(results)}" if others else self.summary
+        is_shared = all(other.metric == self.metric for other in others)
+        return neighbors_chart(distances, weights, title, self.metric if is_shared else "distance")
 
     def _columns(self) -> Columns:
         row, rank = axes_of(*self.positions.shape)
@@ -163,8 +165,9 @@ def _search(context: Context, metric: Any, weights: np.ndarray | None) -> Search
         return PairwiseSearch(context.data, metric)
     from paribus.neighbors.leaves import LeafSearch
 
-    axes = weighted_axes if metric == "weighted_gower" else gower_axes
-    return LeafSearch(context.data.values, axes(context.data, weights))
+    data, used = context.data, np.flatnonzero(weights).tolist()
+    axes = typical_axes(data) if metric == "weighted_gower" else gower_axes(data, used)
+    return LeafSearch(data.values, axes, weights)
 
 
 def feature_weights(context: Context, metric: Any) -> np.ndarray | None:

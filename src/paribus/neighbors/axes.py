@@ -1,6 +1,6 @@
-"""Both kinds of Gower distance as one formula: the sum over axes of `min(|a - b|, cap)`.
+"""Both kinds of Gower distance as one formula: a weighted mean of `min(|a - b|, cap)` over axes.
 
-A number is an axis with no cap. A category is an axis whose levels lie a cap or more apart.
+A number is an axis with no cap. A category is an axis whose levels lie more than a cap apart.
 """
 
 from typing import NamedTuple
@@ -18,7 +18,6 @@ class Axis(NamedTuple):
     """A row's coordinate is `(value - center) * stretch`, or `missing` if it has no value."""
 
     feature: int
-    weight: float
     stretch: float
     center: float = 0.0
     cap: float = np.inf
@@ -27,46 +26,40 @@ class Axis(NamedTuple):
     greatest: float = 0.0
 
 
-def gower_axes(data: Table, weights: np.ndarray) -> list[Axis]:
-    """Gower's own distance: differences over the range, and a missing value has no coordinate."""
-    ends = {j: finite_range(data.values[:, j]) for j in np.flatnonzero(weights).tolist()}
-    varied = {j: (low, high) for j, (low, high) in ends.items() if high > low}
-    total = weights[list(varied)].sum()
+def gower_axes(data: Table, features: list[int]) -> list[Axis]:
+    """Gower's own: differences over the range, and a missing value has no coordinate."""
     axes = []
-    for j, (low, high) in varied.items():
-        weight = weights[j] / total
-        if data.schema[j].is_categorical:
-            axes.append(Axis(j, weight, stretch=2 * weight, cap=weight))
-        else:
-            axes.append(Axis(j, weight, weight / (high - low), low, least=low, greatest=high))
+    for j in features:
+        low, high = _finite_range(data.values[:, j])
+        if high > low and data.schema[j].is_categorical:
+            axes.append(Axis(j, stretch=2, cap=1))
+        elif high > low:
+            axes.append(Axis(j, 1 / (high - low), low, least=low, greatest=high))
     return axes
 
 
-def weighted_axes(data: Table, weights: np.ndarray) -> list[Axis]:
+def typical_axes(data: Table) -> list[Axis]:
     """Differences over the typical difference, with missing as a value of its own.
 
     A missing number sits at the median, and one step away along an axis of its own.
     """
     axes = []
-    for j, weight in enumerate((weights / weights.sum()).tolist()):
-        column = data.values[:, j]
+    for j, column in enumerate(data.values.T):
         is_missing = np.isnan(column)
         if data.schema[j].is_categorical:
-            if step := _mismatch_step(np.where(is_missing, 0, column + 1), weight):
-                axes.append(Axis(j, weight, stretch=2 * step, cap=step, missing=-2 * step))
+            if step := _mismatch_step(np.where(is_missing, 0, column + 1)):
+                axes.append(Axis(j, stretch=2 * step, cap=step, missing=-2 * step))
             continue
         known = np.sort(column[np.isfinite(column)])
         if len(known) and known[-1] > known[0]:
-            stretch, median = weight / _typical_difference(known), known[len(known) // 2]
-            axes.append(
-                Axis(j, weight, stretch, median, missing=0, least=known[0], greatest=known[-1])
-            )
-        if step := _mismatch_step(is_missing, weight):
-            axes.append(Axis(j, weight, stretch=0, missing=step))
+            stretch, median = 1 / _typical_difference(known), known[len(known) // 2]
+            axes.append(Axis(j, stretch, median, missing=0, least=known[0], greatest=known[-1]))
+        if is_missing.any() and (step := _mismatch_step(is_missing)):
+            axes.append(Axis(j, stretch=0, missing=step))
     return axes
 
 
-def finite_range(column: np.ndarray) -> tuple[float, float]:
+def _finite_range(column: np.ndarray) -> tuple[float, float]:
     """The least and greatest finite values, or infinities the wrong way round if there is none."""
     low, high = column.min(), column.max()
     if not np.isfinite([low, high]).all():
@@ -75,10 +68,10 @@ def finite_range(column: np.ndarray) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _mismatch_step(codes: np.ndarray, weight: float) -> float:
-    """The weight over the chance that two rows differ, or zero if none do."""
+def _mismatch_step(codes: np.ndarray) -> float:
+    """One over the chance that two rows differ, or zero if none do."""
     chance = 1 - np.sum((np.bincount(codes.astype(np.intp)) / len(codes)) ** 2)
-    return weight / max(chance, _LEAST_TYPICAL_MISMATCH) if chance > 0 else 0.0
+    return 1 / max(chance, _LEAST_TYPICAL_MISMATCH) if chance > 0 else 0.0
 
 
 def _typical_difference(ordered: np.ndarray) -> float:

@@ -25,25 +25,25 @@ class Coding:
     """The scale of the codes comes from a sample. It decides how quick a search is, never what it
     finds: holding a code within its limits can only bring two rows closer."""
 
-    def __init__(self, values: np.ndarray, axes: list[Axis]) -> None:
+    def __init__(self, values: np.ndarray, axes: list[Axis], feature_weights: np.ndarray) -> None:
         numbers_first = sorted(axes, key=lambda axis: axis.cap < np.inf)
         self.axes = np.array([(*axis, 0, 0, 0) for axis in numbers_first], dtype=_RECORD)
-        self.n_numbers = int(np.isinf(self.axes["cap"]).sum())
+        features, self.caps = self.axes["feature"], self.axes["cap"].copy()
+        self.weights = feature_weights[features] / feature_weights[np.unique(features)].sum()
+        self.n_numbers = int(np.isinf(self.caps).sum())
         sample = values[np.random.default_rng(0).integers(len(values), size=_SAMPLE_ROWS)]
         self.steps = self._fit(self.placed(sample)[0])
-        self._sample_codes = self.placed(sample)[1]
-        costs = np.minimum(self.axes["cap"] * self.steps, _TOP_CODE)
-        self.mismatches = np.where(np.isinf(self.axes["cap"]), -1, costs).astype(np.int16)
-        self._cuts = self._halvings(len(values).bit_length())
+        costs = np.minimum(self.caps * self.weights * self.steps, _TOP_CODE)
+        self.mismatches = np.where(np.isinf(self.caps), -1, costs).astype(np.int16)
+        self._cuts = self._halvings(self.codes(sample).astype(int), len(values).bit_length())
 
     def placed(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Points `(rows, axes)` and codes `(axes, rows)`. A missing one is NaN, and -1."""
-        columns = np.ascontiguousarray(rows.T).view()
-        columns.flags.writeable = False  # or the kernel would be compiled once for each
         points = np.empty((len(rows), len(self.axes)))
-        codes = np.empty(points.shape[::-1], dtype=np.int16)
-        place(columns, self.axes, points, codes)
-        return points, codes
+        return points, self._place(rows, points)
+
+    def codes(self, rows: np.ndarray) -> np.ndarray:
+        return self._place(rows, np.empty((0, 0)))
 
     def order(self, codes: np.ndarray) -> np.ndarray:
         """Along a curve that visits the cells of a grid, each next to the one before."""
@@ -57,23 +57,31 @@ class Coding:
         n_bits = n_rows.bit_length()
         return np.sort(keys << n_bits | np.arange(n_rows)) & ((1 << n_bits) - 1)
 
+    def _place(self, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+        columns = np.ascontiguousarray(rows.T).view()
+        columns.flags.writeable = False  # or the kernel would be compiled once for each
+        codes = np.empty((len(self.axes), len(rows)), dtype=np.int16)
+        place(columns, self.axes, points, codes)
+        return codes
+
     def _fit(self, points: np.ndarray) -> float:
         """Set each axis's scale, and return the number of steps in a distance of 1."""
-        numbers, levels = self.axes[: self.n_numbers], self.axes[self.n_numbers :]
+        numbers, levels = np.split(self.axes, [self.n_numbers])
+        weights, level_weights = np.split(self.weights, [self.n_numbers])
         known = np.sort(np.nan_to_num(points[:, : self.n_numbers]), axis=0)
         low, high = known[2], known[-3]
-        typical = 1.4 * np.abs(known.clip(low, high) - known[len(known) // 2]).mean(axis=0).sum()
-        typical += levels["cap"].sum()
-        steps = 1 / (max(typical / _TYPICAL_STEPS, (high - low).max(initial=0) / _TOP_CODE) or 1)
-        numbers["origin"], numbers["steps"] = low, steps
-        numbers["top"] = np.minimum((high - low) * steps + 1, _TOP_CODE)
+        spreads = np.abs(known.clip(low, high) - known[len(known) // 2]).mean(axis=0)
+        typical = np.sqrt(2) * spreads @ weights + levels["cap"] @ level_weights
+        widest = ((high - low) * weights).max(initial=0)
+        steps = 1 / (max(typical / _TYPICAL_STEPS, widest / _TOP_CODE) or 1)
+        numbers["origin"], numbers["steps"] = low, steps * weights
+        numbers["top"] = np.minimum((high - low) * numbers["steps"] + 1, _TOP_CODE)
         levels["origin"], levels["steps"] = -levels["stretch"], 1 / levels["stretch"]
         levels["top"] = _TOP_CODE
         return float(steps)
 
-    def _halvings(self, count: int) -> list[tuple[int, list[int]]]:
+    def _halvings(self, codes: np.ndarray, count: int) -> list[tuple[int, list[int]]]:
         """Again and again, the widest axis, and the codes that cut each of its parts in two."""
-        codes = self._sample_codes.astype(int)
         gaps = np.abs(codes - np.roll(codes, 1, axis=1))
         gaps[self.n_numbers :] = (gaps > 0)[self.n_numbers :] * self.mismatches[
             self.n_numbers :, None

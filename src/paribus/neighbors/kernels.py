@@ -17,9 +17,9 @@ _ROWS_AT_ONCE = 256
 
 @kernel
 def place(values: np.ndarray, axes: np.ndarray, points: np.ndarray, codes: np.ndarray) -> None:
-    """Fill `points[row, axis]` and `codes[axis, row]` from `values[feature, row]`."""
+    """From `values[feature, row]`, fill `codes[axis, row]` and, unless empty, `points`."""
     placed = np.zeros(_ROWS_AT_ONCE)
-    for start in range(0, len(points), _ROWS_AT_ONCE):
+    for start in range(0, codes.shape[1], _ROWS_AT_ONCE):
         for j in range(len(axes)):
             axis = axes[j]
             column = values[axis.feature, start : start + _ROWS_AT_ONCE]
@@ -38,7 +38,7 @@ def place(values: np.ndarray, axes: np.ndarray, points: np.ndarray, codes: np.nd
                 code = 0.0 if code < 0 else top if code > top else code
                 placed[row] = point
                 coded[row] = np.int32(code if point == point else -1.0)
-            for row in range(len(column)):
+            for row in range(len(column) if len(points) else 0):
                 points[np.uint64(start + row), j] = placed[row]
 
 
@@ -64,14 +64,15 @@ def leaf_bounds(
 @kernel
 def scan_leaves(
     index: tuple, queries: np.ndarray, codes: np.ndarray, own: np.ndarray,
-    weights: np.ndarray | None, bounds: np.ndarray, visits: np.ndarray,
+    skips: bool | None, bounds: np.ndarray, visits: np.ndarray,
     n_wanted: int, found: np.ndarray,
 ) -> None:  # fmt: skip
     """Leave in `found[query]` keys that include the `n_wanted` least, but not row `own[query]`.
 
-    `weights` is given only where some coordinates are missing.
+    `skips` is True if some coordinates are missing. Otherwise it is None, which compiles a quicker
+    kernel.
     """
-    points, caps, leaves, mismatches, n_numbers, steps, rows, ranks, rank_mask = index
+    points, caps, weights, leaves, mismatches, n_numbers, steps, rows, ranks, rank_mask = index
     # Each row of `found` holds `n_keys` keys and then, up to `n_found`, slots yet to be measured.
     n_keys, n_found = np.zeros(len(queries), np.int64), np.zeros(len(queries), np.int64)
     limits, distance = np.zeros(len(queries), np.int64), np.zeros(1)
@@ -86,7 +87,7 @@ def scan_leaves(
             if bounds[i, leaf] > limits[i] and not is_last:
                 continue
             limit = limits[i] if limits[i] < _MOST_ROUGH else _MOST_ROUGH
-            passed = rows_within(leaves[leaf], codes[i], mismatches, n_numbers, limit, weights)
+            passed = rows_within(leaves[leaf], codes[i], mismatches, n_numbers, limit, skips)
             passed, count = passed & lanes, n_found[i]
             while passed:
                 found[i, count] = leaf * LEAF_ROWS + lowest_bit(passed)
@@ -97,7 +98,7 @@ def scan_leaves(
                 continue
             for at in range(n_keys[i], count):
                 slot = found[i, at]
-                distance[0] = _distance(queries, i, points, rows[slot], caps, weights)
+                distance[0] = _distance(queries, i, points, rows[slot], caps, weights, skips)
                 key = (bits[0] + (rank_mask >> 1)) & ~rank_mask | ranks[slot]
                 found[i, at] = NO_KEY if rows[slot] == own[i] else key
             count, greatest = _keep_least(found[i], count, n_wanted)
@@ -113,28 +114,29 @@ def scan_leaves(
 @kernel
 def measure(
     queries: np.ndarray, points: np.ndarray, positions: np.ndarray,
-    caps: np.ndarray, weights: np.ndarray | None, distances: np.ndarray,
+    caps: np.ndarray, weights: np.ndarray, skips: bool | None, distances: np.ndarray,
 ) -> None:  # fmt: skip
     """Fill in the distance from each query to the points at its own `positions[query]`."""
     for i in range(len(queries)):
         for rank in range(positions.shape[1]):
-            distances[i, rank] = _distance(queries, i, points, positions[i, rank], caps, weights)
+            row = positions[i, rank]
+            distances[i, rank] = _distance(queries, i, points, row, caps, weights, skips)
 
 
 @kernel
 def _distance(
     queries: np.ndarray, i: int, points: np.ndarray, row: int,
-    caps: np.ndarray, weights: np.ndarray | None,
+    caps: np.ndarray, weights: np.ndarray, skips: bool | None,
 ) -> float:  # fmt: skip
     total = usable = 0.0
     for axis in range(len(caps)):
         gap = abs(points[row, axis] - queries[i, axis])
-        term = gap if gap < caps[axis] else caps[axis]
-        if weights is not None:
+        term = weights[axis] * (gap if gap < caps[axis] else caps[axis])
+        if skips is not None:
             term = term if gap == gap else 0.0
             usable = add_in_any_order(usable, weights[axis] if gap == gap else 0.0)
         total = add_in_any_order(total, term)
-    if weights is None:
+    if skips is None:
         return total
     return total / usable if usable > 0 else np.inf
 

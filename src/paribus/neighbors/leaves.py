@@ -15,35 +15,45 @@ _BLOCK_CELLS = 3_000_000_000
 
 
 class LeafSearch(Search):
-    def __init__(self, values: np.ndarray, axes: list[Axis]) -> None:
+    """`points` may be those of another search on the same axes, since they carry no weights."""
+
+    def __init__(
+        self,
+        values: np.ndarray,
+        axes: list[Axis],
+        feature_weights: np.ndarray,
+        points: np.ndarray | None = None,
+    ) -> None:
         super().__init__(len(values), max(_GROUP, _BLOCK_CELLS // (len(values) * (len(axes) + 1))))
-        self.coding = Coding(values, axes)
-        self.caps, self.weights = (self.coding.axes[name].copy() for name in ("cap", "weight"))
-        self.points, codes = self.coding.placed(values)
+        self.axes, self.coding = axes, Coding(values, axes, feature_weights)
+        if points is None:
+            self.points, codes = self.coding.placed(values)
+        else:
+            self.points, codes = points, self.coding.codes(values)
         self.rows = self.coding.order(codes)
         self.ranks = self.rank_of_row[self.rows]
 
         slots = np.pad(self.rows, (0, -len(values) % LEAF_ROWS), "edge").reshape(-1, LEAF_ROWS)
-        by_lane = codes.take(slots.T, axis=1)
-        self.leaves = _aligned(by_lane.transpose(2, 0, 1))
+        codes = codes.take(slots.T, axis=1)  # by axis, lane and leaf
+        self.leaves = _aligned(codes.transpose(2, 0, 1))
         # Read without its sign, the code for missing is the largest, so its box bounds nothing.
-        self.lows, self.highs = by_lane.min(axis=1), by_lane.view(np.uint16).max(axis=1)
+        self.lows, self.highs = codes.min(axis=1), codes.view(np.uint16).max(axis=1)
         self.has_gaps = bool((self.lows < 0).any())
 
     def query_order(self, rows: np.ndarray) -> np.ndarray:
         """As the leaves are, so that a group opens much the same ones."""
         if len(rows) <= _GROUP:
             return np.arange(len(rows))
-        return self.coding.order(self.coding.placed(rows)[1])
+        return self.coding.order(self.coding.codes(rows))
 
     def least_keys(self, rows: np.ndarray, count: int, own: np.ndarray | None) -> np.ndarray:
         coding, mismatches = self.coding, self.coding.mismatches
         queries, by_axis = coding.placed(rows)
-        codes, weights = by_axis.T.copy(), self._weights_if_gaps(queries)
+        codes, skips = by_axis.T.copy(), self._skips(queries)
         own = np.full(len(rows), -1) if own is None else own
         index = (
-            self.points, self.caps, self.leaves, mismatches, coding.n_numbers, coding.steps,
-            self.rows, self.ranks, self.rank_mask,
+            self.points, coding.caps, coding.weights, self.leaves, mismatches,
+            coding.n_numbers, coding.steps, self.rows, self.ranks, self.rank_mask,
         )  # fmt: skip
         order = coding.order(by_axis) if len(rows) > _GROUP else np.arange(len(rows))
         keys = np.empty((len(rows), count), dtype=np.int64)
@@ -58,7 +68,7 @@ class LeafSearch(Search):
                 queries[group],
                 codes[group],
                 own[group],
-                weights,
+                skips,
                 bounds,
                 visits,
                 count,
@@ -70,19 +80,19 @@ class LeafSearch(Search):
 
     def distances(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
         queries, distances = self.coding.placed(rows)[0], np.empty(positions.shape)
-        weights = self._weights_if_gaps(queries)
-        measure(queries, self.points, positions, self.caps, weights, distances)
+        caps, weights = self.coding.caps, self.coding.weights
+        measure(queries, self.points, positions, caps, weights, self._skips(queries), distances)
         return distances
 
     def gaps(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
         differences = self.points[positions] - self.coding.placed(rows)[0][:, None]
-        by_axis = np.fmax(np.minimum(np.abs(differences), self.caps), 0).mean(axis=1)
+        by_axis = np.fmax(np.minimum(np.abs(differences), self.coding.caps), 0).mean(axis=1)
         gaps = np.zeros(rows.shape)
-        np.add.at(gaps.T, self.coding.axes["feature"], by_axis.T)
+        np.add.at(gaps.T, self.coding.axes["feature"], (by_axis * self.coding.weights).T)
         return gaps
 
-    def _weights_if_gaps(self, queries: np.ndarray) -> np.ndarray | None:
-        return self.weights if self.has_gaps or np.isnan(queries).any() else None
+    def _skips(self, queries: np.ndarray) -> bool | None:
+        return True if self.has_gaps or np.isnan(queries).any() else None
 
 
 def _aligned(codes: np.ndarray) -> np.ndarray:

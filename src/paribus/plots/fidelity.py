@@ -102,7 +102,7 @@ def _curve(panel: RowPanel, color: str, domain: list[float]) -> Spec:
     x["axis"] |= {"values": sizes, "format": ",d"}
 
     def y(field: str) -> Spec:
-        return quantity(field, "Bias: mean of outcome − prediction", domain=domain, nice=False)
+        return quantity(field, "Bias (mean residual)", domain=domain, nice=False)
 
     hint = tooltip(numbers=["size", "bias", "low", "high"])
     band = {"x": x, "y": y("low"), "y2": {"field": "high"}, "tooltip": hint}

@@ -48,7 +48,7 @@ def rows_chart(results: "Mapping[str, LocalFidelity]") -> Figure:
     if len(results) == 1:
         return verdicts_chart(panels, first.headline, first._explanation())
     shares = (
-        f"{label} fits {np.mean(r._findings['verdict'] == Verdict.FITS):.0%}"
+        f"{label} fits for {np.mean(r._findings['verdict'] == Verdict.FITS):.0%}"
         for label, r in results.items()
     )
     title = f"Over {len(first._rows):,} rows, {'; '.join(shares)}"

@@ -17,7 +17,6 @@ from paribus.methods.neighbors import (
     named_weights,
     search_for,
 )
-from paribus.neighbors.axes import weighted_axes
 from paribus.neighbors.leaves import LeafSearch
 from paribus.neighbors.metrics import metric_name
 from paribus.neighbors.search import Search
@@ -49,13 +48,14 @@ def neighborhoods(context: Context, metric: Any) -> list[Neighborhood]:
 
 def _from_residuals(context: Context) -> list[Neighborhood]:
     base, names = feature_weights(context, "weighted_gower"), context.data.schema.names
-    assert base is not None
+    first = search_for(context, "weighted_gower")
+    assert base is not None and isinstance(first, LeafSearch)
     found = []
     for strengths in _strengths(context, base):
         if strengths.any():
             added = np.round(_ADDED_WEIGHT * strengths / strengths.sum(), 2)
             chosen = np.argsort(-added, kind="stable")[: np.count_nonzero(added)]
-            search = LeafSearch(context.data.values, weighted_axes(context.data, base + added))
+            search = LeafSearch(context.data.values, first.axes, base + added, first.points)
             found.append(Neighborhood(search, _likeness([names[j] for j in chosen])))
     return found
 

@@ -27,7 +27,7 @@ _TALLIES = {
     Verdict.OVER: "overpredicts for",
     Verdict.UNDER: "underpredicts for",
     Verdict.NOISY: "is noisy for",
-    Verdict.FITS: "fits",
+    Verdict.FITS: "fits for",
 }
 
 
