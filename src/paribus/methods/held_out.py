@@ -38,7 +38,7 @@ class HeldOut:
     def of(cls, context: Context, method: str, job: Job) -> "HeldOut":
         """`job` is what the method will go on to ask of each row."""
         outcome, model, data = context.need_outcome(method), context.model, context.data
-        folds = weighted_folds(context)
+        folds = _weighted_folds(context)
         rows = np.concatenate([fold.rows for fold in folds])
         parts, predicted, start = [], [], 0
         for fold in folds:
@@ -54,7 +54,11 @@ class HeldOut:
             classes = outcome.class_positions[rows]
             events = np.array(parts[0].engine.model.picked)[:, None] == classes
             target = model.picked[0] if model.n_outputs == 1 else None
-            truth = Truth(events * 1.0, truth.weights, classes, target, are_saturated(predictions))
+            # An estimator breaks a tie as scikit-learn does, and a bare function as R does.
+            truth = Truth(
+                events * 1.0, truth.weights, classes, target, are_saturated(predictions),
+                half_is_event=not hasattr(model.fitted, "predict_proba"),
+            )  # fmt: skip
         return cls(rows, weights, parts, predictions, truth, data)
 
     def __len__(self) -> int:
@@ -83,7 +87,7 @@ class HeldOut:
         return np.concatenate([ask(_decide, fitted, table) for table in tables])
 
 
-def weighted_folds(context: Context) -> list[Fold]:
+def _weighted_folds(context: Context) -> list[Fold]:
     folds = (replace(f, rows=np.sort(f.rows[context.weights[f.rows] > 0])) for f in context.folds)
     return [fold for fold in folds if len(fold.rows)]
 

@@ -23,7 +23,7 @@ def of_each_class(
     """The mean over the classes that occur, each against the rest."""
     if len(truth.values) == 1:
         return of_target(curve, truth, predictions)
-    present = np.flatnonzero(truth.class_shares)
+    present = np.flatnonzero(truth.class_shares).tolist()
     scores, influence = np.zeros(len(predictions)), np.zeros(predictions[:, 0].shape)
     for output in present:
         share = truth.class_shares[output] if by_size else 1 / len(present)

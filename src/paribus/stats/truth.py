@@ -22,6 +22,7 @@ class Truth:
     classes: np.ndarray | None = None  # each row's position among the model's classes
     target: int | None = None  # the class that counts as the event, if there is one
     is_saturated: bool = False  # probabilities come so near 0 or 1 that tiny gaps are real
+    half_is_event: bool = False  # a probability of one half decides for the target class
 
     @property
     def n_classes(self) -> int:
@@ -37,12 +38,13 @@ class Truth:
         return np.bincount(self.classes, self.weights, self.n_classes)
 
     def decisions(self, predictions: np.ndarray) -> np.ndarray:
-        """The likeliest class, `(sets, rows)`. A tie goes to the earlier, as in scikit-learn."""
+        """The likeliest class, `(sets, rows)`. A tie goes to the earlier one by default."""
         if len(self.values) > 1:
             best = predictions.max(axis=1, keepdims=True)
             return (predictions >= best - ROUNDING).argmax(axis=1)
-        second = predictions[:, 0] if self.target else 1 - predictions[:, 0]
-        return (second > 0.5 + ROUNDING).astype(np.intp)
+        ties_to_target = self.half_is_event or self.target == 0
+        is_event = predictions[:, 0] > (0.5 - ROUNDING if ties_to_target else 0.5 + ROUNDING)
+        return (is_event if self.target else ~is_event).astype(np.intp)
 
     def without_rounding_error(self, predictions: np.ndarray) -> np.ndarray:
         """Probabilities that are equal, and exactly 0 or 1, whichever engine summed them."""

@@ -1,5 +1,6 @@
 """The result of `permutation_importance`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -112,7 +113,7 @@ class Importance(Result):
         )
 
 
-def _joint_finding(results: dict[str, Importance]) -> str:
+def _joint_finding(results: Mapping[str, Importance]) -> str:
     leading = {
         label: next((shortened(result.features[j]) for j in result._clear()), "no single feature")
         for label, result in results.items()

@@ -1,0 +1,189 @@
+"""The usual scores, each with an interval, and how the outcomes follow the predictions."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from paribus.context import Context
+from paribus.data.libraries import Labels
+from paribus.engines.interface import Job
+from paribus.methods.held_out import HeldOut, caveat
+from paribus.methods.result import About, Columns, Result, stacked
+from paribus.stats.score_intervals import effective_rows, margin, score_interval
+from paribus.stats.scores import SCORES, in_words, is_error
+from paribus.text import counted, listing, number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from paribus.plots.figure import Figure
+
+_OF_NUMBERS = (
+    "r2", "neg_root_mean_squared_error", "neg_mean_squared_error", "neg_mean_absolute_error",
+    "neg_median_absolute_error",
+)  # fmt: skip
+_OF_ONE_CLASS = (
+    "roc_auc", "accuracy", "balanced_accuracy", "precision", "recall", "f1", "average_precision",
+    "neg_log_loss", "neg_brier_score",
+)  # fmt: skip
+_OF_MANY_CLASSES = (
+    "roc_auc_ovr", "accuracy", "balanced_accuracy", "precision_macro", "recall_macro", "f1_macro",
+    "neg_log_loss", "neg_brier_score",
+)  # fmt: skip
+_MOST_BINS, _BIN_ROWS, _MOST_POINTS = 15, 40, 1500
+
+
+class Bin(NamedTuple):
+    """Rows with similar predictions: their means, and a 95% interval for that of the outcome."""
+
+    output: str
+    rows: int
+    prediction: float
+    outcome: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Performance(Result):
+    """Scores under scikit-learn's names, with 95% intervals over the sampling of the rows.
+
+    Higher is always better, so an error has a minus sign. A score that these rows leave undefined,
+    such as AUC where all have one class, is left out.
+    """
+
+    scorings: tuple[str, ...]
+    scores: np.ndarray  # (scorings, 3): the score, and the ends of its interval
+    bins: tuple[Bin, ...]
+    points: np.ndarray  # (some rows, 2): prediction and residual, for a regression's chart
+    n_rows: int
+    caveat: str
+
+    @property
+    def summary(self) -> str:
+        scores = listing(self._phrase(position, with_interval=True) for position in (0, 1))
+        rows = counted(self.n_rows, "row")
+        return f"On {rows}, {self.about.model} has {scores}. {self.caveat}".strip()
+
+    def plot(self, *others: Self) -> "Figure":
+        """Calibration for a classifier; residuals against predictions for a regression."""
+        from paribus.plots.performance import calibration_chart, residual_chart
+
+        results = self._together(others)
+        bins = stacked({label: result._bin_frame() for label, result in results.items()})
+        title = "; ".join(f"{label} has {result._phrase(0)}" for label, result in results.items())
+        if not others:
+            title += f", and {self._agreement()}"
+        notes = " ".join(dict.fromkeys(result.caveat for result in results.values()))
+        if self.about.is_classifier:
+            axes = {name: self.about.quantity(j) for j, name in enumerate(self.about.outputs)}
+            return calibration_chart(bins, axes, title, notes)
+        points = stacked({label: result._point_frame() for label, result in results.items()})
+        if len(self.points) < self.n_rows:
+            notes = f"Dots are a sample of {len(self.points):,} rows. {notes}"
+        return residual_chart(bins, points, self.about.quantity(), title, notes)
+
+    def _columns(self) -> Columns:
+        score, low, high = self.scores.T
+        names = Labels(self.scorings, np.arange(len(score)))
+        return {"scoring": names, "score": score, "low": low, "high": high}
+
+    def _phrase(self, position: int, with_interval: bool = False) -> str:
+        name = self.scorings[position]
+        score, *ends = self.scores[position] * (-1 if is_error(name) else 1)
+        interval = f" (95% interval {number(min(ends))} to {number(max(ends))})"
+        return f"{in_words(name)} {number(score)}{interval if with_interval else ''}"
+
+    def _agreement(self) -> str:
+        # One and a half half-widths is about three standard errors, which chance rarely gives.
+        n_off = sum(
+            max(b.low - b.prediction, b.prediction - b.high) > (b.high - b.low) / 4 + 1e-9
+            for b in self.bins
+        )
+        if not n_off:
+            return "its predictions show no clear bias at any level"
+        return f"its predictions are clearly off in {n_off} of {counted(len(self.bins), 'group')}"
+
+    def _bin_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.bins)
+
+    def _point_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.points, columns=["prediction", "residual"])
+
+
+def performance(context: Context) -> Performance:
+    held_out = HeldOut.of(context, "performance", Job(len(context.data)))
+    truth, predictions = held_out.truth, held_out.predictions[0]
+    names = _names(context, held_out)
+    outputs = range(len(truth.values)) if truth.target is None else [truth.target_output]
+    bins = [
+        found
+        for name, output in zip(context.model.outputs, outputs, strict=True)
+        for found in _bins(name, held_out, output)
+    ]
+    n_points = min(len(held_out), _MOST_POINTS) if truth.classes is None else 0
+    shown = np.random.default_rng(0).choice(len(held_out), n_points, replace=False)
+    return Performance(
+        about=About.of(context),
+        engine=held_out.parts[0].engine.choice,
+        scorings=names,
+        scores=np.array([_score(held_out, name) for name in names]),
+        bins=tuple(bins),
+        points=np.column_stack([predictions[0], truth.values[0] - predictions[0]])[shown],
+        n_rows=len(held_out),
+        caveat=caveat(context),
+    )
+
+
+def _names(context: Context, held_out: HeldOut) -> tuple[str, ...]:
+    truth = held_out.truth
+    of_classes = _OF_MANY_CLASSES if truth.target is None else _OF_ONE_CLASS
+    return tuple(
+        name
+        for name in (_OF_NUMBERS if truth.classes is None else of_classes)
+        if SCORES[name].is_defined(truth)
+        and (SCORES[name].reads != "probabilities" or context.has_probabilities)
+    )
+
+
+def _score(held_out: HeldOut, name: str) -> tuple[float, float, float]:
+    score, truth, predictions = SCORES[name], held_out.truth, held_out.predictions
+    if score.reads == "decisions" and held_out.own_decisions is not None:
+        picked = np.array(held_out.parts[0].engine.model.picked)
+        predictions = 1.0 * (picked[:, None] == held_out.own_decisions)[None]
+    [value], [influence] = score.formula(truth, predictions)
+    return value, *score_interval(score, value, influence, truth.weights)
+
+
+def _bins(name: str, held_out: HeldOut, output: int) -> list[Bin]:
+    """Groups of about equal weight. Equal predictions stay together."""
+    truth = held_out.truth
+    predictions = truth.without_rounding_error(held_out.predictions[0, output])
+    n_bins = int(np.clip(effective_rows(truth.weights) // _BIN_ROWS, 2, _MOST_BINS))
+    shares = np.arange(1, n_bins) / n_bins
+    edges = np.quantile(predictions, shares, weights=truth.weights, method="inverted_cdf")
+    groups = np.searchsorted(edges, predictions) + np.searchsorted(edges, predictions, "right")
+    # A value on an edge forms a group of its own only if many rows share it.
+    is_small = np.bincount(groups)[groups] < len(groups) / n_bins / 2
+    groups[is_small] = 2 * np.searchsorted(edges, predictions[is_small])
+    bins = []
+    for group in np.flatnonzero(np.bincount(groups)):
+        rows = np.flatnonzero(groups == group)
+        weights, outcomes = (
+            truth.weights[rows] / truth.weights[rows].sum(),
+            truth.values[output, rows],
+        )
+        predicted, observed = predictions[rows] @ weights, outcomes @ weights
+        if truth.classes is None:
+            terms = weights * (outcomes - predictions[rows] - observed + predicted)
+            reach = float(margin(terms @ terms, effective_rows(weights)))
+            ends = observed - reach, observed + reach
+        else:
+            ends = score_interval(SCORES["accuracy"], observed, outcomes, weights)
+        bins.append(Bin(name, len(rows), predicted, observed, *ends))
+    return bins

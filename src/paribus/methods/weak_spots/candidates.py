@@ -1,0 +1,89 @@
+"""Rules worth testing, found on the searched rows alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paribus.methods.fidelity.evidence import Evidence
+from paribus.methods.weak_spots.rules import Binning, Rule
+from paribus.stats.region_search import Box, Search, inside
+
+_MOST_BIASED, _MOST_NOISY = 6, 3
+_WORTH_TESTING = 1.0
+_WORTH_GOING_ON = 12.0  # chance rarely gives more, and each rule tested weakens the other tests
+_OUTLIER = 5  # in root-mean-square residuals
+
+
+@dataclass(frozen=True)
+class Candidate:
+    output: int
+    rule: Rule
+    is_about_bias: bool  # or else about the size of the errors
+
+
+def candidates(
+    evidence: Evidence, binning: Binning, rows: np.ndarray, seeks_bias: bool, output: int
+) -> list[Candidate]:
+    weights, residuals = evidence.weights[rows], evidence.residuals[rows, output]
+    typical = np.sqrt(np.average(residuals**2, weights=weights))
+    if not typical:
+        return []
+    residuals, expected = residuals / typical, np.ones(len(rows))
+    if evidence.has_probabilities:
+        predictions = evidence.predictions[rows, output]
+        expected = predictions * (1 - predictions) / typical**2
+    elif seeks_bias:
+        tamed = residuals.clip(-_OUTLIER, _OUTLIER)
+        residuals = tamed + np.average(residuals - tamed, weights=weights)
+    square_weights = weights * evidence.copy_weights[rows]
+    # The constant part keeps one event among tiny probabilities from looking like a region.
+    variance = square_weights * (0.75 * expected + 0.25)
+
+    biased = _cover(binning, residuals, weights, variance, (1, -1), _MOST_BIASED * seeks_bias)
+    excess = residuals**2 - expected
+    if not evidence.has_probabilities:
+        excess = _excess_beyond_bias(binning, biased, residuals, weights)
+    spread = np.average(excess**2, weights=square_weights)
+    noisy = _cover(binning, excess, weights, variance * spread, (1,), _MOST_NOISY * (spread > 0))
+    return [
+        Candidate(output, binning.rule(box), is_about_bias)
+        for boxes, is_about_bias in ((biased, True), (noisy, False))
+        for box in boxes
+    ]
+
+
+def _cover(
+    binning: Binning,
+    signal: np.ndarray,
+    weights: np.ndarray,
+    variance: np.ndarray,
+    signs: tuple[int, ...],
+    most: int,
+) -> list[Box]:
+    """The best box, then the best among the rows outside it, and so on."""
+    boxes: list[Box] = []
+    rows = np.arange(len(signal))
+    while len(boxes) < most and len(rows):
+        searches = (Search.of(binning.binned, s * signal * weights, variance, rows) for s in signs)
+        worth, box = max((search.best() for search in searches), key=lambda pair: pair[0])
+        if worth < _WORTH_TESTING or not (box or all(boxes)):  # all rows are proposed once
+            break
+        boxes.append(box)
+        if worth < _WORTH_GOING_ON:
+            break
+        if box:
+            rows = np.setdiff1d(rows, inside(binning.binned, box, rows), assume_unique=True)
+        else:  # the whole model is off, so look for what stands out from that
+            signal = signal - np.average(signal[rows], weights=weights[rows])
+    return boxes
+
+
+def _excess_beyond_bias(
+    binning: Binning, biased: list[Box], residuals: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Squared residuals less their mean, once each biased box has had its own mean taken out."""
+    residuals = residuals.copy()
+    for box in biased:
+        rows = inside(binning.binned, box, np.arange(len(residuals)))
+        residuals[rows] -= np.average(residuals[rows], weights=weights[rows])
+    return residuals**2 - np.average(residuals**2, weights=weights)

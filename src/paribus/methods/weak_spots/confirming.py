@@ -1,0 +1,92 @@
+"""Testing and measuring the candidates, on rows that the search did not see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr
+
+from paribus.data.table import Table
+from paribus.methods.fidelity.evidence import Evidence
+from paribus.methods.weak_spots.candidates import Candidate
+from paribus.methods.weak_spots.result import Spot
+from paribus.stats.bias import BiasTest
+from paribus.stats.local_sums import Sums
+
+# The sizes for which a regression's tails are resampled. A region takes the next one down.
+SIZES = np.array([5, 10, 20, 40, 80, 160, 320, 640, 1280])
+
+_FEWEST_ROWS = 5
+_HIGH_RATIO, _SURE_RATIO = 1.5, 1.2
+_NEW_SHARE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    data: Table
+    evidence: Evidence
+    tests: Sequence[BiasTest]
+    is_tested: np.ndarray  # by row of `data`
+    n_candidates: int
+    confidence: float
+
+    def confirmed(self, candidates: Sequence[Candidate]) -> list[Spot]:
+        """For one output, in the search's order. A spot must also hold where no earlier one does."""
+        spots: list[Spot] = []
+        is_new, overall = np.ones(len(self.data), dtype=bool), None
+        for candidate in candidates:
+            holds = candidate.rule.holds(self.data.schema.features, self.data.values)
+            spot = self._spot(candidate, holds)
+            if spot is None or (holds & is_new).sum() < _NEW_SHARE * spot.n_rows:
+                continue
+            own = spot if is_new[holds].all() else self._spot(candidate, holds & is_new)
+            if own is None or (spot.is_about_bias and own.bias * spot.bias < 0):
+                continue
+            if spot.is_about_bias and overall and spot.bias_low < overall.bias < spot.bias_high:
+                continue
+            spots.append(spot)
+            if candidate.rule.conditions:
+                is_new &= ~holds
+            else:
+                overall = spot
+        return spots
+
+    def _spot(self, candidate: Candidate, holds: np.ndarray) -> Spot | None:
+        output, n_tested = candidate.output, (holds & self.is_tested).sum()
+        if n_tested < _FEWEST_ROWS:
+            return None
+        sums, test = self._sums(holds, output), self.tests[output]
+        step = np.searchsorted(SIZES, [n_tested], side="right") - 1
+        expected = self._expected_square(sums, holds, output)
+        ratio = np.sqrt(sums.mean_square / expected)
+        if candidate.is_about_bias:
+            tail = 2 * test.tail(sums, step)
+        else:
+            t = (sums.mean_square - _SURE_RATIO**2 * expected) / sums.mean_square_error
+            tail = np.where(ratio >= _HIGH_RATIO, stdtr(np.fmax(sums.n_effective - 1, 0.5), -t), 1)
+        p_value = tail.item() * self.n_candidates
+        if not p_value < 1 - self.confidence:
+            return None
+        below, above = test.margins(sums, step, (1 - self.confidence) / 2 / self.n_candidates)
+        return Spot(
+            output=output,
+            rule=candidate.rule,
+            is_about_bias=candidate.is_about_bias,
+            n_rows=int(holds.sum()),
+            bias=sums.bias.item(),
+            bias_low=(sums.bias - below).item(),
+            bias_high=(sums.bias + above).item(),
+            error_ratio=ratio.item(),
+            p_value=p_value,
+        )
+
+    def _expected_square(self, sums: Sums, holds: np.ndarray, output: int) -> np.ndarray:
+        """What the probabilities themselves imply, or else the mean square of the other rows."""
+        if self.evidence.has_probabilities:
+            return sums.w_v / sums.w
+        has_others = (self.is_tested & ~holds).any()
+        return (self._sums(~holds, output) if has_others else sums).mean_square
+
+    def _sums(self, holds: np.ndarray, output: int) -> Sums:
+        rows = np.flatnonzero(holds & self.is_tested)
+        return Sums(*self.evidence.sums(rows[None], np.array([len(rows)]))[:, 0, output])

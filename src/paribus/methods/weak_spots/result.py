@@ -1,0 +1,139 @@
+"""The result of `weak_spots`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from paribus.data.libraries import Labels
+from paribus.data.schema import Schema
+from paribus.methods.result import Columns, Result, stacked
+from paribus.methods.weak_spots.rules import Rule
+from paribus.text import counted, number, shortened
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from paribus.plots.figure import Figure
+
+_MEASURES = ("bias", "bias_low", "bias_high", "error_ratio", "p_value")
+_MOST_DRAWN = 12
+
+
+@dataclass(frozen=True)
+class Spot:
+    output: int
+    rule: Rule
+    is_about_bias: bool  # or else about the size of the errors
+    n_rows: int
+    bias: float
+    bias_low: float
+    bias_high: float
+    error_ratio: float
+    p_value: float
+
+    @property
+    def severity(self) -> float:
+        """What orders the spots of one kind. A bias counts for more in a larger region."""
+        return abs(self.bias) * self.n_rows**0.5 if self.is_about_bias else self.error_ratio
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class WeakSpots(Result):
+    """Regions where the model is biased, and then those where its errors are unusually large.
+
+    `n_rows` counts the rows of `data` that meet the rule. The other numbers come only from rows
+    that the search did not see, and allow for the number of rules tested.
+
+    Attributes
+    ----------
+    n_searched, n_tested
+        How many rows proposed the rules, and how many others tested them.
+    """
+
+    schema: Schema
+    spots: tuple[Spot, ...]
+    n_searched: int
+    n_tested: int
+    confidence: float
+    caveat: str
+
+    @property
+    def summary(self) -> str:
+        return f"{self._finding()}. {self._detail()} {self.caveat}".strip()
+
+    def contains(self, rows: Any) -> np.ndarray:
+        """Which rules each row meets: booleans `(rows, regions)`, in the order of the table."""
+        from paribus.data.reading import read_rows
+
+        table = read_rows(self.schema, rows)
+        holds = np.empty((len(table), len(self.spots)), dtype=bool)
+        for position, spot in enumerate(self.spots):
+            holds[:, position] = spot.rule.holds(table.schema.features, table.values)
+        return holds
+
+    def plot(self, *others: Self) -> "Figure":
+        """Each region's bias, with its interval, and its error ratio."""
+        from paribus.plots.weak_spots import weak_spots_chart
+
+        results = self._together(others)
+        spots = stacked({k: r._noted(k if others else "") for k, r in results.items()})
+        title = "; ".join(result._finding(label) for label, result in results.items())
+        notes = [
+            f"Lines are {number(100 * self.confidence, 4)}% intervals, from rows that the search "
+            "did not see. Right of zero, the model predicts too little."
+            if len(spots)
+            else self._detail(),
+            *dict.fromkeys(result.caveat for result in results.values()),
+        ]
+        if any(len(result.spots) > _MOST_DRAWN for result in results.values()):
+            notes.append(f"A model's first {_MOST_DRAWN} regions are shown.")
+        axis = f"Bias: outcome less {self.about.quantity()}"
+        return weak_spots_chart(spots, list(results), axis, title, " ".join(filter(None, notes)))
+
+    def _columns(self) -> Columns:
+        def of_spots(name: str, kind: type) -> np.ndarray:
+            return np.array([getattr(spot, name) for spot in self.spots], dtype=kind)
+
+        rules = [spot.rule.words(self.schema.features) for spot in self.spots]
+        return {
+            "output": Labels(self.about.outputs, of_spots("output", int)),
+            "rule": Labels(rules, np.arange(len(rules))),
+            "n_rows": of_spots("n_rows", int),
+            **{name: of_spots(name, float) for name in _MEASURES},
+        }
+
+    def _noted(self, label: str) -> "pd.DataFrame":
+        frame, has_classes = self._frame().head(_MOST_DRAWN), len(self.about.outputs) > 1
+        notes = [
+            [label, f"class {output}" * has_classes, counted(n_rows, "row")]
+            for output, n_rows in zip(frame["output"], frame["n_rows"], strict=True)
+        ]
+        return frame.assign(note=[f"({', '.join(filter(None, note))})" for note in notes])
+
+    def _finding(self, label: str | None = None) -> str:
+        label = label or self.about.model
+        if not self.spots:
+            return f"No weak spot of {label} was confirmed"
+        rule = self.spots[0].rule
+        where = f"where {shortened(rule.words(self.schema.features), 160)}"
+        worst = "" if len(self.spots) == 1 else ", the worst"
+        place = where if rule.conditions else "across all rows"
+        return f"{label} has {counted(len(self.spots), 'weak spot')}{worst} {place}"
+
+    def _detail(self) -> str:
+        if not self.spots:
+            return (
+                f"Rules were sought on {counted(self.n_searched, 'row')} and tested on "
+                f"{self.n_tested:,} others; a small or mild one could go unseen."
+            )
+        spot = self.spots[0]
+        rows = f"For those {counted(spot.n_rows, 'row')}"
+        if not spot.is_about_bias:
+            return f"{rows}, the errors are {number(spot.error_ratio, 2)} times the expected size."
+        low, high = sorted(map(abs, (spot.bias_low, spot.bias_high)))
+        return (
+            f"{rows}, the {self.about.quantity(spot.output)} is too "
+            f"{'low' if spot.bias > 0 else 'high'} by {number(abs(spot.bias))} on average "
+            f"({number(100 * self.confidence, 4)}% interval {number(low)} to {number(high)})."
+        )

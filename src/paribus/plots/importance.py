@@ -1,0 +1,38 @@
+"""Features ranked by importance, with intervals."""
+
+import pandas as pd
+
+from paribus.plots.figure import Figure, figure
+from paribus.plots.theme import INK, by_model, category, quantity, tooltip
+
+
+def importance_chart(
+    table: pd.DataFrame, axes: dict[str, str], title: str, subtitle: str, max_features: int
+) -> Figure:
+    """One panel per score; `axes` gives the title of each one's axis."""
+    models = table["model"].unique().tolist()
+    panels = []
+    for scoring, axis in axes.items():
+        part = table[table["scoring"] == scoring]
+        order = part.groupby("feature", sort=False)["importance"].max().nlargest(max_features).index
+        bars = {"x": quantity("importance", axis), "color": by_model(models)}
+        lines = {"x": quantity("low", axis), "x2": {"field": "high"}}
+        panel = {
+            "data": part[part["feature"].isin(order)],
+            "width": 420,
+            "height": {"step": 10 + 10 * len(models), "for": "position"},
+            "encoding": {
+                "y": category("feature", order.tolist()),
+                "yOffset": {"field": "model", "scale": {"domain": models}},
+                "tooltip": tooltip("model", "feature", numbers=["importance", "low", "high"]),
+            },
+            "layer": [
+                {"mark": {"type": "bar", "opacity": 0.8}, "encoding": bars},
+                {"mark": {"type": "rule", "color": INK}, "encoding": lines},
+            ],
+        }
+        panels.append(panel)
+    n_features = table["feature"].nunique()
+    if n_features > max_features:
+        subtitle += f" The top {max_features} of {n_features:,} features are shown."
+    return figure(panels, title, subtitle, width=540)

@@ -1,0 +1,70 @@
+"""Outcomes against predictions: calibration for classifiers, residuals for regressions."""
+
+import pandas as pd
+
+from paribus.plots.figure import Figure, figure
+from paribus.plots.theme import GREY, Spec, by_model, quantity, tooltip
+
+_GUIDE = {"type": "rule", "color": GREY, "strokeDash": [4, 3]}
+
+
+def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, notes: str) -> Figure:
+    """One panel per output; `axes` names the probability of each."""
+    size = 360 if len(axes) == 1 else 220
+    panels = []
+    for output, axis in axes.items():
+        part = bins[bins["output"] == output]
+        top = min(1.0, 1.05 * part[["prediction", "high"]].max(axis=None))
+        x = quantity("prediction", f"Predicted {axis}", domain=[0, top])
+        y = quantity("outcome", "Observed share", domain=[0, top])
+        ends = {"x": {"datum": 0}, "y": {"datum": 0}, "x2": {"datum": top}, "y2": {"datum": top}}
+        diagonal = {"data": part.head(1), "mark": _GUIDE, "encoding": ends}
+        layers = [*_means(part, bins["model"].unique().tolist(), x, y), diagonal]
+        panels.append({"width": size, "height": size, "layer": layers})
+    subtitle = (
+        "Each point is a group of rows with similar predictions, with its 95% interval. "
+        f"Probabilities that can be taken at face value lie on the dashed line. {notes}"
+    )
+    rows = [{"hconcat": panels[start : start + 3]} for start in range(0, len(panels), 3)]
+    return figure(rows, title, subtitle, width=max(460, min(3, len(panels)) * (size + 50)))
+
+
+def residual_chart(
+    bins: pd.DataFrame, points: pd.DataFrame, predicted: str, title: str, notes: str
+) -> Figure:
+    models = bins["model"].unique().tolist()
+    means = bins.assign(
+        residual=bins["outcome"] - bins["prediction"],
+        low=bins["low"] - bins["prediction"],
+        high=bins["high"] - bins["prediction"],
+    )
+    x = quantity("prediction", predicted[0].upper() + predicted[1:], zero=False)
+    y = quantity("residual", "Residual: outcome less prediction")
+    dots = {
+        "data": points,
+        "mark": {"type": "circle", "size": 12, "opacity": 0.22},
+        "encoding": {
+            "x": x,
+            "y": y,
+            "color": by_model(models),
+            "tooltip": tooltip("model", numbers=["prediction", "residual"]),
+        },
+    }
+    zero = {"data": means.head(1), "mark": _GUIDE, "encoding": {"y": {"datum": 0}}}
+    view = {"width": 540, "height": 320, "layer": [dots, zero, *_means(means, models, x, y)]}
+    subtitle = (
+        "The line joins the mean residuals of groups of rows, with 95% intervals. "
+        f"Above zero, the model predicts too little. {notes}"
+    )
+    return figure([view], title, subtitle)
+
+
+def _means(bins: pd.DataFrame, models: list[str], x: Spec, y: Spec) -> list[Spec]:
+    numbers = ["rows", "prediction", y["field"], "low", "high"]
+    shared = {"x": x, "color": by_model(models), "tooltip": tooltip("model", numbers=numbers)}
+    marks: list[tuple[Spec, Spec]] = [
+        ({"type": "line", "strokeWidth": 1.5}, {"y": y}),
+        ({"type": "rule"}, {"y": {**y, "field": "low"}, "y2": {"field": "high"}}),
+        ({"type": "circle", "size": 45, "opacity": 1}, {"y": y}),
+    ]
+    return [{"data": bins, "mark": mark, "encoding": shared | own} for mark, own in marks]

@@ -1,0 +1,49 @@
+"""Each weak spot's rule, beside its bias and its error ratio."""
+
+import textwrap
+
+import pandas as pd
+
+from paribus.plots.figure import Figure, figure
+from paribus.plots.theme import GREY, Spec, by_model, category, quantity, tooltip
+
+_LINE_WIDTH, _MOST_LINES = 46, 4
+
+
+def weak_spots_chart(
+    spots: pd.DataFrame, models: list[str], bias_title: str, title: str, subtitle: str
+) -> Figure:
+    """`spots` is the result's table, with a `note` to print under each rule."""
+    if spots.empty:
+        words = {"type": "text", "text": "No region to show", "color": GREY, "fontSize": 13}
+        blank = {"data": pd.DataFrame({"n": [0]}), "width": 540, "height": 40, "mark": words}
+        return figure([blank], title, subtitle)
+    lines = [
+        [*textwrap.wrap(rule, _LINE_WIDTH, max_lines=_MOST_LINES, placeholder=" …"), note]
+        for rule, note in zip(spots["rule"], spots["note"], strict=True)
+    ]
+    spots = spots.assign(label=["\n".join(label) for label in lines])
+    y = category("label", spots["label"].tolist())
+    y["axis"] |= {"labelExpr": "split(datum.label, '\\n')", "labelLimit": 340, "ticks": False}
+    y["axis"] |= {"labelBaseline": "bottom", "labelPadding": 8, "domain": False}
+    numbers = ["n_rows", "bias", "bias_low", "bias_high", "error_ratio"]
+    shared = {"color": by_model(models), "tooltip": tooltip("model", "rule", numbers=numbers)}
+    dot = {"type": "circle", "size": 80, "opacity": 1}
+    interval = {"y": y, "x": quantity("bias_low", bias_title), "x2": {"field": "bias_high"}}
+    bias = [
+        {"mark": {"type": "rule", "strokeWidth": 2}, "encoding": shared | interval},
+        {"mark": dot, "encoding": shared | {"y": y, "x": quantity("bias", bias_title)}},
+    ]
+    ratio = {"y": y | {"axis": None}, "x": quantity("error_ratio", "Error, times the expected")}
+    size = {"data": spots, "height": {"step": 14 + 15 * max(map(len, lines))}}
+    panels = [
+        size | {"width": 300, "layer": [*bias, _guide(0)]},
+        size | {"width": 140, "layer": [{"mark": dot, "encoding": shared | ratio}, _guide(1)]},
+    ]
+    return figure([{"hconcat": panels}], title, subtitle, width=680)
+
+
+def _guide(at: float) -> Spec:
+    mark = {"type": "rule", "color": GREY, "strokeDash": [4, 3]}
+    encoding = {"x": {"field": "at", "type": "quantitative"}}
+    return {"data": pd.DataFrame({"at": [at]}), "mark": mark, "encoding": encoding}
