@@ -8,6 +8,7 @@ from scipy.special import expit, logit, softmax
 from shapley.brute_force import brute_force, values_of
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from support import NASTY, drawn
@@ -75,8 +76,17 @@ def test_trees_are_exact_with_many_features_and_sampled_where_leaves_do_not_add(
     assert explainer.shapley(x[:2], scale="logit").n_orders == 0
     result = explainer.shapley(x[:2])
     assert result.n_orders > 0
+    assert "no exact values on this scale" in str(result.engine)
     totals = result.baseline + values_of(result).sum(axis=(1, 2))
     np.testing.assert_allclose(totals, model.predict_proba(x[:2])[:, 1], atol=1e-6)
+
+
+def test_a_pipeline_is_sampled_to_the_same_values_by_either_engine():
+    x = wide_table(200)
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(x, wide_model(x) > 1)
+    fast, plain = (Explainer(model, x, engine=e).shapley(x[:2]) for e in ("auto", "generic"))
+    assert fast.engine.name == "pipeline"
+    np.testing.assert_allclose(values_of(fast), values_of(plain), atol=1e-10)
 
 
 def test_a_given_background_and_the_row_may_have_categories_that_data_lacks():

@@ -10,7 +10,7 @@ import numpy as np
 
 from paribus.context import Context
 from paribus.data.table import Table
-from paribus.engines.interface import Job
+from paribus.engines.interface import EngineChoice, Job
 from paribus.errors import check_seed
 from paribus.methods.result import About, check_fits
 from paribus.methods.shapley.draws import Design
@@ -31,7 +31,7 @@ def shapley(
     errors, n_orders = None, 0
 
     engine = context.engine(Job(n_rows + len(others), needs_trees=True), others.schema, scale)
-    values = engine.shapley(rows.values, others.values, weights)
+    values, first_choice = engine.shapley(rows.values, others.values, weights), engine.choice
     if values is not None:
         means = np.average(engine.predict(others.values), axis=0, weights=weights)
     elif is_enumerable(n_features, len(others)):
@@ -44,11 +44,12 @@ def shapley(
         predictions = context.predictions(scale) if is_data else context.predict(others, scale)
         design = Design.of(others.values, weights, predictions)
         n_orders, means = design.n_orders, design.means
-        engine = context.engine(Job(n_rows * n_orders * n_features), others.schema, scale)
+        job = Job(n_rows * n_orders * n_features, n_changes=1, width=n_features)
+        engine = context.engine(job, others.schema, scale)
         values, errors = sampled(engine, rows.values, design, random_state)
     return Shapley(
         about=About.of(context, scale),
-        engine=engine.choice,
+        engine=_explained(engine.choice, first_choice),
         rows=rows.bare(),
         means=means,
         contributions=np.ascontiguousarray(values.transpose(0, 2, 1)),
@@ -56,6 +57,12 @@ def shapley(
         n_background=len(others),
         n_orders=n_orders,
     )
+
+
+def _explained(choice: EngineChoice, first_choice: EngineChoice) -> EngineChoice:
+    if first_choice.name == "tree" != choice.name:
+        return EngineChoice(choice.name, "the trees give no exact values on this scale")
+    return EngineChoice(choice.name, first_choice.reason or choice.reason)
 
 
 def _background(context: Context, rows: Table, background: Any) -> tuple[Table, np.ndarray]:
