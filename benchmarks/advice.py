@@ -21,11 +21,11 @@ NUMBERS = ["duration_months", "amount", "age"]
 MIXED = ["duration_months", "amount", "savings", "installment_share", "other_debtors"]
 REQUESTS = {"5 features": MIXED, "2 numbers": MIXED[:2]}
 MODELS = ("logistic", "forest", "XGBoost")
-DICE_METHODS = ("random", "genetic")
 
 
 def run(bench):
     print("| case | method | valid advice | median cost | time each | time against ours |")
+    print("|---" * 6 + "|")
     for name in MODELS:
         for request, vary in REQUESTS.items():
             case = f"advice, {name}, {request}"
@@ -141,7 +141,8 @@ def _compare(case, model, data, y, rows, vary):
     show("paribus", own, seconds, "")
     their_seconds, best = timed(lambda: [brute_force(model, data, row, vary) for row in rows])
     show("brute force", np.array(best), their_seconds, f"{their_seconds / seconds:.1f}×")
-    for method in DICE_METHODS:
+    # With numbers alone, the genetic method takes minutes.
+    for method in ("random", "genetic") if vary is MIXED else ("random",):
         with warnings.catch_warnings(action="ignore"):
             their_seconds, answers = timed(lambda m=method: dice(model, data, y, rows, vary, m))
         ratio = their_seconds / seconds

@@ -141,7 +141,7 @@ def test_one_feature_advice_on_trees_is_exactly_optimal(dtype, direction):
     cuts = np.concatenate(
         [t.tree_.threshold[t.tree_.feature == 0] for t in model.estimators_[:, 0]]
     )
-    values = np.concatenate([data.x0, cuts - 1e-3, cuts + 1e-3, np.ceil(cuts), np.floor(cuts)])
+    values = np.concatenate([data.x0, cuts - 1e-3, cuts + 1e-3, np.floor(cuts) + 1, np.floor(cuts)])
     tried = row.iloc[np.zeros(len(values), dtype=int)].assign(x0=values).astype(dtype)
     ordered = np.sort(data.x0)
     costs = np.abs(ordered.searchsorted(tried.x0, "right") - (ordered <= 2500).sum()) / len(data)

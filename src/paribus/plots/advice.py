@@ -59,7 +59,7 @@ def _view(option: Arrows, band: pd.DataFrame, x: Spec, color: Spec) -> Spec:
         {"change": option.changes, "label": [shortened(text, 70) for text in option.changes]}
     ).assign(top=lambda frame: height / 2 + _LINE_HEIGHT * (frame.index - (len(frame) - 1) / 2))
     return {
-        "title": {**panel_title(shortened(option.heading, 90)), "frame": "bounds"},
+        "title": panel_title(shortened(option.heading, 60)),
         "width": _WIDTH,
         "height": height,
         "layer": [

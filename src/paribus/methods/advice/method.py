@@ -15,11 +15,11 @@ from paribus.methods.advice.limits import read_vary
 from paribus.methods.advice.moves import Moves
 from paribus.methods.advice.options import Option, option_of
 from paribus.methods.advice.panel import Panel
-from paribus.methods.advice.pool import BATCH_PLANS, Pool
+from paribus.methods.advice.pool import Pool
 from paribus.methods.advice.reasons import UsualValues
 from paribus.methods.advice.result import Advice
-from paribus.methods.advice.search import Search
-from paribus.methods.fidelity import local_fidelity
+from paribus.methods.advice.search import Search, most_plans
+from paribus.methods.fidelity import verdicts
 from paribus.methods.result import About, distinct_labels
 
 
@@ -43,7 +43,7 @@ def advise(
         for j, limits in read_vary(vary, row).items()
     ]
     width = min(max_changes, len(levers))
-    job = Job(1, width * BATCH_PLANS, width, width, needs_trees=width == 1)
+    job = Job(1, most_plans(width), len(levers), width, needs_trees=width == 1)
     panel, usual = Panel(context, row, others, job), UsualValues.of(context)
     moves = _moves(panel, levers, is_exact=width == 1)
 
@@ -55,14 +55,13 @@ def advise(
     chosen = search.run(np.random.default_rng(random_state))
 
     rows = Table(row.schema, np.asfortranarray(moves.rows(row.values[0], pool.plans[chosen])))
-    verdicts = _verdicts(context, rows)
     return Advice(
         about=About.of(context),
         engine=panel.engine.choice,
         rows=row.schema.decode(rows.values),
         options=tuple(
             option_of(moves, pool.plans[plan], search.accepted[plan], verdict)
-            for plan, verdict in zip(chosen, verdicts, strict=True)
+            for plan, verdict in zip(chosen, _verdicts(context, rows), strict=True)
         ),
         nearest_miss=None if chosen else _nearest_miss(search),
         reasons=usual.reasons(row, alone[0, 0], answers[len(changes) :]),
@@ -89,7 +88,7 @@ def _moves(panel: Panel, levers: Sequence[Lever], is_exact: bool) -> Moves:
 def _verdicts(context: Context, rows: Table) -> list[str | None]:
     if context.outcome is None or not len(rows) or len(context.data) < 2:
         return [None] * len(rows)
-    return local_fidelity(context, rows)._frame()["verdict"].tolist()
+    return list(verdicts(context, rows))
 
 
 def _nearest_miss(search: Search) -> Option | None:

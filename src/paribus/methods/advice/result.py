@@ -94,7 +94,9 @@ class Advice(Result):
             count, best = len(self.options), self.options[0]
             lead = "The one option found" if count == 1 else f"The easiest of {count} options"
             return f"{lead} is to {best.words}, which gives {self.scores(best.predictions)}."
-        found = f"No way to reach it was found with at most {counted(self.max_changes, 'change')}"
+        found = (
+            f"No way to reach the goal was found with at most {counted(self.max_changes, 'change')}"
+        )
         if self.has_fragile_plans:
             found += ", except on a narrow spike of the model or far from the data"
         if self.nearest_miss is None:

@@ -21,6 +21,11 @@ _PATIENCE = 2  # rounds that leave most of the gap, after which the goal is out 
 _MOST_OF_THE_GAP = 0.9
 
 
+def most_plans(n_slots: int) -> int:
+    """How many plans a search can try after the single moves: growing, exploring and trimming."""
+    return MOST_ROUNDS * (n_slots - 1 + 2 + _MOST_TRIMS) * BATCH_PLANS
+
+
 class Search:
     def __init__(self, pool: Pool, n_options: int, start: np.ndarray) -> None:
         self.pool, self.moves, self.n_options = pool, pool.moves, n_options
