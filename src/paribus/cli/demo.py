@@ -18,7 +18,7 @@ from paribus.files import replacing
 _PROTECTED = ["sex", "marital_status"]
 _TRAINING_SHARE = 0.8
 _GOAL = 0.4
-_SHOWN = ["months_late_sep", "credit_limit", "bill_sep", "paid_sep"]
+_SHOWN = ["months_late_sep", "credit_limit", "bill_sep"]
 _IN_THE_CLIENTS_HANDS = {"months_late_sep": (0, 2), "bill_sep": "down", "paid_sep": "up"}
 
 
@@ -56,7 +56,7 @@ def run_demo(folder: Path) -> None:
 
 
 def _model_and_client() -> tuple[Explainer, pd.DataFrame]:
-    clients = datasets.credit_default().drop(columns=_PROTECTED).rename_axis("client")
+    clients = datasets.credit_default().drop(columns=_PROTECTED)
     training = clients.sample(frac=_TRAINING_SHARE, random_state=0)
     rest = clients.drop(training.index)
     model = HistGradientBoostingClassifier(
