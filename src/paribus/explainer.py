@@ -397,11 +397,16 @@ class Explainer:
         compare_with: Sequence[Explainer] = (),
     ) -> Report:
         """One offline page on a row or, without one, on the model as a whole."""
-        from paribus.report import report
+        from paribus.errors import InputError
+        from paribus.report import model_report, row_report
 
-        table = None if row is None else self._row(row)
+        contexts = [self._context, *_contexts(compare_with)]
         shown = None if features is None else self._features(features)
-        return report(self._context, table, shown, advice, _contexts(compare_with))
+        if row is not None:
+            return row_report(contexts, row, shown, advice)
+        if advice is not None:
+            raise InputError("advice is for one row. Pass that row too, or leave advice out.")
+        return model_report(contexts, shown)
 
     def _rows(self, rows: Any) -> Table:
         from paribus.data.reading import read_rows

@@ -76,7 +76,7 @@ class BreakDown(Result):
         return [(labels[i], float(amounts[i])) for i in order if amounts[i]]
 
     def plot(self, *others: Self, max_features: int = 12, max_rows: int = 4) -> "Figure":
-        """A waterfall for each model, row and output. Later steps are drawn as one."""
+        """A waterfall for each model, row and output. Of many steps, small ones share a bar."""
         from paribus.plots.waterfall import Steps, waterfall_chart
 
         check_count("max_features", max_features)

@@ -61,13 +61,13 @@ class WhatIf(Result):
         feature = self.rows.schema[self.profiles.grids[first].feature]
         profile = predictions[0, :, self.profiles.at_anchors[0, 0].argmax()]
         low, high = (
-            f"{number(profile[i])} at {feature.text(values[0, i])}"
+            f"{number(profile[i])} if that were {feature.text(values[0, i])}"
             for i in (profile.argmin(), profile.argmax())
         )
         then = [self.profiles.names[g] for g in rest[:2] if sizes[..., g].any()]
         return (
-            f"It responds {'most ' if rest else ''}to {feature.name}, from {low} to {high}"
-            f"{f', and then to {listing(then)}' if then else ''}.{note}"
+            f"It responds {'most ' if rest else ''}to {feature.name}: it would be {low}, and {high}"
+            f"{f'; then to {listing(then)}' if then else ''}.{note}"
         )
 
     def plot(

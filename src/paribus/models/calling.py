@@ -86,7 +86,8 @@ def _statsmodels(fit: Any) -> Calling:
     model = fit.model
     names = None if hasattr(model, "formula") else model.exog_names
     is_binomial = type(getattr(model, "family", None)).__name__ == "Binomial"
-    is_binary = is_binomial and np.isin(model.endog, (0, 1)).all()
+    has_shares = model.endog is not None and not np.isin(model.endog, (0, 1)).all()
+    is_binary = (is_binomial or type(model).__name__ in ("Logit", "Probit")) and not has_shares
     if not is_binary and type(model).__name__ not in ("MNLogit", "OrderedModel"):
         return Calling(_statsmodels_predict, "regression", positional_features=names)
     # A formula spreads a text outcome over columns `y[a]` and `y[b]`, and predicts the first.
@@ -138,6 +139,6 @@ def _statsmodels_predict(fit: Any, rows: Any) -> Any:
     if hasattr(model, "formula"):
         return fit.predict(rows)
     values = np.asarray(rows, dtype=float)
-    if values.shape[1] + 1 == model.exog.shape[1] and model.data.const_idx is not None:
+    if values.shape[1] + 1 == len(model.exog_names) and model.data.const_idx is not None:
         values = np.insert(values, model.data.const_idx, 1.0, axis=1)  # as add_constant did
     return fit.predict(values)

@@ -113,7 +113,11 @@ def _curve(panel: RowPanel, color: str, domain: list[float]) -> Spec:
     ring = {"type": "point", "size": 170, "color": INK, "strokeWidth": 1.5}
     layers = [
         (tolerated, {"type": "rect", "color": FAINT, "opacity": 0.45}, within),
-        (tolerated, {"type": "rule", "color": INK}, {"y": y("bias")}),
+        (
+            tolerated,
+            {"type": "rule", "color": INK},
+            {"y": y("bias"), "tooltip": tooltip(numbers=["bias"])},
+        ),
         (frame, {"type": "area", "color": color, "opacity": 0.18}, band),
         (frame, {"type": "rule", "color": color, "opacity": 0.6}, band),
         (frame, {"type": "line", "color": color, "point": {"color": color}}, points),

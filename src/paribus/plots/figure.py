@@ -93,7 +93,7 @@ def figure(parts: list[Spec], title: str, subtitle: str = "", width: int = 600) 
     chart = Figure(_hoisted(parts, datasets, {}), datasets=datasets, config=CONFIG)
     chart.title = {"text": textwrap.wrap(title, width // 8)}
     if subtitle:
-        chart.title["subtitle"] = textwrap.wrap(subtitle, int(width / 5.7))
+        chart.title["subtitle"] = textwrap.wrap(subtitle, int(width / 5.7), break_on_hyphens=False)
     return chart
 
 

@@ -227,19 +227,31 @@ def _marks(marks: pd.DataFrame, look: Look) -> list[Spec]:
 
 
 def _pointer(lines: pd.DataFrame, key: object) -> list[Spec]:
-    """A ring and a tooltip at the point nearest to the pointer."""
+    """A ring at the point nearest to the pointer, and its figures at the top of the panel.
+
+    They are not in a tooltip, where Vega-Lite 6.4 shows the nearest point's text as "undefined".
+    """
     data = lines.loc[~lines["is_backdrop"], ["x", "at", "line", "prediction"]]
     name = f"pointer_{key}"
     select = {"type": "point", "nearest": True, "on": "pointerover", "clear": "pointerout"}
-    shown = {"condition": {"param": name, "empty": False, "value": 1}, "value": 0}
+    is_picked = {"param": name, "empty": False}
+    figures = "format(datum.prediction, '.4~r') + ' at ' + datum.at"
+    figures += " + ', ' + datum.line" if data["line"].nunique() > 1 else ""
+    label = {"type": "text", "align": "left", "color": INK, "fontWeight": "bold", "limit": 230}
     return [
+        {
+            "data": data,
+            "transform": [{"filter": is_picked}, {"calculate": figures, "as": "figures"}],
+            "mark": label,
+            "encoding": {"x": {"value": 6}, "y": {"value": 4}, "text": {"field": "figures"}},
+        },
         {
             "data": data,
             "params": [{"name": name, "select": select}],
             "mark": {"type": "point", "color": INK, "size": 60, "aria": False},
             "encoding": {
-                "opacity": shown,
-                "tooltip": tooltip("line", "at", numbers=["prediction"]),
+                "opacity": {"condition": {**is_picked, "value": 1}, "value": 0},
+                "tooltip": tooltip(numbers=["prediction"]),
             },
-        }
+        },
     ]

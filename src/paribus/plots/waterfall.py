@@ -27,7 +27,7 @@ class Steps:
 def waterfall_chart(
     waterfalls: Sequence[Steps], title: str, subtitle: str, quantity: str, max_features: int
 ) -> Figure:
-    """The steps past `max_features` are drawn as one."""
+    """Past `max_features`, neighboring small steps share a bar."""
     frames = [_bars(steps, max_features) for steps in waterfalls]
     ends = np.concatenate([frame[["start", "end"]].to_numpy().ravel() for frame in frames])
     margin = np.ptp(ends) or 1.0
@@ -40,16 +40,14 @@ def waterfall_chart(
 
 
 def _bars(steps: Steps, max_features: int) -> pd.DataFrame:
-    labels, amounts = list(steps.labels), list(steps.contributions)
-    errors = np.zeros(len(labels)) if steps.errors is None else steps.errors
-    texts = [
-        signed(a) + (f" ± {number(e, 1)}" if e else "")
-        for a, e in zip(amounts, errors, strict=True)
-    ]
-    if len(labels) > max_features + 1:
-        labels[max_features:] = [counted(len(labels) - max_features, "other feature")]
-        amounts[max_features:] = [sum(amounts[max_features:])]
-        texts[max_features:] = [signed(amounts[-1])]
+    errors = np.zeros(len(steps.labels)) if steps.errors is None else steps.errors
+    labels, amounts, texts = [], [], []
+    for run in _runs(steps.contributions, max_features):
+        is_one = len(run) == 1
+        labels.append(steps.labels[run[0]] if is_one else counted(len(run), "other feature"))
+        amounts.append(steps.contributions[run].sum())
+        margin = f" ± {number(errors[run[0]], 1)}" if is_one and errors[run[0]] else ""
+        texts.append(signed(amounts[-1]) + margin)
     path = steps.baseline + np.cumsum([0, *amounts])
     return pd.DataFrame(
         {
@@ -61,6 +59,20 @@ def _bars(steps: Steps, max_features: int) -> pd.DataFrame:
             "amount": [number(path[0]), *texts, number(path[-1])],
         }
     ).assign(label=lambda bars: bars["step"].map(lambda text: shortened(text, 46)))
+
+
+def _runs(contributions: np.ndarray, max_features: int) -> list[np.ndarray]:
+    """Runs of steps, one per bar: as many of the largest alone as fit, and those between as one."""
+    positions, by_size = (
+        np.arange(len(contributions)),
+        np.argsort(-abs(contributions), kind="stable"),
+    )
+    for n_alone in range(max_features, -1, -1):
+        cuts = np.unique([by_size[:n_alone], by_size[:n_alone] + 1])
+        runs = [run for run in np.split(positions, cuts) if len(run)]
+        if len(runs) <= max_features + 1:
+            break
+    return runs
 
 
 def _view(bars: pd.DataFrame, quantity: str, domain: list[float]) -> Spec:

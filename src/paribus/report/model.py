@@ -1,0 +1,106 @@
+"""The report on a model as a whole."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from paribus.context import Context
+from paribus.methods.dependence import partial_dependence
+from paribus.methods.grid_request import GridRequest
+from paribus.methods.importance import permutation_importance
+from paribus.methods.interactions import interactions
+from paribus.methods.performance import performance
+from paribus.methods.result import About
+from paribus.methods.weak_spots import weak_spots
+from paribus.methods.what_if import what_if
+from paribus.report.comparison import compared, decisions_section, shared_features
+from paribus.report.page import Report, Section, Sheet, assemble
+from paribus.text import counted, listing, number
+
+_FEATURES = 6
+_MOST_PAIRED = 12
+_DEPENDENCE_ROWS = 5000
+_RANKING_ROWS = 100
+
+
+def model_report(contexts: Sequence[Context], features: list[int] | None) -> Report:
+    """The first context is the report's subject, and the others are drawn beside it."""
+    contexts = compared(contexts)
+    own = contexts[0]
+    judged = [context for context in contexts if context.outcome is not None]
+    if own.outcome is None:
+        text = "No true outcomes were given, so performance, importance and weak spots are unknown."
+        opening, ranked = [Section("How good is it?", [text], answer=text)], _by_oscillation(own)
+        closing = []
+    else:
+        importances = [permutation_importance(c, None, 10, None, False, 0) for c in judged]
+        opening = [
+            _performance(judged),
+            Section.of("What does it rely on?", importances),
+        ]
+        sizes = importances[0].falls[0].mean(axis=1)
+        ranked = [importances[0].features[j] for j in np.argsort(-sizes, kind="stable")]
+        closing = [Section.of("Where is it wrong?", [weak_spots(c, 0.95, 0) for c in judged])]
+    shown = ranked[:_FEATURES] if features is None else [own.data.schema.names[j] for j in features]
+    sections = [
+        *opening,
+        _dependence(contexts, shown),
+        *_interactions(contexts, shown[:_MOST_PAIRED]),
+        *closing,
+        *decisions_section(contexts),
+    ]
+    return assemble(f"How {own.label} behaves", _lead(own), sections, contexts, holds_rows=False)
+
+
+def _lead(context: Context) -> str:
+    about = About.of(context)
+    mean = (
+        f", with a mean of {number(context.mean_prediction()[0])}"
+        if len(about.outputs) == 1
+        else ""
+    )
+    return (
+        f"{context.label} gives the {about.quantity()} from {counted(len(context.data.schema), 'feature')}. "
+        f"It is examined here on {counted(len(context.data), 'row')}{mean}."
+    )
+
+
+def _performance(contexts: Sequence[Context]) -> Section:
+    import narwhals
+
+    results = [performance(context) for context in contexts]
+    lines = [line for result in results for line in narwhals.from_native(result.table).rows()]
+    sheet = Sheet(["model", "score", "value", "95% from", "to"], lines)
+    return replace(Section.of("How good is it?", results), sheets=[sheet])
+
+
+def _by_oscillation(context: Context) -> list[str]:
+    data = context.data
+    rows = data.schema.decode(data.values[context.sample(_RANKING_ROWS)])
+    request = GridRequest(data.schema.positions(None), "quantile", 11, "response")
+    return what_if(context, rows, request).oscillations().ranked_features()
+
+
+def _dependence(contexts: Sequence[Context], names: Sequence[str]) -> Section:
+    results = [
+        partial_dependence(
+            c.sampled(_DEPENDENCE_ROWS), GridRequest(chosen, "quantile", 41, "response"), None
+        )
+        for c, chosen in shared_features(contexts, names)
+    ]
+    section = Section.of("How do the features act?", results, max_features=len(names))
+    if len(contexts[0].data) <= _DEPENDENCE_ROWS:
+        return section
+    note = f"These curves are from {_DEPENDENCE_ROWS:,} rows drawn at random."
+    return replace(section, paragraphs=[*section.paragraphs, note])
+
+
+def _interactions(contexts: Sequence[Context], names: Sequence[str]) -> list[Section]:
+    paired = [pair for pair in shared_features(contexts, names) if len(pair[1]) > 1]
+    if not paired:
+        return []
+    results = [interactions(context, chosen, "response", 200, 0) for context, chosen in paired]
+    section = Section.of("Which features act together?", results, max_pairs=10)
+    note = f"Only the pairs among {listing(names, _MOST_PAIRED)} were measured."
+    return [replace(section, paragraphs=[*section.paragraphs, note], answer="")]

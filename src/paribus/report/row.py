@@ -1,0 +1,151 @@
+"""The report on one row: can this prediction be trusted, and what would change it?"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from paribus.context import Context
+from paribus.data.table import Table
+from paribus.errors import InputError
+from paribus.methods.advice import Advice
+from paribus.methods.advice.result import CAVEAT
+from paribus.methods.break_down import break_down
+from paribus.methods.fidelity import local_fidelity
+from paribus.methods.grid_request import GridRequest
+from paribus.methods.neighbors import neighbors
+from paribus.methods.panels import omitted
+from paribus.methods.result import About
+from paribus.methods.stability import local_stability
+from paribus.methods.what_if import what_if
+from paribus.report.comparison import compared, decisions_section, shared_features
+from paribus.report.page import Report, Section, Sheet, assemble
+from paribus.text import listing, number
+
+_NEIGHBORS = 10
+_PROFILES = 9
+_STABILITY_PANELS = 3
+_NEIGHBOR_FEATURES = 6
+
+
+def row_report(
+    contexts: Sequence[Context], row: Any, features: list[int] | None, advice: Advice | None
+) -> Report:
+    """The first context is the report's subject, and the others are drawn beside it."""
+    from paribus.data.reading import read_row
+
+    contexts = compared(contexts)
+    own, rows = contexts[0], [read_row(context.data.schema, row) for context in contexts]
+    predictions = [c.predict(table)[0] for c, table in zip(contexts, rows, strict=True)]
+    _check_advice(advice, own, predictions[0])
+    asked = (
+        own.data.schema.names if features is None else [own.data.schema.names[j] for j in features]
+    )
+    profiles = [
+        what_if(c, row, _request(chosen, 101)) for c, chosen in shared_features(contexts, asked)
+    ]
+    leading = profiles[0].oscillations().ranked_features()
+    n_neighbors = min(_NEIGHBORS, *(len(context.data) for context in contexts))
+    stabilities = [
+        local_stability(c, row, _request(chosen, 41), n_neighbors, "weighted_gower")
+        for c, chosen in shared_features(contexts, leading[:_STABILITY_PANELS])
+    ]
+    steps = [
+        break_down(c, table, None, False, "response")
+        for c, table in zip(contexts, rows, strict=True)
+    ]
+    is_binary = own.model.is_classifier and len(own.model.classes) == 2
+    cutoff = 0.5 if is_binary and advice is None else None
+    what_if_section = Section.of(
+        "What would change it?",
+        profiles,
+        max_features=max(_PROFILES, len(features or ())),
+        cutoff=cutoff,
+    )
+    fidelity = _fidelity(contexts, rows)
+    alike = (
+        fidelity.results[0]
+        if fidelity.results
+        else neighbors(own, rows[0], n_neighbors, "weighted_gower")
+    )
+    sections = [
+        fidelity,
+        _neighbors(alike, rows[0], leading[:_NEIGHBOR_FEATURES]),
+        replace(Section.of("Are similar rows treated alike?", stabilities), answer=""),
+        replace(Section.of("What drove it?", steps), answer=steps[0].finding),
+        replace(what_if_section, answer=profiles[0].finding),
+        *([] if advice is None else [_advice(advice)]),
+        *decisions_section(contexts, predictions),
+    ]
+    title = f"The prediction of {own.label} for {rows[0].row_name(0)}"
+    return assemble(
+        title, _lead(contexts, rows[0], predictions), sections, contexts, holds_rows=True
+    )
+
+
+def _request(features: list[int], resolution: int) -> GridRequest:
+    return GridRequest(features, "quantile", resolution, "response")
+
+
+def _lead(contexts: Sequence[Context], row: Table, predictions: Sequence[np.ndarray]) -> str:
+    output = int(predictions[0].argmax())
+    mean = number(contexts[0].mean_prediction()[output])
+    theirs = [
+        f"{c.label} gives {number(p[output])}" for c, p in zip(contexts, predictions, strict=True)
+    ][1:]
+    statement = About.of(contexts[0]).statement(row, output, predictions[0][output])
+    return f"{statement}, against a mean of {mean}{f'; {listing(theirs)}' if theirs else ''}."
+
+
+def _fidelity(contexts: Sequence[Context], rows: Sequence[Table]) -> Section:
+    heading = "Can it be trusted?"
+    if contexts[0].outcome is None:
+        text = (
+            "No true outcomes were given, so the model's errors on rows like this one are unknown."
+        )
+        return Section(heading, [text], answer=text)
+    pairs = [(c, row) for c, row in zip(contexts, rows, strict=True) if c.outcome is not None]
+    return Section.of(
+        heading, [local_fidelity(c, row, "auto", "auto", 0.95, None) for c, row in pairs]
+    )
+
+
+def _neighbors(result: Any, row: Table, leading: Sequence[str]) -> Section:
+    """`result` is a `LocalFidelity` or a `Neighbors`. Their tables end with the features."""
+    import narwhals
+
+    table = narwhals.from_native(result.side_by_side(), eager_only=True).drop("model", "rank")
+    n_leading = len(table.columns) - len(row.schema)
+    shown = [*range(n_leading), *(n_leading + row.schema.position(name) for name in leading)]
+    lines = table[: _NEIGHBORS + 1, shown]
+    text = (
+        f"The row itself comes first, in bold, then its {len(lines) - 1} nearest neighbors, by their "
+        f"position in the data.{omitted(len(leading), len(row.schema), 'most influential', 'features')}"
+    )
+    return Section(
+        "The rows most like it", [text], sheets=[Sheet(lines.columns, lines.rows(), True)]
+    )
+
+
+def _advice(advice: Advice) -> Section:
+    return Section(
+        "What can be done?",
+        [CAVEAT] if advice.options else [advice.summary, CAVEAT],
+        steps=advice.sentences,
+        charts=[advice.plot()] if advice.options else [],
+        results=[advice],
+        answer=f"The goal is {advice.goal}. {advice.finding}",
+    )
+
+
+def _check_advice(advice: Advice | None, context: Context, prediction: np.ndarray) -> None:
+    if advice is None:
+        return
+    if not isinstance(advice, Advice):
+        raise InputError(f"advice is a {type(advice).__name__}. Pass what advise() returns.")
+    if not np.isclose(advice.prediction, prediction, rtol=1e-4, atol=1e-6).any():
+        raise InputError(
+            f"advice starts from a prediction of {number(advice.prediction)}, and {context.label} "
+            f"gives this row {listing(map(number, prediction))}. Pass advice for this row and model."
+        )
