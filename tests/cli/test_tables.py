@@ -150,6 +150,14 @@ def test_excel_numbers_are_not_reread_by_the_marks_of_its_text_cells(read, table
     assert list(read(None, "flats.xlsx").loc[0, ["area", "price"]]) == [1.234, 9.57]
 
 
+def test_an_excel_formula_without_a_result_is_not_taken_for_missing(read, table):
+    table.assign(area=[np.nan, *table.area[1:]]).to_excel("flats.xlsx")
+    assert read(None, "flats.xlsx")["area"].isna().tolist() == [True] + [False] * 39
+    table.assign(area="=B2*2").to_excel("flats.xlsx")
+    with pytest.raises(InputError, match=r"'area' has '=B2\*2' in row 0"):
+        read(None, "flats.xlsx")
+
+
 def test_sheet_option_settles_two_sheets_that_fit(read, table):
     with pd.ExcelWriter("flats.xlsx") as book:
         table.head(5).to_excel(book, sheet_name="train")

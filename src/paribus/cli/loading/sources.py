@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import numpy as np
-import pandas as pd
 
 from paribus.cli.loading.cells import folded
+from paribus.cli.loading.workbooks import read_workbook
 from paribus.errors import InputError
 
 SEARCHED_ROWS = 200
@@ -134,22 +133,9 @@ def _parquet(database: duckdb.DuckDBPyConnection, path: Path) -> Sheet:
 
 
 def _excel(database: duckdb.DuckDBPyConnection, path: Path) -> list[Sheet]:
-    try:
-        tabs = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-        )
-    except Exception as error:  # openpyxl passes on whatever its ZIP and XML readers raise
-        raise InputError(f"Cannot read {path} as an Excel workbook: {error}") from error
     sheets = []
-    for number, (title, cells) in enumerate(tabs.items()):
+    for number, (title, cells) in enumerate(read_workbook(path).items()):
         if not cells.empty:
-            database.from_df(cells.map(_cell_text).add_prefix("column")).to_table(f"cells{number}")
-            sheets.append(Sheet(database, f"cells{number}", str(title)))
+            database.from_df(cells.add_prefix("column")).to_table(f"cells{number}")
+            sheets.append(Sheet(database, f"cells{number}", title))
     return sheets
-
-
-def _cell_text(cell: Any) -> str:
-    if not isinstance(cell, float):
-        return str(cell)
-    # With an exponent, 1.234 cannot be taken for a thousand.
-    return "#ERROR" if np.isnan(cell) else np.format_float_scientific(cell)
