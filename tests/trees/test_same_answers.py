@@ -53,6 +53,21 @@ def test_averages_are_the_models(name, is_weighted):
 
 
 @each_model
+def test_a_few_points_for_many_rows_are_predicted_as_by_the_model(name):
+    tree, generic = engines(name)
+    rows = tree.data.values[:300]
+    changes = random_changes(tree, rows, np.random.default_rng(2))[0][:9]
+    assert_same(name, tree.vary_joined(rows, changes), generic.vary_joined(rows, changes))
+
+
+def test_more_points_than_one_walk_holds_are_taken_in_parts(monkeypatch):
+    monkeypatch.setattr("paribus.trees.sums._MOST_PACKS", 3)
+    tree, generic = engines("forest")
+    rows, changes = tree.data.values[:3], [Change.of(j, np.linspace(-2, 2, 500)) for j in (0, 4)]
+    assert_same("forest", tree.vary_joined(rows, changes), generic.vary_joined(rows, changes))
+
+
+@each_model
 def test_predictions_jump_only_at_the_steps(name):
     tree, generic = engines(name)
     rows = tree.data.values[:10]

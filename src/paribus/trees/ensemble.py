@@ -38,7 +38,7 @@ class Trees(NamedTuple):
     starts: np.ndarray
     values: np.ndarray
     first_sum: np.ndarray
-    sets: np.ndarray
+    sets: np.ndarray | None
 
 
 def no_sets() -> np.ndarray:
@@ -74,7 +74,8 @@ class Ensemble(Lasting):
 
     @property
     def trees(self) -> Trees:
-        return Trees(self.nodes, self.starts, self.values, self.first_sum, self.sets)
+        sets = self.sets if len(self.sets) else None
+        return Trees(self.nodes, self.starts, self.values, self.first_sum, sets)
 
     @cached_property
     def is_used(self) -> np.ndarray:

@@ -12,8 +12,9 @@ import numpy as np
 
 from paribus.blocks import row_blocks
 
-WIDTH = 8  # floats in one vector instruction
+WIDTH = 16  # floats in one vector
 MOST_LANES = 64  # bits in a mask
+_SHORT = 8
 
 
 class Points(NamedTuple):
@@ -28,6 +29,7 @@ class Packs(NamedTuple):
     cells_per_row: int  # 0 where all rows share the cells
     has_missing: bool
     first_point: np.ndarray  # (packs + 1,)
+    lanes: np.ndarray  # (packs,): the mask of all a pack's lanes, or of its first 64
     first_entry: np.ndarray  # (columns + 1,): the entries are sorted by column
     entries: np.ndarray  # ENTRY records
     entry_of: np.ndarray  # (packs, 1 + columns): at [pack, 1 + column], or -1
@@ -53,8 +55,8 @@ def pack_whole(changes: Sequence[Points], n_columns: int) -> Packs:
 def pack_in_masks(changes: Sequence[Points], n_columns: int) -> Packs:
     """Packs that a mask can hold: long changes are cut, and runs of short ones are joined."""
     packs: list[_Pack] = []
-    for is_short, run in groupby(changes, _is_short):
-        packs += _joined(list(run)) if is_short else _cut(list(run))
+    for are_short, run in groupby(changes, is_short):
+        packs += (_joined if are_short else _cut)(list(run))
     return _laid_out(packs, n_columns)
 
 
@@ -79,8 +81,8 @@ def _joined(changes: list[Points]) -> Iterator[_Pack]:
         yield Points(columns, values), changed.view(np.int64)
 
 
-def _is_short(change: Points) -> bool:
-    return len(change.values) == 1 and 0 < change.values.shape[1] <= WIDTH
+def is_short(change: Points) -> bool:
+    return len(change.values) == 1 and 0 < change.values.shape[1] <= _SHORT
 
 
 def _first_lanes(n_lanes: int) -> int:
@@ -114,6 +116,7 @@ def _laid_out(packs: list[_Pack], n_columns: int) -> Packs:
         n_cells if n_rows > 1 else 0,
         bool(np.isnan(cells).any()),
         np.concatenate([[0], np.cumsum(n_lanes)]),
+        np.where(n_lanes < MOST_LANES, (1 << n_lanes) - 1, -1),
         np.searchsorted(columns, np.arange(n_columns + 1)),
         entries,
         entry_of,

@@ -13,15 +13,12 @@ from numpy import uint64 as index  # unsigned, so that Numba adds no code for ne
 
 from paribus.compiled import kernel
 from paribus.trees.ensemble import LEAF, Trees
-from paribus.trees.kernels.lanes import add_to_lanes
+from paribus.trees.kernels.lanes import add_to_lanes, after_first_lanes
 from paribus.trees.kernels.parts import part
 from paribus.trees.kernels.splits import goes_right, lanes_right
 from paribus.trees.packs import WIDTH, Packs
 
-# A detour is two integers: its mask, and a key of its pack and row, from these bits up, and node.
-_PACK, _ROW = 44, 32
-_NODE_BITS = (1 << _ROW) - 1
-MOST_ROWS = 1 << (_PACK - _ROW)
+_DETOUR = np.dtype([("lanes", "i8"), ("node", "u4"), ("row", "u2"), ("pack", "u2")])
 
 
 @kernel
@@ -33,29 +30,28 @@ def add_detours(
     `out` is `(rows, sums, points)`, flat, with WIDTH to spare. The rows' own cells start at
     `first_row` of the packs'.
     """
-    n_rows, n_packs = len(rows), len(packs.first_point) - 1
-    most = n_rows * packs.first_point[-1] + 2  # a lane is on one detour at a time
-    moving = np.empty((most, 2), np.int64)
-    forks = np.empty((most, 2), np.int64)
-    ended = np.empty((most, 2), np.int64)
-    gone = np.zeros((n_rows, n_packs, 2), np.int64)
-    walking, own = np.empty(n_rows, np.int64), np.empty(n_rows, np.uint32)
+    most = len(rows) * packs.first_point[-1] + 2  # a lane is on one detour at a time
+    moving, forks, ended = np.empty(most, _DETOUR), np.empty(most, _DETOUR), np.empty(most, _DETOUR)
+    gone = np.empty((len(rows), len(packs.lanes)), np.int64)
+    walking, own = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
     cells = packs.cells[first_row * packs.cells_per_row :]
     for tree in range(len(trees.first_sum)):
-        n_moving = _walk_rows(trees, tree, rows, packs, cells, walking, own, gone, moving)
-        n_ended = np.int64(0)
+        gone.fill(0)
+        own.fill(trees.starts[tree])
+        n_moving = _walk_rows(trees, rows, packs, cells, walking, own, gone, moving)
+        n_ended = 0
         while n_moving:
-            n_moving, n_forks, n_ended = _step(
-                trees, rows, packs.entry_of, moving, n_moving, forks, ended, n_ended
+            n_moving, n_forks, n_new = _step(
+                trees, rows, packs, moving[:n_moving], forks, ended[n_ended:]
             )
-            n_moving = _fork(trees, rows, packs, cells, forks, n_forks, moving, n_moving)
-        _add_leaves(trees, tree, packs.first_point, own, ended, n_ended, sums, out)
+            n_moving += _fork(trees, rows, packs, cells, forks[:n_forks], moving[n_moving:])
+            n_ended += n_new
+        _add_leaves(trees, tree, packs, own, ended[:n_ended], sums, out)
 
 
 @part
 def _walk_rows(
     trees: Trees,
-    tree: int,
     rows: np.ndarray,
     packs: Packs,
     cells: np.ndarray,
@@ -64,38 +60,36 @@ def _walk_rows(
     gone: np.ndarray,
     moving: np.ndarray,
 ) -> int:
-    """Take each row to its `own` leaf, and start the detours in `moving`. Returns how many.
+    """Take each row from the root to its `own` leaf, and start detours. Returns how many.
 
-    `gone[row, pack]` holds the lanes that have left, and the tree for which that is true.
+    `gone[row, pack]` holds the lanes that have left the row's path.
     """
     nodes, sets, entries, first_entry = trees.nodes, trees.sets, packs.entries, packs.first_entry
     for row in range(len(rows)):
-        walking[row], own[row] = row, trees.starts[tree]
-    n_walking, n_moving = len(rows) * (nodes[trees.starts[tree]]["column"] != LEAF), 0
+        walking[row] = row
+    n_walking, n_moving = len(rows) * (nodes[own[0]]["column"] != LEAF), 0
     while n_walking:
         n_kept = 0
         for i in range(n_walking):
             row = walking[i]
-            node = nodes[own[index(row)]]
+            node = nodes[own[row]]
             column = index(node["column"])
-            right = np.int64(goes_right(node, rows[index(row), column], sets))
-            other = (row << _ROW) | node["children"][index(1 - right)]
-            for e in range(first_entry[column], first_entry[column + index(1)]):
-                entry = entries[index(e)]
-                pack, at = entry["pack"], row * packs.cells_per_row + entry["first_cell"]
-                left = gone[index(row), pack, 0] & -np.int64(gone[index(row), pack, 1] == tree)
-                here = entry["changed"] & ~left
-                lanes = lanes_right(
-                    node, cells, at, entry["n_lanes"], here, packs.has_missing, sets
-                )
-                leaving = lanes ^ (here & -right)
-                gone[index(row), pack, 0], gone[index(row), pack, 1] = left | leaving, tree
-                moving[index(n_moving), 0] = leaving
-                moving[index(n_moving), 1] = (np.int64(pack) << _PACK) | other
-                n_moving += leaving != 0
-            own[index(row)] = child = node["children"][index(right)]
+            right = int(goes_right(node, rows[row, column], sets))
+            own[row] = child = node["children"][index(right)]
             walking[index(n_kept)] = row
             n_kept += nodes[child]["column"] != LEAF
+            other = node["children"][index(1 - right)]
+            for e in range(first_entry[column], first_entry[column + index(1)]):
+                entry = entries[index(e)]
+                pack, changed = entry["pack"], entry["changed"]
+                at = row * packs.cells_per_row + entry["first_cell"]
+                lanes = lanes_right(node, cells, at, changed, packs.has_missing, sets)
+                leaving = (lanes ^ -right) & changed & ~gone[row, pack]
+                gone[row, pack] |= leaving
+                detour = moving[index(n_moving)]
+                detour["lanes"], detour["node"] = leaving, other
+                detour["row"], detour["pack"] = row, pack
+                n_moving += leaving != 0
         n_walking = n_kept
     return n_moving
 
@@ -104,30 +98,28 @@ def _walk_rows(
 def _step(
     trees: Trees,
     rows: np.ndarray,
-    entry_of: np.ndarray,
+    packs: Packs,
     moving: np.ndarray,
-    n_moving: int,
     forks: np.ndarray,
     ended: np.ndarray,
-    n_ended: int,
 ) -> tuple[int, int, int]:
-    """Move each detour down one split, unless it is at a leaf or at a column that it changes."""
-    nodes, sets = trees.nodes, trees.sets
-    n_kept = n_forks = 0
-    for i in range(n_moving):
-        mask, key = moving[i, 0], moving[i, 1]
-        node = nodes[key & _NODE_BITS]
+    """Move each detour down a split, unless it is at a leaf or at a column that it changes.
+
+    Returns how many are now `moving`, among the `forks`, and `ended`.
+    """
+    nodes, sets, entry_of = trees.nodes, trees.sets, packs.entry_of
+    n_kept = n_forks = n_ended = 0
+    for i in range(len(moving)):
+        detour = moving[i]
+        node = nodes[detour["node"]]
         column = node["column"]
-        is_leaf = np.int64(column == LEAF)
-        is_fork = np.int64(entry_of[index(key >> _PACK), index(column + 1)] >= 0)
-        right = goes_right(node, rows[_row_of(key), index(column + is_leaf)], sets)
-        ended[index(n_ended), 0], ended[index(n_ended), 1] = mask, key
-        forks[index(n_forks), 0], forks[index(n_forks), 1] = mask, key
-        moving[index(n_kept), 0] = mask
-        moving[index(n_kept), 1] = (key & ~_NODE_BITS) | node["children"][index(right)]
+        is_leaf, is_fork = column == LEAF, entry_of[detour["pack"], index(column + 1)] >= 0
+        right = goes_right(node, rows[detour["row"], index(column + is_leaf)], sets)
+        ended[index(n_ended)] = forks[index(n_forks)] = moving[index(n_kept)] = detour
+        moving[index(n_kept)]["node"] = node["children"][index(right)]
         n_ended += is_leaf
         n_forks += is_fork
-        n_kept += 1 - is_leaf - is_fork
+        n_kept = i + 1 - n_ended - n_forks
     return n_kept, n_forks, n_ended
 
 
@@ -138,23 +130,23 @@ def _fork(
     packs: Packs,
     cells: np.ndarray,
     forks: np.ndarray,
-    n_forks: int,
     moving: np.ndarray,
-    n_moving: int,
 ) -> int:
-    """Send each lane of the `forks` its own way, back into `moving`. Returns how many are there."""
+    """Send each lane of the `forks` its own way, into `moving`. Returns how many detours that is."""
     nodes, sets, entries, entry_of = trees.nodes, trees.sets, packs.entries, packs.entry_of
-    for i in range(n_forks):
-        mask, key = forks[i, 0], forks[i, 1]
-        node, row = nodes[key & _NODE_BITS], _row_of(key)
-        entry = entries[index(entry_of[index(key >> _PACK), index(node["column"] + 1)])]
-        at, changed = row * packs.cells_per_row + entry["first_cell"], mask & entry["changed"]
-        right = lanes_right(node, cells, at, entry["n_lanes"], changed, packs.has_missing, sets)
-        own_right = goes_right(node, rows[row, index(node["column"])], sets)
-        right |= (mask ^ changed) & -np.int64(own_right)
-        for side, lanes in enumerate((mask ^ right, right)):
-            moving[index(n_moving), 0] = lanes
-            moving[index(n_moving), 1] = (key & ~_NODE_BITS) | node["children"][side]
+    n_moving = 0
+    for i in range(len(forks)):
+        fork = forks[i]
+        node, row = nodes[fork["node"]], fork["row"]
+        entry = entries[index(entry_of[fork["pack"], index(node["column"] + 1)])]
+        at, changed = row * packs.cells_per_row + entry["first_cell"], entry["changed"]
+        right = lanes_right(node, cells, at, changed, packs.has_missing, sets)
+        right |= ~changed & -int(goes_right(node, rows[row, index(node["column"])], sets))
+        for side in range(2):
+            lanes = fork["lanes"] & (right if side else ~right)
+            moving[index(n_moving)] = fork
+            detour = moving[index(n_moving)]
+            detour["lanes"], detour["node"] = lanes, node["children"][side]
             n_moving += lanes != 0
     return n_moving
 
@@ -163,27 +155,25 @@ def _fork(
 def _add_leaves(
     trees: Trees,
     tree: int,
-    first_point: np.ndarray,
+    packs: Packs,
     own: np.ndarray,
     ended: np.ndarray,
-    n_ended: int,
     sums: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    values, n_sums, n_points = trees.values, sums.shape[1], first_point[-1]
+    values, first_point, lanes_of = trees.values, packs.first_point, packs.lanes
+    per_row = sums.shape[1] * first_point[-1]
     for k in range(values.shape[1]):
         which = trees.first_sum[tree] + k
         for row in range(len(own)):
             sums[row, index(which)] += values[own[row], k]
-        for i in range(n_ended):
-            mask, key = ended[i, 0], ended[i, 1]
-            row, pack = _row_of(key), index(key >> _PACK)
-            amount = values[key & _NODE_BITS, k] - values[own[row], k]
-            at = (row * n_sums + which) * n_points + first_point[pack]
-            for lane in range(0, first_point[pack + index(1)] - first_point[pack], WIDTH):
-                add_to_lanes(out, at + lane, mask >> lane, amount)
-
-
-@part
-def _row_of(key: int) -> int:
-    return (key >> _ROW) & (MOST_ROWS - 1)
+        first = which * first_point[-1]
+        for i in range(len(ended)):
+            detour = ended[i]
+            amount = values[detour["node"], k] - values[own[detour["row"]], k]
+            at = first + detour["row"] * per_row + first_point[detour["pack"]]
+            # Over all the pack's lanes, as the length of that loop can be guessed.
+            lanes, rest = detour["lanes"], lanes_of[detour["pack"]]
+            while rest:
+                add_to_lanes(out, at, lanes, amount)
+                at, lanes, rest = at + WIDTH, lanes >> WIDTH, after_first_lanes(rest)

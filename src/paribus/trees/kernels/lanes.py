@@ -5,16 +5,19 @@ instructions take `WIDTH` lanes at a time. They are LLVM's portable ones, and ru
 processor. None checks its bounds: an array must go on for `WIDTH` floats from the position given.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 from paribus.trees.packs import WIDTH
 
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _FLAGS = ir.VectorType(ir.IntType(1), WIDTH)
+
+# Callers leave out the first argument, which a type checker cannot know.
+intrinsic: Callable[[Any], Callable[..., int]] = extending.intrinsic
 
 
 @intrinsic
@@ -45,13 +48,33 @@ def add_to_lanes(_: Any, floats: Any, at: Any, mask: Any, amount: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         address = _address(context, builder, signature, given)
-        lanes = builder.load(address, align=8)
-        flags = builder.bitcast(builder.trunc(given[2], ir.IntType(WIDTH)), _FLAGS)
-        added = builder.fadd(lanes, _repeated(builder, given[3]))
-        builder.store(builder.select(flags, added, lanes), address, align=8)
+        _add(builder, address, given[2], _repeated(builder, given[3]))
         return context.get_dummy_value()
 
     return types.void(floats, types.int64, types.int64, types.float64), build
+
+
+@intrinsic
+def add_difference(_: Any, floats: Any, at: Any, mask: Any, amount: Any, less: Any) -> Any:
+    """As `add_to_lanes`, for `amount - less[at:at + WIDTH]`."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        taken = builder.load(_address(context, builder, signature, (given[4], given[1])), align=8)
+        amounts = builder.fsub(_repeated(builder, given[3]), taken)
+        _add(builder, _address(context, builder, signature, given), given[2], amounts)
+        return context.get_dummy_value()
+
+    return types.void(floats, types.int64, types.int64, types.float64, floats), build
+
+
+@intrinsic
+def after_first_lanes(_: Any, mask: Any) -> Any:
+    """The mask without its first `WIDTH` lanes. Unlike `>>`, this ends at 0 for any mask."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return builder.lshr(given[0], given[0].type(WIDTH))
+
+    return types.int64(types.int64), build
 
 
 @intrinsic
@@ -75,6 +98,12 @@ def first_bit(_: Any, mask: Any) -> Any:
 def _address(context: Any, builder: Any, signature: Any, given: Any) -> Any:
     start = context.make_array(signature.args[0])(context, builder, given[0]).data
     return builder.bitcast(builder.gep(start, [given[1]]), _FLOATS.as_pointer())
+
+
+def _add(builder: Any, address: Any, mask: Any, amounts: Any) -> None:
+    lanes = builder.load(address, align=8)
+    flags = builder.bitcast(builder.trunc(mask, ir.IntType(WIDTH)), _FLAGS)
+    builder.store(builder.select(flags, builder.fadd(lanes, amounts), lanes), address, align=8)
 
 
 def _repeated(builder: Any, value: Any) -> Any:
