@@ -63,30 +63,29 @@ def _woodelf(model, rows, background):
 
 
 def _pipeline(bench, name):
-    """shap gets the most permutations, by doubling, that leave its error still above ours."""
+    """shap's error falls as the root of its permutations, and it gets enough to equal ours."""
     case = f"Shapley, {name} pipeline, {PIPELINE_ROWS} rows on {BACKGROUND_ROWS}, same error"
     if not bench.wants(case):
         return
     data, _ = credit_data(PIPELINE_ROWS + BACKGROUND_ROWS)
     job = standard_pipeline(name), data[:PIPELINE_ROWS], data[PIPELINE_ROWS:]
     ours = partial(_ours, *job, bench.threads)
-    reference = np.mean([ours(seed) for seed in range(1, 1 + REFERENCE_SEEDS)], axis=0)
+    runs = [ours(seed) for seed in range(REFERENCE_SEEDS)]
+    reference, goal = np.mean(runs, axis=0), np.sqrt(np.var(runs, axis=0, ddof=1).mean())
 
     def error(values):
         return np.sqrt(np.mean((values - reference) ** 2))
 
-    def check(our_values, their_values):
-        """shap has not yet reached our error, and is closing in on the same values."""
-        assert error(our_values) < error(their_values) < 4 * error(our_values)
+    def check(_, their_values):
+        assert error(their_values) < 3 * goal
 
-    n_permutations, goal = 4, error(ours())
-    while error(_shap_permutations(*job, 2 * n_permutations)) > goal and n_permutations < 128:
-        n_permutations *= 2
+    singles = [_shap_permutations(*job, 1, seed) for seed in range(REFERENCE_SEEDS)]
+    n_permutations = int((error(singles) / goal) ** 2)
     theirs = partial(_shap_permutations, *job, n_permutations)
     bench.compare(case, ours, {f"shap, {n_permutations} permutations": theirs}, check=check)
 
 
-def _shap_permutations(pipeline, rows, background, n_permutations):
+def _shap_permutations(pipeline, rows, background, n_permutations, seed=0):
     """shap takes numbers only, so categories travel as their codes."""
     import shap
 
@@ -101,6 +100,6 @@ def _shap_permutations(pipeline, rows, background, n_permutations):
             table[name] = pd.Categorical.from_codes(table[name].astype(int), dtype=dtype)
         return pipeline.predict_proba(table)[:, 1]
 
-    explainer = shap.PermutationExplainer(predict, coded(background), seed=0)
+    explainer = shap.PermutationExplainer(predict, coded(background), seed=seed)
     max_evals = n_permutations * (2 * rows.shape[1] + 1)
     return explainer(coded(rows), max_evals=max_evals, silent=True).values
