@@ -5,6 +5,9 @@ import pandas as pd
 from paribus.plots.figure import Figure, figure
 from paribus.plots.theme import INK, by_model, category, quantity, tooltip
 
+# Long names often differ only at the end, which an axis would cut off.
+_MIDDLE_CUT = "truncate(datum.label, 40, 'center', '…')"
+
 
 def importance_chart(
     table: pd.DataFrame, axes: dict[str, str], title: str, subtitle: str, max_features: int
@@ -15,14 +18,16 @@ def importance_chart(
     for scoring, axis in axes.items():
         part = table[table["scoring"] == scoring]
         order = part.groupby("feature", sort=False)["importance"].max().nlargest(max_features).index
-        bars = {"x": quantity("importance", axis), "color": by_model(models)}
-        lines = {"x": quantity("low", axis), "x2": {"field": "high"}}
+        names = category("feature", order.tolist())
+        names["axis"]["labelExpr"] = _MIDDLE_CUT
+        bars = {"x": quantity("importance", axis, nice=False), "color": by_model(models)}
+        lines = {"x": quantity("low", axis, nice=False), "x2": {"field": "high"}}
         panel = {
             "data": part[part["feature"].isin(order)],
             "width": 420,
             "height": {"step": 10 + 10 * len(models), "for": "position"},
             "encoding": {
-                "y": category("feature", order.tolist()),
+                "y": names,
                 "yOffset": {"field": "model", "scale": {"domain": models}},
                 "tooltip": tooltip("model", "feature", numbers=["importance", "low", "high"]),
             },

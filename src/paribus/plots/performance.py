@@ -15,8 +15,8 @@ def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, note
     for output, axis in axes.items():
         part = bins[bins["output"] == output]
         top = min(1.0, 1.05 * part[["prediction", "high"]].max(axis=None))
-        x = quantity("prediction", f"Predicted {axis}", domain=[0, top])
-        y = quantity("outcome", "Observed share", domain=[0, top])
+        x = quantity("prediction", f"Predicted {axis}", domain=[0, top], nice=False)
+        y = quantity("outcome", "Observed share", domain=[0, top], nice=False)
         ends = {"x": {"datum": 0}, "y": {"datum": 0}, "x2": {"datum": top}, "y2": {"datum": top}}
         diagonal = {"data": part.head(1), "mark": _GUIDE, "encoding": ends}
         layers = [*_means(part, bins["model"].unique().tolist(), x, y), diagonal]
@@ -40,18 +40,21 @@ def residual_chart(
     )
     x = quantity("prediction", predicted[0].upper() + predicted[1:], zero=False)
     y = quantity("residual", "Residual: outcome less prediction")
+    color = by_model(models)
     dots = {
         "data": points,
         "mark": {"type": "circle", "size": 12, "opacity": 0.22},
         "encoding": {
             "x": x,
             "y": y,
-            "color": by_model(models),
+            "color": color,
             "tooltip": tooltip("model", numbers=["prediction", "residual"]),
         },
     }
     zero = {"data": means.head(1), "mark": _GUIDE, "encoding": {"y": {"datum": 0}}}
     view = {"width": 540, "height": 320, "layer": [dots, zero, *_means(means, models, x, y)]}
+    if legend := color["legend"]:
+        legend["symbolOpacity"] = 1
     subtitle = (
         "The line joins the mean residuals of groups of rows, with 95% intervals. "
         f"Above zero, the model predicts too little. {notes}"

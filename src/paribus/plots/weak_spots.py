@@ -1,13 +1,12 @@
 """Each weak spot's rule, beside its bias and its error ratio."""
 
-import textwrap
-
 import pandas as pd
 
 from paribus.plots.figure import Figure, figure
 from paribus.plots.theme import GREY, Spec, by_model, category, quantity, tooltip
+from paribus.text import shortened
 
-_LINE_WIDTH, _MOST_LINES = 46, 4
+_LINE_WIDTH = 56
 
 
 def weak_spots_chart(
@@ -19,8 +18,7 @@ def weak_spots_chart(
         blank = {"data": pd.DataFrame({"n": [0]}), "width": 540, "height": 40, "mark": words}
         return figure([blank], title, subtitle)
     lines = [
-        [*textwrap.wrap(rule, _LINE_WIDTH, max_lines=_MOST_LINES, placeholder=" …"), note]
-        for rule, note in zip(spots["rule"], spots["note"], strict=True)
+        [*_wrapped(rule), note] for rule, note in zip(spots["rule"], spots["note"], strict=True)
     ]
     spots = spots.assign(label=["\n".join(label) for label in lines])
     y = category("label", spots["label"].tolist())
@@ -35,12 +33,25 @@ def weak_spots_chart(
         {"mark": dot, "encoding": shared | {"y": y, "x": quantity("bias", bias_title)}},
     ]
     ratio = {"y": y | {"axis": None}, "x": quantity("error_ratio", "Error, times the expected")}
+    ratio["x"]["axis"]["tickCount"] = 4
     size = {"data": spots, "height": {"step": 14 + 15 * max(map(len, lines))}}
     panels = [
         size | {"width": 300, "layer": [*bias, _guide(0)]},
         size | {"width": 140, "layer": [{"mark": dot, "encoding": shared | ratio}, _guide(1)]},
     ]
     return figure([{"hconcat": panels}], title, subtitle, width=680)
+
+
+def _wrapped(rule: str) -> list[str]:
+    """Lines that break between conditions."""
+    first, *rest = rule.split(" and ")
+    lines = [first]
+    for condition in rest:
+        is_room = len(f"{lines[-1]} and {condition}") <= _LINE_WIDTH
+        lines[-1:] = (
+            [f"{lines[-1]} and {condition}"] if is_room else [lines[-1], f"and {condition}"]
+        )
+    return [shortened(line, _LINE_WIDTH) for line in lines]
 
 
 def _guide(at: float) -> Spec:

@@ -7,12 +7,14 @@ best that the others allow.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
 MOST_FEATURES, MOST_LEVELS = 3, 10
 
 _BOUND_COST = 6.0
+_FEATURE_DISCOUNT = 0.95  # with many rows, any trifle would pay a fixed cost
 _PRIOR_ROWS = 5  # this many rows of no signal join every box, which keeps tiny ones out
 _STARTS, _ROUNDS = 3, 4
 _PAIR_CELLS = 4_000_000
@@ -36,9 +38,11 @@ class Condition:
 Box = dict[int, Condition]
 
 
-def inside(features: Sequence[Binned], box: Box, rows: np.ndarray) -> np.ndarray:
+def inside(features: Sequence[Binned], box: Box) -> np.ndarray:
+    """The positions of the rows in a box."""
+    rows = np.arange(len(features[0].codes))
     for feature, condition in box.items():
-        rows = rows[condition.allowed.take(features[feature].codes.take(rows))]
+        rows = rows.compress(condition.allowed.take(features[feature].codes.take(rows)))
     return rows
 
 
@@ -47,14 +51,10 @@ class Search:
     features: Sequence[Binned]
     signal: np.ndarray
     variance: np.ndarray
-    rows: np.ndarray  # those still to be searched
-    prior: float
 
-    @classmethod
-    def of(
-        cls, features: Sequence[Binned], signal: np.ndarray, variance: np.ndarray, rows: np.ndarray
-    ) -> "Search":
-        return cls(features, signal, variance, rows, _PRIOR_ROWS * float(variance.mean()))
+    @cached_property
+    def prior(self) -> float:
+        return _PRIOR_ROWS * float(self.variance.mean())
 
     def best(self) -> tuple[float, Box]:
         """The best box found and its worth. The empty box stands for all the rows."""
@@ -75,7 +75,7 @@ class Search:
             if len(box) < MOST_FEATURES:
                 for _, feature, condition in self._additions(box)[:1]:
                     box = self._better(box, box | {feature: condition})
-            if self._worth(box) <= before:
+            if self._worth(box) <= before + 1:
                 break
         return box
 
@@ -89,11 +89,10 @@ class Search:
 
     def _additions(self, box: Box) -> list[tuple[float, int, Condition]]:
         unused = [feature for feature in range(len(self.features)) if feature not in box]
-        found = [item for item in self._conditions(box, unused) if not item[2].allowed.all()]
-        return sorted(found, key=lambda item: -item[0])
+        return sorted(self._conditions(box, unused), key=lambda item: -item[0])
 
     def _conditions(self, box: Box, among: list[int]) -> Iterator[tuple[float, int, Condition]]:
-        rows = inside(self.features, box, self.rows)
+        rows = inside(self.features, box)
         signal, variance = self.signal[rows], self.variance[rows]
         for feature in among:
             binned = self.features[feature]
@@ -104,24 +103,17 @@ class Search:
 
     def _interval(self, sums: np.ndarray) -> tuple[float, Condition]:
         """The best run of bins, with or without the missing values."""
-        n_known = sums.shape[1] - 1
-        totals = np.zeros((2, n_known + 1))
-        np.cumsum(sums[:, :-1], axis=1, out=totals[:, 1:])
-        spans = (totals[:, None, :] - totals[:, :, None])[:, None]
-        ends = np.arange(n_known + 1)
-        costs = _BOUND_COST * (1.0 * (ends > 0)[:, None] + (ends < n_known))[None]
-        costs[0, 0, -1] = _BOUND_COST  # "is not missing"
-        if sums[1, -1] > 0:
-            spans = np.concatenate([spans, spans + sums[:, -1, None, None, None]], axis=1)
-            costs = np.concatenate([costs, costs + _BOUND_COST / 2])
-            costs[1, 0, 0] = _BOUND_COST  # "is missing"
-        is_run = ends[:, None] < ends
-        is_run[0, 0] = True
-        worths = np.where(is_run, self._z_squared(*spans) - costs, -np.inf)
-        best = np.unravel_index(worths.argmax(), worths.shape)
-        with_missing, start, stop = best
-        allowed = (ends >= start) & (ends < stop)
-        allowed[-1] = with_missing
+        starts, stops, with_missing, costs = _runs(sums.shape[1] - 1, bool(sums[1, -1] > 0))
+        # Totals up to each bin, and then the same again with the missing values in them.
+        totals = np.zeros((2, 2, sums.shape[1]))
+        np.cumsum(sums[:, :-1], axis=1, out=totals[:, 0, 1:])
+        totals[:, 1] = totals[:, 0] + sums[:, -1:]
+        totals = totals.reshape(2, -1)
+        spans = totals.take(stops + with_missing * sums.shape[1], 1) - totals.take(starts, 1)
+        worths = self._z_squared(*spans) - costs
+        best = worths.argmax()
+        allowed = np.zeros(sums.shape[1], dtype=bool)
+        allowed[starts[best] : stops[best]], allowed[-1] = True, with_missing[best]
         return worths[best], Condition(allowed, costs[best])
 
     def _levels(self, sums: np.ndarray) -> tuple[float, Condition]:
@@ -130,7 +122,7 @@ class Search:
         order = np.argsort(-sums[0] / (sums[1] + self.prior), kind="stable")
         sizes = np.arange(1, n_levels + 1)
         named = np.minimum(sizes, n_levels - sizes)
-        costs = _BOUND_COST + (named - 1).clip(0) * np.log(n_levels)
+        costs = _BOUND_COST + (named - 1).clip(0) * 2 * np.log(n_levels)
         worths = self._z_squared(*np.cumsum(sums[:, order], axis=1)) - costs
         best = np.where(named <= MOST_LEVELS, worths, -np.inf).argmax()
         allowed = np.zeros(n_levels, dtype=bool)
@@ -139,12 +131,10 @@ class Search:
 
     def _best_quadrant(self) -> Box:
         """A start for an interaction, which neither feature shows on its own."""
-        rows = self.rows[: _PAIR_CELLS // len(self.features)]
-        lower = [_lower_half(binned, rows) for binned in self.features]
-        is_low = np.array(
-            [h.take(b.codes[rows]) for h, b in zip(lower, self.features, strict=True)]
-        )
-        flags = is_low.astype(np.float32)
+        rows = slice(_PAIR_CELLS // len(self.features))
+        lower = [_lower_half(binned) for binned in self.features]
+        pairs = zip(lower, self.features, strict=True)
+        flags = np.array([half.take(binned.codes[rows]) for half, binned in pairs], np.float32)
         sums = []
         for terms in (self.signal[rows], self.variance[rows]):
             both = (flags * terms.astype(np.float32)) @ flags.T
@@ -162,14 +152,30 @@ class Search:
         return self._refitted({second: condition}, first)
 
     def _worth(self, box: Box) -> float:
-        rows = inside(self.features, box, self.rows)
+        rows = inside(self.features, box)
         z_squared = self._z_squared(self.signal[rows].sum(), self.variance[rows].sum())
+        z_squared *= _FEATURE_DISCOUNT ** len(box)
         return float(z_squared - sum(condition.cost for condition in box.values()))
 
     def _z_squared(self, signal: np.ndarray, variance: np.ndarray) -> np.ndarray:
         return np.maximum(signal, 0) ** 2 / (np.abs(variance) + self.prior)
 
 
-def _lower_half(binned: Binned, rows: np.ndarray) -> np.ndarray:
-    counts = np.cumsum(np.bincount(binned.codes[rows], minlength=binned.n_bins))
-    return np.arange(binned.n_bins) <= np.abs(counts - len(rows) / 2).argmin()
+def _lower_half(binned: Binned) -> np.ndarray:
+    counts = np.cumsum(np.bincount(binned.codes, minlength=binned.n_bins))
+    return np.arange(binned.n_bins) <= np.abs(counts - len(binned.codes) / 2).argmin()
+
+
+@cache
+def _runs(n_known: int, has_missing: bool) -> tuple[np.ndarray, ...]:
+    """Every run of bins: its start, its stop, whether the missing values join it, and its cost."""
+    starts, stops = np.triu_indices(n_known + 1, k=1)
+    costs = _BOUND_COST * np.maximum(1.0 * (starts > 0) + (stops < n_known), 1)
+    if not has_missing:
+        return starts, stops, np.zeros_like(starts), costs
+    return (  # the last is the missing values alone
+        np.r_[starts, starts, 0],
+        np.r_[stops, stops, 0],
+        np.repeat([0, 1], [len(starts), len(starts) + 1]),
+        np.r_[costs, costs + _BOUND_COST / 2, _BOUND_COST],
+    )

@@ -60,22 +60,29 @@ def _cover(
     signs: tuple[int, ...],
     most: int,
 ) -> list[Box]:
-    """The best box, then the best among the rows outside it, and so on."""
+    """The best box, then the best once its mean is taken out, and so on.
+
+    It is taken out for its own sign alone, so that a box of the other sign still avoids its rows.
+    """
+    signals = {sign: sign * signal for sign in signs}
+    bests: dict[int, tuple[float, Box]] = {}
     boxes: list[Box] = []
-    rows = np.arange(len(signal))
-    while len(boxes) < most and len(rows):
-        searches = (Search.of(binning.binned, s * signal * weights, variance, rows) for s in signs)
-        worth, box = max((search.best() for search in searches), key=lambda pair: pair[0])
-        if worth < _WORTH_TESTING or not (box or all(boxes)):  # all rows are proposed once
-            break
-        boxes.append(box)
+    while len(boxes) < most:
+        for sign in signs:
+            if sign not in bests:
+                bests[sign] = Search(binning.binned, signals[sign] * weights, variance).best()
+        sign = max(signs, key=lambda sign: bests[sign][0])
+        worth, box = bests.pop(sign)
+        if worth >= _WORTH_TESTING:
+            boxes.append(box)
         if worth < _WORTH_GOING_ON:
             break
-        if box:
-            rows = np.setdiff1d(rows, inside(binning.binned, box, rows), assume_unique=True)
-        else:  # the whole model is off, so look for what stands out from that
-            signal = signal - np.average(signal[rows], weights=weights[rows])
+        _center(signals[sign], weights, inside(binning.binned, box))
     return boxes
+
+
+def _center(values: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> None:
+    values[rows] -= np.average(values[rows], weights=weights[rows])
 
 
 def _excess_beyond_bias(
@@ -84,6 +91,5 @@ def _excess_beyond_bias(
     """Squared residuals less their mean, once each biased box has had its own mean taken out."""
     residuals = residuals.copy()
     for box in biased:
-        rows = inside(binning.binned, box, np.arange(len(residuals)))
-        residuals[rows] -= np.average(residuals[rows], weights=weights[rows])
+        _center(residuals, weights, inside(binning.binned, box))
     return residuals**2 - np.average(residuals**2, weights=weights)

@@ -18,7 +18,7 @@ SIZES = np.array([5, 10, 20, 40, 80, 160, 320, 640, 1280])
 
 _FEWEST_ROWS = 5
 _HIGH_RATIO, _SURE_RATIO = 1.5, 1.2
-_NEW_SHARE = 0.5
+_MOST_OVERLAP = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,24 +31,28 @@ class Judge:
     confidence: float
 
     def confirmed(self, candidates: Sequence[Candidate]) -> list[Spot]:
-        """For one output, in the search's order. A spot must also hold where no earlier one does."""
+        """For one output, in the search's order.
+
+        A spot must add to the earlier ones: it is not much the same rows as any, and is clearly
+        worse than they already say of its rows.
+        """
         spots: list[Spot] = []
-        is_new, overall = np.ones(len(self.data), dtype=bool), None
+        regions: list[np.ndarray] = []
+        known_bias, known_ratio = np.zeros(len(self.data)), np.ones(len(self.data))
         for candidate in candidates:
             holds = candidate.rule.holds(self.data.schema.features, self.data.values)
             spot = self._spot(candidate, holds)
-            if spot is None or (holds & is_new).sum() < _NEW_SHARE * spot.n_rows:
+            if spot is None or any(_overlap(holds, other) >= _MOST_OVERLAP for other in regions):
                 continue
-            own = spot if is_new[holds].all() else self._spot(candidate, holds & is_new)
-            if own is None or (spot.is_about_bias and own.bias * spot.bias < 0):
-                continue
-            if spot.is_about_bias and overall and spot.bias_low < overall.bias < spot.bias_high:
-                continue
-            spots.append(spot)
-            if candidate.rule.conditions:
-                is_new &= ~holds
+            if spot.is_about_bias:
+                least = min(abs(spot.bias_low), abs(spot.bias_high))
+                adds = least > _HIGH_RATIO * np.sign(spot.bias) * known_bias[holds].mean()
             else:
-                overall = spot
+                adds = spot.error_ratio >= _HIGH_RATIO * known_ratio[holds].mean()
+            if adds:
+                spots.append(spot)
+                regions.append(holds)
+                known_bias[holds], known_ratio[holds] = spot.bias, max(spot.error_ratio, 1)
         return spots
 
     def _spot(self, candidate: Candidate, holds: np.ndarray) -> Spot | None:
@@ -90,3 +94,8 @@ class Judge:
     def _sums(self, holds: np.ndarray, output: int) -> Sums:
         rows = np.flatnonzero(holds & self.is_tested)
         return Sums(*self.evidence.sums(rows[None], np.array([len(rows)]))[:, 0, output])
+
+
+def _overlap(first: np.ndarray, second: np.ndarray) -> float:
+    """Jaccard's index."""
+    return (first & second).sum() / (first | second).sum()

@@ -78,7 +78,8 @@ class WeakSpots(Result):
 
         results = self._together(others)
         spots = stacked({k: r._noted(k if others else "") for k, r in results.items()})
-        title = "; ".join(result._finding(label) for label, result in results.items())
+        counts = (f"{k} has {counted(len(r.spots), 'weak spot')}" for k, r in results.items())
+        title = "; ".join(counts) if others else self._finding()
         notes = [
             f"Lines are {number(100 * self.confidence, 4)}% intervals, from rows that the search "
             "did not see. Right of zero, the model predicts too little."
@@ -111,8 +112,8 @@ class WeakSpots(Result):
         ]
         return frame.assign(note=[f"({', '.join(filter(None, note))})" for note in notes])
 
-    def _finding(self, label: str | None = None) -> str:
-        label = label or self.about.model
+    def _finding(self) -> str:
+        label = self.about.model
         if not self.spots:
             return f"No weak spot of {label} was confirmed"
         rule = self.spots[0].rule

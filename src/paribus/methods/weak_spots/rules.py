@@ -26,6 +26,8 @@ class Range:
 
     def holds(self, feature: Feature, values: np.ndarray) -> np.ndarray:
         holds = np.full(len(values), self.has_known)
+        if self._is_one_value(feature):
+            holds &= values == self.high
         if self.low is not None:
             holds &= values > feature.stored(np.array(self.low))
         if self.high is not None:
@@ -38,9 +40,16 @@ class Range:
             for sign, bound in ((">", self.low), ("<=", self.high))
             if bound is not None
         )
+        if self._is_one_value(feature):
+            bounds = f"{feature.name} = {bounds.rpartition(' ')[2]}"
         if not bounds:
             return f"{feature.name} is {'missing' if self.has_missing else 'not missing'}"
         return f"({bounds} or {feature.name} is missing)" if self.has_missing else bounds
+
+    def _is_one_value(self, feature: Feature) -> bool:
+        """Among whole numbers, `x > 1 and x <= 2` reads better as `x = 2`."""
+        is_whole = feature.step == 1 and self.high is not None and self.high % 1 == 0
+        return is_whole and self.low is not None and self.low + 1 == self.high
 
 
 @dataclass(frozen=True)
