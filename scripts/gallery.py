@@ -109,7 +109,7 @@ def draw(folder, stress=False):
     parts = [INTRODUCTION]
     for title, code in CHARTS.items():
         file = title.lower().replace(" ", "-") + ".png"
-        eval(code, names).save(folder / file, scale_factor=1.25)
+        eval(code, names).save(folder / file, scale_factor=1)
         parts.append(f"## {title}\n\n`{code}`\n\n![{title}]({folder.name}/{file})\n")
     return "\n".join(parts)
 

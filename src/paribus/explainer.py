@@ -1,30 +1,36 @@
 """The public class. Each of its methods reads the arguments and calls one module of `methods`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from paribus.blocks import Runner
 from paribus.context import Context
 from paribus.data.table import Table
-
-if TYPE_CHECKING:
-    from paribus.methods.advice import Advice
-    from paribus.methods.break_down import BreakDown
-    from paribus.methods.dependence import Dependence
-    from paribus.methods.fidelity import LocalFidelity
-    from paribus.methods.importance import Importance
-    from paribus.methods.interactions import Interactions
-    from paribus.methods.neighbors import Neighbors
-    from paribus.methods.performance import Performance
-    from paribus.methods.shapley import Shapley
-    from paribus.methods.stability import LocalStability
-    from paribus.methods.weak_spots import WeakSpots
-    from paribus.methods.what_if import WhatIf
-    from paribus.methods.what_if_2d import WhatIf2D
-    from paribus.report import Report
+from paribus.engines.choice import PREFERENCES, Engines
+from paribus.engines.folds import read_splits
+from paribus.errors import InputError, check_callable, check_choice
+from paribus.methods.advice import Advice, advise
+from paribus.methods.break_down import BreakDown, break_down
+from paribus.methods.dependence import (
+    Dependence,
+    accumulated_dependence,
+    local_dependence,
+    partial_dependence,
+)
+from paribus.methods.fidelity import LocalFidelity, local_fidelity
+from paribus.methods.grid_request import GridRequest
+from paribus.methods.importance import Importance, permutation_importance
+from paribus.methods.interactions import Interactions, interactions
+from paribus.methods.neighbors import Neighbors, neighbors
+from paribus.methods.performance import Performance, performance
+from paribus.methods.shapley import Shapley, shapley
+from paribus.methods.stability import LocalStability, local_stability
+from paribus.methods.weak_spots import WeakSpots, weak_spots
+from paribus.methods.what_if import WhatIf, what_if
+from paribus.methods.what_if_2d import WhatIf2D, what_if_2d
+from paribus.report import Report, model_report, row_report
 
 Features = str | Sequence[str] | None
 Grid = str | Mapping[str, Any]
@@ -102,12 +108,8 @@ class Explainer:
         n_jobs: int | None = None,
         progress: bool | None = None,
     ) -> None:
-        from paribus.blocks import Runner
         from paribus.data.reading import read_data
         from paribus.data.vectors import read_vector, read_weights
-        from paribus.engines.choice import PREFERENCES, Engines
-        from paribus.engines.folds import read_splits
-        from paribus.errors import InputError, check_callable, check_choice
         from paribus.models.outcome import read_outcome
         from paribus.models.reading import default_label, read_model
 
@@ -170,8 +172,6 @@ class Explainer:
         `metric` is `"weighted_gower"`, `"gower"`, `"euclidean"`, `"manhattan"`, `"chebyshev"`,
         `"cosine"`, `"mahalanobis"`, a `Gower`, a `Minkowski` or a function.
         """
-        from paribus.methods.neighbors import neighbors
-
         return neighbors(self._context, self._rows(rows), n_neighbors, metric)
 
     def local_fidelity(
@@ -188,8 +188,6 @@ class Explainer:
         Without `rows`, every row of `data` is judged, each left out of its own neighbors.
         `tolerance` is the largest bias that still counts as a fit, in the outcome's units.
         """
-        from paribus.methods.fidelity import local_fidelity
-
         table = None if rows is None else self._rows(rows)
         return local_fidelity(self._context, table, n_neighbors, metric, confidence, tolerance)
 
@@ -205,9 +203,6 @@ class Explainer:
         scale: str = "response",
     ) -> LocalStability:
         """Are the what-if profiles of a row and its neighbors close, and parallel?"""
-        from paribus.methods.grid_request import GridRequest
-        from paribus.methods.stability import local_stability
-
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
         return local_stability(self._context, rows, request, n_neighbors, metric)
 
@@ -221,9 +216,6 @@ class Explainer:
         scale: str = "response",
     ) -> WhatIf:
         """The prediction as one feature at a time changes and all the others stay."""
-        from paribus.methods.grid_request import GridRequest
-        from paribus.methods.what_if import what_if
-
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
         return what_if(self._context, rows, request)
 
@@ -237,9 +229,6 @@ class Explainer:
         scale: str = "response",
     ) -> WhatIf2D:
         """The prediction for one row as two features change together."""
-        from paribus.methods.grid_request import GridRequest
-        from paribus.methods.what_if_2d import what_if_2d
-
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
         return what_if_2d(self._context, row, request)
 
@@ -253,9 +242,6 @@ class Explainer:
         scale: str = "response",
     ) -> Dependence:
         """The mean what-if profile of all the rows, or of each group of the feature `by`."""
-        from paribus.methods.dependence import partial_dependence
-        from paribus.methods.grid_request import GridRequest
-
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
         return partial_dependence(self._context, request, by)
 
@@ -269,9 +255,6 @@ class Explainer:
         scale: str = "response",
     ) -> Dependence:
         """A feature's effect from small changes only, which suits correlated features."""
-        from paribus.methods.dependence import accumulated_dependence
-        from paribus.methods.grid_request import GridRequest
-
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
         return accumulated_dependence(self._context, request, by)
 
@@ -285,9 +268,6 @@ class Explainer:
         scale: str = "response",
     ) -> Dependence:
         """The mean profile of the rows whose own value is near each grid point."""
-        from paribus.methods.dependence import local_dependence
-        from paribus.methods.grid_request import GridRequest
-
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
         return local_dependence(self._context, request, by)
 
@@ -300,8 +280,6 @@ class Explainer:
         random_state: int | None = 0,
     ) -> Interactions:
         """Friedman's H² for each pair of features, on a sample of at most `max_rows` rows."""
-        from paribus.methods.interactions import interactions
-
         return interactions(self._context, self._features(features), scale, max_rows, random_state)
 
     def permutation_importance(
@@ -318,8 +296,6 @@ class Explainer:
         `scoring` is a scikit-learn name, a callable, or a list or dict of those; by default R², or
         AUC for a classifier. `conditional` shuffles among rows alike in the other features.
         """
-        from paribus.methods.importance import permutation_importance
-
         return permutation_importance(
             self._context, scoring, n_repeats, groups, conditional, random_state
         )
@@ -333,8 +309,6 @@ class Explainer:
         scale: str = "response",
     ) -> BreakDown:
         """From the mean prediction to the row's, by fixing one feature, or pair, at a time."""
-        from paribus.methods.break_down import break_down
-
         return break_down(self._context, self._rows(rows), order, interactions, scale)
 
     def shapley(
@@ -346,8 +320,6 @@ class Explainer:
         random_state: int | None = 0,
     ) -> Shapley:
         """Interventional Shapley values, against all of `data` unless a background is given."""
-        from paribus.methods.shapley import shapley
-
         return shapley(self._context, self._rows(rows), background, scale, random_state)
 
     def advise(
@@ -359,7 +331,7 @@ class Explainer:
         at_most: float | None = None,
         max_changes: int = 3,
         n_options: int = 3,
-        compare_with: Sequence[Explainer] = (),
+        compare_with: Sequence["Explainer"] = (),
         random_state: int | None = 0,
     ) -> Advice:
         """The cheapest few sets of changes that bring the prediction to a goal.
@@ -368,8 +340,6 @@ class Explainer:
         `(low, high)` tuple or a list of allowed values. The advice also holds for the model of
         each explainer in `compare_with`.
         """
-        from paribus.methods.advice import advise
-
         others = _contexts(compare_with)
         return advise(
             self._context, self._row(row), vary, at_least, at_most,
@@ -378,14 +348,10 @@ class Explainer:
 
     def weak_spots(self, *, confidence: float = 0.95, random_state: int | None = 0) -> WeakSpots:
         """Short rules for the regions where the model is biased or unusually noisy."""
-        from paribus.methods.weak_spots import weak_spots
-
         return weak_spots(self._context, confidence, random_state)
 
     def performance(self) -> Performance:
         """The usual scores, each with a 95% interval."""
-        from paribus.methods.performance import performance
-
         return performance(self._context)
 
     def report(
@@ -394,12 +360,9 @@ class Explainer:
         *,
         features: Features = None,
         advice: Advice | None = None,
-        compare_with: Sequence[Explainer] = (),
+        compare_with: Sequence["Explainer"] = (),
     ) -> Report:
         """One offline page on a row or, without one, on the model as a whole."""
-        from paribus.errors import InputError
-        from paribus.report import model_report, row_report
-
         contexts = [self._context, *_contexts(compare_with)]
         shown = None if features is None else self._features(features)
         if row is not None:
@@ -423,8 +386,6 @@ class Explainer:
 
 
 def _contexts(compare_with: Any) -> list[Context]:
-    from paribus.errors import InputError
-
     others = compare_with if isinstance(compare_with, list | tuple) else [compare_with]
     for other in others:
         if not isinstance(other, Explainer):

@@ -15,8 +15,8 @@ from paribus.data.libraries import Labels
 from paribus.engines.interface import Change, Engine, Job
 from paribus.errors import InputError, check_count, check_seed
 from paribus.methods.panels import omitted, shown_features
-from paribus.methods.result import About, Columns, Result, axes_of, stacked
-from paribus.text import counted, number
+from paribus.methods.result import About, Columns, Result, axes_of, distinct_labels, stacked
+from paribus.text import counted, number, shortened
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -74,7 +74,8 @@ class Interactions(Result):
         )
 
     def _names(self) -> list[str]:
-        return [" × ".join(sorted(self.features[j] for j in pair)) for pair in self.pairs]
+        names = distinct_labels([shortened(name, 30) for name in self.features])
+        return [" × ".join(sorted(names[j] for j in pair)) for pair in self.pairs]
 
     def _finding(self) -> str:
         if not self.numerator.any():

@@ -53,7 +53,11 @@ class About:
             self.scale
         ]
         if output is None and len(self.outputs) > 1:
-            return f"{noun} of each {self.outcome or 'class'}"
+            return (
+                f"{noun} of each class of {self.outcome}"
+                if self.outcome
+                else f"{noun} of each class"
+            )
         label = self.outputs[output or 0]
         return f"{noun} of {self.outcome} = {label}" if self.outcome else f"{noun} of class {label}"
 

@@ -19,7 +19,7 @@ def ranked_bars(
         "height": {"step": 10 + 12 * len(models), "for": "position"},
         "mark": "bar",
         "encoding": {
-            "y": category("name", order),
+            "y": category("name", order, width=64),
             "yOffset": {"field": "model", "scale": {"domain": models}},
             "x": quantity("size", axis_title),
             "color": by_model(models),

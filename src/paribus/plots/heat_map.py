@@ -7,7 +7,7 @@ import pandas as pd
 
 from paribus.plots.figure import Figure, figure
 from paribus.plots.profiles import number_axis, on_axis
-from paribus.plots.theme import Spec, panel_title, tooltip
+from paribus.plots.theme import Spec, middle_cut, panel_title, tooltip
 from paribus.text import shortened
 
 _MAX_LEVELS = 25
@@ -51,10 +51,10 @@ def _view(cells: pd.DataFrame, x: Axis, y: Axis, size: int, quantity: str) -> Sp
     spans: Spec = {}
     middles: Spec = {}
     for side, axis in (("x", x), ("y", y)):
-        label = {"title": shortened(axis.name, size // 6)}
+        label: Spec = {"title": shortened(axis.name, size // 6)}
         if axis.kind == "category":
             data[side] = data[f"{side} value"] = cells[f"level_{side}"]
-            label |= {"labelAngle": -40 if side == "x" else 0, "labelLimit": 140}  # type: ignore[dict-item]
+            label |= {"labelAngle": -40 if side == "x" else 0, **middle_cut(28)}
             spans[side] = middles[side] = {
                 "field": side,
                 "type": "nominal",
@@ -90,11 +90,12 @@ def _view(cells: pd.DataFrame, x: Axis, y: Axis, size: int, quantity: str) -> Sp
         "layer": [
             {
                 # The stroke hides the hairlines between cells.
+                "transform": [{"calculate": "datum.prediction", "as": "edge"}],
                 "mark": {"type": "rect", "strokeWidth": 0.6, "aria": False},
                 "encoding": {
                     **spans,
                     "fill": color,
-                    "stroke": {**color, "legend": None},
+                    "stroke": {**color, "field": "edge", "legend": None},
                     "tooltip": tips,
                 },
             },

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.plots.theme import DOWN, GREY, INK, UP, Spec, panel_title, tooltip
+from paribus.plots.theme import DOWN, GREY, INK, UP, Spec, middle_cut, panel_title, tooltip
 from paribus.text import number, shortened
 
 MAX_LEVELS = 12
@@ -117,7 +117,7 @@ def _shown_levels(panel: Panel, lines: pd.DataFrame, marks: pd.DataFrame) -> tup
 
 def _level_axis(levels: list[str], width: int) -> Spec:
     is_crowded = max(map(len, levels)) * 6.5 > width / len(levels)
-    axis = {"title": None, "labelAngle": -40 if is_crowded else 0, "labelLimit": 110}
+    axis = {"title": None, "labelAngle": -40 if is_crowded else 0, **middle_cut(22)}
     return {"field": "x", "type": "nominal", "scale": {"domain": levels}, "axis": axis}
 
 

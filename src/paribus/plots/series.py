@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from paribus.plots.theme import FAINT, PALETTE, Spec, by_model
+from paribus.plots.theme import FAINT, PALETTE, Spec, by_model, middle_cut
 
 _DASHES = [[1, 0], [6, 3], [2, 2], [8, 3, 2, 3], [12, 4]]
 
@@ -44,7 +44,7 @@ def _color(values: pd.Series, title: str | None) -> Spec:
         color = {
             "type": "nominal",
             "scale": scale,
-            "legend": {"title": title, "columns": 4, "symbolLimit": 12},
+            "legend": {"title": title, "columns": 4, "symbolLimit": 12, **middle_cut(30)},
         }
     if color["legend"]:
         color["legend"] |= {"symbolOpacity": 1, "symbolStrokeWidth": 3, "symbolType": "stroke"}

@@ -62,7 +62,7 @@ def model_colors(labels: Sequence[str]) -> Spec:
 
 def by_model(labels: Sequence[str]) -> Spec:
     """The colour encoding for a `model` column, with a legend if there are several."""
-    legend = {"title": None, "columns": 4} if len(labels) > 1 else None
+    legend = {"title": None, "columns": 4, **middle_cut(36)} if len(labels) > 1 else None
     return {"field": "model", "type": "nominal", "scale": model_colors(labels), "legend": legend}
 
 
@@ -71,16 +71,24 @@ def quantity(field: str, title: str | None = None, **scale: Any) -> Spec:
     return {"field": field, "type": "quantitative", "axis": {"title": title}, "scale": scale}
 
 
-def category(field: str, order: Sequence[str] | None = None, title: str | None = None) -> Spec:
+def category(
+    field: str, order: Sequence[str] | None = None, title: str | None = None, width: int = 46
+) -> Spec:
     """An axis of names, in the given order or else that of the data."""
     scale = {} if order is None else {"domain": list(order)}
+    axis = {"title": title, **middle_cut(width)}
     return {
         "field": field,
         "type": "nominal",
         "sort": None,
         "scale": scale,
-        "axis": {"title": title},
+        "axis": axis,
     }
+
+
+def middle_cut(width: int) -> Spec:
+    """For an axis or legend: cut the middle out of long labels, as they often differ at the end."""
+    return {"labelExpr": f"truncate(datum.label, {width}, 'center')", "labelLimit": 0}
 
 
 def tooltip(*fields: str, numbers: Sequence[str] = ()) -> list[Spec]:

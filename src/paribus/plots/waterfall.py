@@ -58,7 +58,11 @@ def _bars(steps: Steps, max_features: int) -> pd.DataFrame:
             "effect": ["total", *("raises" if a > 0 else "lowers" for a in amounts), "total"],
             "amount": [number(path[0]), *texts, number(path[-1])],
         }
-    ).assign(label=lambda bars: bars["step"].map(lambda text: shortened(text, 46)))
+    ).assign(label=lambda bars: bars["step"].map(_label))
+
+
+def _label(step: str) -> str:
+    return " = ".join(shortened(part, 30) for part in step.split(" = "))
 
 
 def _runs(contributions: np.ndarray, max_features: int) -> list[np.ndarray]:

@@ -44,7 +44,7 @@ def shared_features(
 def decisions_section(
     contexts: Sequence[Context], row_predictions: Sequence[np.ndarray] = ()
 ) -> list[Section]:
-    """For classifiers: how often the first model decides otherwise than each other one, and where."""
+    """For classifiers: how often, and where, the first model decides otherwise than the rest."""
     own, *others = contexts
     if not others or not own.model.is_classifier:
         return []
@@ -119,7 +119,10 @@ def _how_often(own: Context, label: str, ours: np.ndarray, theirs: np.ndarray) -
         return sentence
     truth, weights = _decide(own.outcome.values), own.weights * differs
     right = [np.average(decisions == truth, weights=weights) for decisions in (ours, theirs)]
-    return f"{sentence} On those, {own.label} is right {right[0]:.0%} of the time, and {label} {right[1]:.0%}."
+    return (
+        f"{sentence} On those, {own.label} is right {right[0]:.0%} of the time, "
+        f"and {label} {right[1]:.0%}."
+    )
 
 
 def _places(own: Context, differs: np.ndarray) -> list[tuple[str, str, str]]:

@@ -61,7 +61,8 @@ def _lead(context: Context) -> str:
         else ""
     )
     return (
-        f"{context.label} gives the {about.quantity()} from {counted(len(context.data.schema), 'feature')}. "
+        f"{context.label} gives the {about.quantity()} from "
+        f"{counted(len(context.data.schema), 'feature')}. "
         f"It is examined here on {counted(len(context.data), 'row')}{mean}."
     )
 

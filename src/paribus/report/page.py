@@ -71,7 +71,8 @@ class Report:
 
     def _repr_html_(self) -> str:
         size = "width: 100%; height: 80vh; border: 0"
-        return f'<iframe sandbox="allow-scripts" style="{size}" srcdoc="{html.escape(self.html)}"></iframe>'
+        page = html.escape(self.html)
+        return f'<iframe sandbox="allow-scripts" style="{size}" srcdoc="{page}"></iframe>'
 
 
 def assemble(
@@ -112,7 +113,7 @@ def summaries(results: Sequence[Result]) -> list[str]:
 
 
 def _caption(section: Section, title: dict[str, list[str]]) -> str:
-    """A chart's subtitle as page text, which wraps to the screen, less what the section has said."""
+    """A chart's subtitle as page text, which wraps, less what the section has already said."""
     said = " ".join(section.paragraphs)
     sentences = re.split(r"(?<=\.) ", " ".join(title.get("subtitle", [])))
     return " ".join(sentence for sentence in sentences if sentence not in said)

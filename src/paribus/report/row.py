@@ -120,9 +120,9 @@ def _neighbors(result: Any, row: Table, leading: Sequence[str]) -> Section:
     shown = [*range(n_leading), *(n_leading + row.schema.position(name) for name in leading)]
     lines = table[: _NEIGHBORS + 1, shown]
     text = (
-        f"The row itself comes first, in bold, then its {len(lines) - 1} nearest neighbors, by their "
-        f"position in the data.{omitted(len(leading), len(row.schema), 'most influential', 'features')}"
-    )
+        f"The row itself comes first, in bold, then its {len(lines) - 1} nearest neighbors, "
+        "by their position in the data."
+    ) + omitted(len(leading), len(row.schema), "most influential", "features")
     return Section(
         "The rows most like it", [text], sheets=[Sheet(lines.columns, lines.rows(), True)]
     )
@@ -147,5 +147,5 @@ def _check_advice(advice: Advice | None, context: Context, prediction: np.ndarra
     if not np.isclose(advice.prediction, prediction, rtol=1e-4, atol=1e-6).any():
         raise InputError(
             f"advice starts from a prediction of {number(advice.prediction)}, and {context.label} "
-            f"gives this row {listing(map(number, prediction))}. Pass advice for this row and model."
+            f"gives this row {listing(map(number, prediction))}. Pass advice for this row."
         )
