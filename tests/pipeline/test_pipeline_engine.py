@@ -292,6 +292,18 @@ def test_values_just_prepared_are_not_prepared_again(problem, monkeypatch):
     np.testing.assert_allclose(ours.predict(rows[::-3]), expected, atol=1e-12)
 
 
+def test_a_loop_over_rows_soon_stops_calling_the_steps(problem, monkeypatch):
+    table, signal = problem
+    pipeline = one_hot_and_scale(SVR()).fit(table, signal)
+    ours, generic, rows = engines(pipeline, table.assign(whole=table.whole * 10))
+    changes = [Change.of(2, np.array([7.0, 33.0]))]
+    (expected,) = generic.vary(rows[10:], changes)
+    for row in range(10):
+        ours.predict(rows[[row]])
+    monkeypatch.setattr(pipeline[0], "transform", None)
+    np.testing.assert_allclose(ours.vary(rows[10:], changes)[0], expected, atol=1e-12)
+
+
 def test_two_categories_that_data_lacks_are_not_taken_for_each_other(problem):
     table, signal = problem
     pipeline = one_hot_and_scale(Ridge()).fit(table, signal)

@@ -1,7 +1,7 @@
 """Which of the final estimator's columns each feature owns, and what its values become there."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,7 +32,7 @@ class ColumnMap:
     library: str  # of what the final estimator receives: "numpy", "sparse", "pandas" or "polars"
     names: list[Any] | None  # its column names, if it is a frame
     dtype: type  # its precision
-    _recent: Recent = field(default_factory=Recent, repr=False)
+    recent: Recent
 
     @property
     def n_columns(self) -> int:
@@ -55,15 +55,12 @@ class ColumnMap:
         self, schema: Schema, values: Mapping[int, np.ndarray], as_sparse: bool = False
     ) -> dict[int, Any]:
         """For each feature's `(m,)` values, its `(m, its columns)`, as an array or as CSR."""
-        prepared = None if as_sparse else self._recent.find(schema, values)
-        if prepared is None:
-            prepared = self._transform(schema, values, as_sparse)
-            if not as_sparse:
-                self._recent.keep(schema, values, prepared)
-        return prepared
+        if as_sparse:
+            return self._transform(schema, values, as_sparse)
+        return dict(self.recent.prepared(schema, values, self._transform))
 
     def _transform(
-        self, schema: Schema, values: Mapping[int, np.ndarray], as_sparse: bool
+        self, schema: Schema, values: Mapping[int, np.ndarray], as_sparse: bool = False
     ) -> dict[int, Any]:
         """A call of the steps costs milliseconds, so all the features ride in the same rows."""
         n_rows = max(1, *map(len, values.values()))
@@ -113,7 +110,9 @@ def read_column_map(model: Model, data: Table) -> ColumnMap:
     except Exception as error:
         raise NotColumnwiseError(f"its steps raised {type(error).__name__}: {error}") from error
     names = list(output.columns) if library in ("pandas", "polars") else None
-    return ColumnMap(steps, replace(model, fitted=final), owners, rows[0], library, names, dtype)
+    recent = Recent(data, np.bincount(owners, minlength=len(data.schema)))
+    final_model = replace(model, fitted=final)
+    return ColumnMap(steps, final_model, owners, rows[0], library, names, dtype, recent)
 
 
 def checked_rows(data: Table) -> np.ndarray:
