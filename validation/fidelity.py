@@ -97,6 +97,7 @@ FLAWED = tuple(
     Case(f"{kind} {place}", model, noise, flaw=flaw)
     for place, flaw in {
         "in a corner": CORNER,
+        "in a corner, its edges included": Flaw(_corner, _corner),
         "in a corner, with a mild slope elsewhere": CORNER_AND_SLOPE,
         "in a diagonal wedge": WEDGE,
         "along a feature that it ignores": IGNORED,

@@ -61,19 +61,15 @@ class LeafSearch(Search):
             group = order[part]
             bounds = np.zeros((len(group), len(self.leaves)), dtype=np.int32)
             leaf_bounds(codes[group], self.lows, self.highs, mismatches, bounds)
-            visits = np.argsort(bounds.min(axis=0) + (bounds.sum(axis=0, dtype=np.int32) >> 6))
+            # Near leaves first, so that the limit tightens early.
+            visits = np.argsort(
+                bounds.min(axis=0) + bounds.sum(axis=0, dtype=np.int32) // (2 * _GROUP)
+            )
             found = np.empty((len(group), count + count // 3 + LEAF_ROWS + 8), dtype=np.int64)
             scan_leaves(
-                index,
-                queries[group],
-                codes[group],
-                own[group],
-                skips,
-                bounds,
-                visits,
-                count,
-                found,
-            )
+                index, queries[group], codes[group], own[group], skips,
+                bounds, visits, count, found,
+            )  # fmt: skip
             found.sort(axis=1)
             keys[group] = found[:, :count]
         return keys

@@ -124,7 +124,17 @@ def _pair_totals(
     indicators = np.empty((starts[-1], block.stop - block.start), dtype=np.float32)
     for groups, start, end in zip(coarse, starts, starts[1:], strict=False):
         indicators[start:end] = groups[block] == np.arange(end - start, dtype=np.uint8)[:, None]
-    return np.array([(indicators * term[block]) @ indicators.T for term in stacked])
+    residuals, *variances = stacked[:, block]
+    # A matrix times its own transpose takes half the work, but needs terms of one sign.
+    shortfall, excess = (_gram(indicators, sign * residuals) for sign in (-1, 1))
+    return np.array([excess - shortfall, *(_gram(indicators, term) for term in variances)])
+
+
+def _gram(indicators: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """The totals of the positive terms."""
+    rows = np.flatnonzero(terms > 0)
+    scaled = indicators.take(rows, axis=1) * np.sqrt(terms[rows])
+    return scaled @ scaled.T
 
 
 def _chi_square(totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
