@@ -1,5 +1,7 @@
 """The tree engine on the standard models. Permutation importance is in `importance.py`."""
 
+from functools import partial
+
 import dalex
 import numpy as np
 import pandas as pd
@@ -112,7 +114,8 @@ def against_generic(bench, name, task):
         if label.startswith("Break-down"):
             peer = dalex.Explainer(model, x, y, verbose=False)
             peers = {"dalex": lambda peer=peer: peer.predict_parts(x[:1]).result}
-            bench.compare(case, lambda t=table: t("auto"), peers, check=assert_same_steps, target=5)
+            check = partial(assert_same_steps, model, x)
+            bench.compare(case, lambda t=table: t("auto"), peers, check=check, target=5)
 
 
 def assert_same_numbers(ours, theirs):
@@ -123,9 +126,12 @@ def assert_same_numbers(ours, theirs):
     assert_allclose(ours[compared], theirs[compared], atol=1e-3)
 
 
-def assert_same_steps(ours, result):
-    theirs = result.set_index("variable_name").contribution[ours.feature]
-    assert_allclose(ours.contribution, theirs, atol=1e-3)
+def assert_same_steps(model, x, ours, result):
+    """dalex orders the steps in its own way, so they are compared in that order."""
+    order = result.variable_name[1:-1].tolist()
+    again = paribus.Explainer(model, x).break_down(x[:1], order=order).table
+    assert_allclose(again.cumulative, result.cumulative[1:-1], atol=1e-4)
+    assert_allclose(ours.cumulative.iloc[-1], result.cumulative.iloc[-1], atol=1e-4)
 
 
 def two_threads(bench, name):

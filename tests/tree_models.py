@@ -97,7 +97,12 @@ MODELS = {
     "histogram codes": (histogram(loss="poisson", categorical_features=[2]), GAPS, "positive"),
     "histogram classes": (histogram(sk.HistGradientBoostingClassifier), MIXED, "classes"),
     "lightgbm categories": (lightgbm(min_data_per_group=5), MIXED, "number"),
-    "lightgbm codes": (lightgbm(min_data_per_group=5, cat_smooth=1), GAPS, "number", {"categorical_feature": [2]}),
+    "lightgbm codes": (
+        lightgbm(min_data_per_group=5, cat_smooth=1),
+        GAPS,
+        "number",
+        {"categorical_feature": [2]},
+    ),
     "lightgbm binary": (lightgbm(LGBMClassifier, sigmoid=0.7), GAPS, "binary"),
     "lightgbm classes": (lightgbm(LGBMClassifier), MIXED, "classes"),
     "lightgbm one against all": (lightgbm(LGBMClassifier, objective="ova"), GAPS, "classes"),
@@ -105,27 +110,47 @@ MODELS = {
     "lightgbm zero missing": (lightgbm(zero_as_missing=True), GAPS, "number"),
     "lightgbm no missing": (lightgbm(use_missing=False), GAPS, "number"),
     "lightgbm dart": (lightgbm(boosting_type="dart", drop_rate=0.5), GAPS, "number"),
-    "lightgbm forest": (lightgbm(LGBMClassifier, boosting_type="rf", subsample=0.6, subsample_freq=1), GAPS, "binary"),
+    "lightgbm forest": (
+        lightgbm(LGBMClassifier, boosting_type="rf", subsample=0.6, subsample_freq=1),
+        GAPS,
+        "binary",
+    ),
     "lightgbm one leaf": (lightgbm(min_child_samples=1000), GAPS, "number"),
     "xgboost categories": (xgboost(max_cat_to_onehot=4), MIXED, "number"),
     "xgboost binary": (xgboost(XGBClassifier), GAPS, "binary"),
     "xgboost classes": (xgboost(XGBClassifier, objective="multi:softmax"), MIXED, "classes"),
-    "xgboost vectors": (xgboost(XGBClassifier, multi_strategy="multi_output_tree"), GAPS, "classes"),
+    "xgboost vectors": (
+        xgboost(XGBClassifier, multi_strategy="multi_output_tree"),
+        GAPS,
+        "classes",
+    ),
     "xgboost tweedie": (xgboost(objective="reg:tweedie"), GAPS, "positive"),
     "xgboost zero missing": (xgboost(missing=0), NUMBERS, "number"),
     "xgboost dart": (xgboost(booster="dart", rate_drop=0.5), GAPS, "number"),
-    "xgboost pruned": (xgboost(tree_method="exact", gamma=20, enable_categorical=False), GAPS, "number"),
+    "xgboost pruned": (
+        xgboost(tree_method="exact", gamma=20, enable_categorical=False),
+        GAPS,
+        "number",
+    ),
     "xgboost forest": (xgboost(XGBRFRegressor), GAPS, "number"),
     "catboost": (catboost(nan_mode="Max"), GAPS, "number"),
     "catboost poisson": (catboost(loss_function="Poisson"), GAPS, "positive"),
     "catboost binary": (catboost(CatBoostClassifier, grow_policy="Lossguide"), GAPS, "binary"),
     "catboost classes": (catboost(CatBoostClassifier), GAPS, "classes"),
-    "catboost one-hot": (catboost(cat_features=["colour", "grade"], one_hot_max_size=9), MIXED, "number"),
+    "catboost one-hot": (
+        catboost(cat_features=["colour", "grade"], one_hot_max_size=9),
+        MIXED,
+        "number",
+    ),
     "pipeline forest": (pipeline(seeded(sk.RandomForestRegressor)), MIXED, "number"),
     "pipeline sparse xgboost": (pipeline(xgboost(), sparse_threshold=1), MIXED, "number"),
-    "pipeline histogram": (pipeline(histogram(categorical_features=[0]), OrdinalEncoder()), MIXED, "number"),
+    "pipeline histogram": (
+        pipeline(histogram(categorical_features=[0]), OrdinalEncoder()),
+        MIXED,
+        "number",
+    ),
     "searched lightgbm": (GridSearchCV(lightgbm(), {"num_leaves": [4, 8]}, cv=2), MIXED, "number"),
-}  # fmt: skip
+}
 
 
 @cache

@@ -33,6 +33,7 @@ class Packs(NamedTuple):
     first_entry: np.ndarray  # (columns + 1,): the entries are sorted by column
     entries: np.ndarray  # ENTRY records
     entry_of: np.ndarray  # (packs, 1 + columns): at [pack, 1 + column], or -1
+    changed: np.ndarray  # likewise, that entry's `changed`, or 0
 
 
 ENTRY = np.dtype(
@@ -111,6 +112,8 @@ def _laid_out(packs: list[_Pack], n_columns: int) -> Packs:
     entries, columns = entries[order], columns[order]
     entry_of = np.full((len(packs), 1 + n_columns), -1, np.int32)
     entry_of[entries["pack"], 1 + columns] = np.arange(len(entries))
+    changed_of = np.zeros(entry_of.shape, np.int64)
+    changed_of[entries["pack"], 1 + columns] = entries["changed"]
     return Packs(
         cells,
         n_cells if n_rows > 1 else 0,
@@ -120,4 +123,5 @@ def _laid_out(packs: list[_Pack], n_columns: int) -> Packs:
         np.searchsorted(columns, np.arange(n_columns + 1)),
         entries,
         entry_of,
+        changed_of,
     )

@@ -8,10 +8,9 @@ from paribus.blocks import row_blocks
 from paribus.trees.ensemble import Ensemble
 from paribus.trees.packs import MOST_LANES, WIDTH, Points, is_short, pack_in_masks, pack_whole
 
-# Rows go through each tree a tile at a time: enough of them to keep the processor busy, and few
-# enough that their sums stay in its cache.
+# Rows go through each tree a tile at a time: enough of them to be worth fetching the tree for, and
+# few enough that their sums stay in the cache.
 _TILE_SUMS = 65_536
-_DETOUR_ROWS = (16, 128)
 _MOVED_ROWS = (512, 2048)
 _MOST_LEAVES_FOR_MOVES = 128
 _MOST_POINTS_FOR_MOVES = 256
@@ -64,7 +63,7 @@ def _by_detours(
     packs = pack_in_masks(changes, rows.shape[1])
     per_row = ensemble.n_sums * int(packs.first_point[-1])
     own, shifts = np.zeros((len(rows), ensemble.n_sums)), np.zeros(len(rows) * per_row + WIDTH)
-    for tile in _tiles(len(rows), per_row, _DETOUR_ROWS):
+    for tile in _tiles(len(rows), per_row, _detour_rows(ensemble)):
         out = shifts[tile.start * per_row :]
         add_detours(ensemble.trees, rows[tile], packs, tile.start, own[tile], out)
     return own, shifts[:-WIDTH].reshape(*own.shape, packs.first_point[-1])
@@ -86,6 +85,11 @@ def _by_moves(
         owns.append(own[:, :n_rows].T)
         shifts.append(shift[:, :, :n_rows].transpose(2, 0, 1))
     return np.concatenate(owns), np.concatenate(shifts)
+
+
+def _detour_rows(ensemble: Ensemble) -> tuple[int, int]:
+    most = int(np.clip(ensemble.mean_leaves, 128, 2048))
+    return most // 8, most
 
 
 def _tiles(n_rows: int, sums_per_row: int, limits: tuple[int, int]) -> list[slice]:

@@ -22,8 +22,8 @@ def find_steps(
     ensemble: Ensemble, columns: Columns, data: Table, feature: int
 ) -> np.ndarray | None:
     """As `Engine.steps`. None if the model refuses the values that have to be tried."""
-    own = np.flatnonzero((columns.owners == feature) & ensemble.is_used)
-    if not len(own):
+    own = np.flatnonzero((columns.owners == feature) & ensemble.is_used).tolist()
+    if not own:
         return np.empty(0)
     cuts = {column: _cuts(ensemble, column) for column in own}
 

@@ -107,13 +107,14 @@ def _step(
 
     Returns how many are now `moving`, among the `forks`, and `ended`.
     """
-    nodes, sets, entry_of = trees.nodes, trees.sets, packs.entry_of
+    nodes, sets, changed = trees.nodes, trees.sets, packs.changed
     n_kept = n_forks = n_ended = 0
     for i in range(len(moving)):
         detour = moving[i]
         node = nodes[detour["node"]]
         column = node["column"]
-        is_leaf, is_fork = column == LEAF, entry_of[detour["pack"], index(column + 1)] >= 0
+        is_leaf = column == LEAF
+        is_fork = changed[detour["pack"], index(column + 1)] & detour["lanes"] != 0
         right = goes_right(node, rows[detour["row"], index(column + is_leaf)], sets)
         ended[index(n_ended)] = forks[index(n_forks)] = moving[index(n_kept)] = detour
         moving[index(n_kept)]["node"] = node["children"][index(right)]
@@ -132,7 +133,7 @@ def _fork(
     forks: np.ndarray,
     moving: np.ndarray,
 ) -> int:
-    """Send each lane of the `forks` its own way, into `moving`. Returns how many detours that is."""
+    """Send each lane of the `forks` its own way, into `moving`. Returns how many go there."""
     nodes, sets, entries, entry_of = trees.nodes, trees.sets, packs.entries, packs.entry_of
     n_moving = 0
     for i in range(len(forks)):

@@ -115,7 +115,8 @@ class CatBoost(Reader):
     def _splits(self, found: list[Json]) -> tuple[np.ndarray, np.ndarray]:
         """A node for each split and a leaf after the last, and the sets of one-hot splits."""
         floats, categoricals = self._features("float"), self._features("categorical")
-        records, categories = [], []
+        records = []
+        categories: list[int] = []
         for split in found:
             if split["split_type"] == "FloatFeature":
                 feature = floats[split["float_feature_index"]]
