@@ -8,8 +8,8 @@ from validation.worlds import WORLDS, World
 
 
 def claims(quick: bool) -> list[Claim]:
-    n_null, n_planted = (10, 5) if quick else (100, 40)
-    # Ten runs cannot show a share of 7%, so the quick version only catches a gross fault.
+    n_null, n_planted = (8, 5) if quick else (150, 50)
+    # A few runs cannot show a share of 7%, so the quick version only catches a gross fault.
     most, least = (0.3, 0.6) if quick else (0.07, 0.9)
     return [
         Claim("Any weak spot is reported", case, _share(run, n_null), most=most, n_runs=n_null)
@@ -62,14 +62,18 @@ def _normal(rng: np.random.Generator, n_rows: int) -> np.ndarray:
 
 def _planted(kind: str, region_of):
     def run(world: World, rng: np.random.Generator) -> bool:
-        table = world.draw(rng, 5000)
-        region, noise = region_of(world, table, rng), rng.normal(size=5000)
-        if kind == "risk":
+        n_rows = 10_000 if kind == "rare" else 5000
+        table = world.draw(rng, n_rows)
+        region, noise = region_of(world, table, rng), rng.normal(size=n_rows)
+        if kind == "rare":
+            model = world.rare_risk
+            y = 1 * (rng.random(n_rows) < model(table) + 0.15 * region)
+        elif kind == "risk":
 
             def model(rows):
                 return 0.6 * world.risk(rows)
 
-            y = 1 * (rng.random(5000) < model(table) + 0.3 * region)
+            y = 1 * (rng.random(n_rows) < model(table) + 0.3 * region)
         else:
             model = world.signal
             y = model(table) + (
@@ -110,5 +114,6 @@ _PLANTED = {
     "Regression off by 0.7 standard deviations in a corner": _planted("bias", _corner),
     "The same for two levels and a missing value": _planted("bias", _level_and_gap),
     "Classifier off by 0.3 in a corner": _planted("risk", _corner),
+    "2% events, off by 0.15 in a corner": _planted("rare", _corner),
     "Three times the noise in a corner": _planted("noise", _corner),
 }

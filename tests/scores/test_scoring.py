@@ -86,7 +86,7 @@ def test_influence_is_the_slope_of_the_score_along_a_row_s_weight(kind, name):
     [
         ("numbers", "neg_max_error"),
         ("numbers", "neg_mean_poisson_deviance"),
-        ("two", "matthews_corrcoef"),
+        ("two", "adjusted_rand_score"),
         ("three", "roc_auc_ovo"),
         ("three", "f1_micro"),
         ("three", "top_k_accuracy"),

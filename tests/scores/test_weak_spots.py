@@ -207,3 +207,15 @@ def test_a_range_of_one_whole_number_reads_as_that_number():
         True,
         False,
     ]
+
+
+def test_a_chance_cluster_of_rare_events_does_not_outshine_a_real_region():
+    n_found = 0
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        x = rng.random((10_000, 12))
+        region = (x[:, 0] > 0.7) & (x[:, 1] < 0.35)
+        y = 1 * (rng.random(len(x)) < 0.02 + 0.1 * region)
+        holds = spots_of(y, x, model=lambda rows: zero(rows) + 0.02).contains(x)
+        n_found += any(overlap(column, region) > 0.7 for column in holds.T)
+    assert n_found >= 5

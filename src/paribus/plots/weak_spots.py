@@ -33,7 +33,7 @@ def weak_spots_chart(
         {"mark": dot, "encoding": shared | {"y": y, "x": quantity("bias", bias_title)}},
     ]
     ratio = {"y": y | {"axis": None}, "x": quantity("error_ratio", "Error, times the expected")}
-    ratio["x"]["axis"]["tickCount"] = 4
+    ratio["x"]["axis"]["tickCount"] = 3
     size = {"data": spots, "height": {"step": 14 + 15 * max(map(len, lines))}}
     panels = [
         size | {"width": 300, "layer": [*bias, _guide(0)]},

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from paribus.stats.truth import Scored, Truth
+from paribus.stats.truth import ROUNDING, Scored, Truth
 
 Shares = np.ndarray  # the last axis is the class
 OfShares = Callable[[Shares, Shares, Shares], np.ndarray]
@@ -47,6 +47,13 @@ def accuracy(hits: Shares, actual: Shares, given: Shares) -> np.ndarray:
 
 def balanced_accuracy(hits: Shares, actual: Shares, given: Shares) -> np.ndarray:
     return np.mean(_ratio(hits, actual), axis=-1, where=actual.real > 0)
+
+
+def matthews(hits: Shares, actual: Shares, given: Shares) -> np.ndarray:
+    total = actual.sum(axis=-1)
+    agreement = hits.sum(axis=-1) * total - (actual * given).sum(axis=-1)
+    spreads = (total**2 - (actual**2).sum(axis=-1)) * (total**2 - (given**2).sum(axis=-1))
+    return _ratio(agreement, np.sqrt(np.where(spreads.real > ROUNDING, spreads, 0)))
 
 
 def precision(hits: Shares, actual: Shares, given: Shares) -> np.ndarray:

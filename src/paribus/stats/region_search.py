@@ -16,6 +16,7 @@ MOST_FEATURES, MOST_LEVELS = 3, 10
 _BOUND_COST = 6.0
 _FEATURE_DISCOUNT = 0.95  # with many rows, any trifle would pay a fixed cost
 _PRIOR_ROWS = 5  # this many rows of no signal join every box, which keeps tiny ones out
+_NO_SKEW = 1e-3
 _STARTS, _ROUNDS = 3, 4
 _PAIR_CELLS = 4_000_000
 
@@ -55,6 +56,13 @@ class Search:
     @cached_property
     def prior(self) -> float:
         return _PRIOR_ROWS * float(self.variance.mean())
+
+    @cached_property
+    def jump(self) -> float:
+        """The size of the events whose count would be as skewed as a sum of the signal."""
+        centered = self.signal - self.signal.mean()
+        skewed = float(np.sum(centered**2 * centered) / self.variance.sum())
+        return max(skewed, _NO_SKEW * float(self.variance.mean()) ** 0.5)
 
     def best(self) -> tuple[float, Box]:
         """The best box found and its worth. The empty box stands for all the rows."""
@@ -108,8 +116,8 @@ class Search:
         totals = np.zeros((2, 2, sums.shape[1]))
         np.cumsum(sums[:, :-1], axis=1, out=totals[:, 0, 1:])
         totals[:, 1] = totals[:, 0] + sums[:, -1:]
-        totals = totals.reshape(2, -1)
-        spans = totals.take(stops + with_missing * sums.shape[1], 1) - totals.take(starts, 1)
+        flat = totals.reshape(2, -1)
+        spans = flat.take(stops + with_missing * sums.shape[1], 1) - flat.take(starts, 1)
         worths = self._z_squared(*spans) - costs
         best = worths.argmax()
         allowed = np.zeros(sums.shape[1], dtype=bool)
@@ -158,7 +166,13 @@ class Search:
         return float(z_squared - sum(condition.cost for condition in box.values()))
 
     def _z_squared(self, signal: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        return np.maximum(signal, 0) ** 2 / (np.abs(variance) + self.prior)
+        """Discounted for skew by Bennett's bound, which is Poisson's deviance for rare events.
+
+        Without that, a few events that lie close together outweigh a large, real region.
+        """
+        variance = np.abs(variance) + self.prior
+        lift = np.maximum(signal, 0) * (self.jump / variance)
+        return 2 * variance / self.jump**2 * ((1 + lift) * np.log1p(lift) - lift)
 
 
 def _lower_half(binned: Binned) -> np.ndarray:

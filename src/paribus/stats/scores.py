@@ -132,6 +132,12 @@ SCORES: dict[str, Score] = {
     ),
     "accuracy": _deciding("accuracy", decisions.accuracy),
     "balanced_accuracy": _deciding("balanced accuracy", decisions.balanced_accuracy),
+    "matthews_corrcoef": Score(
+        "Matthews correlation",
+        partial(decisions.of_decisions, decisions.matthews),
+        "decisions",
+        best=1,
+    ),
     **_per_class("precision", "precision", decisions.precision),
     **_per_class("recall", "recall", decisions.recall),
     **_per_class("f1", "F1", decisions.f1),
