@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
 from sklearn.inspection import partial_dependence
-from woodelf.pdp import woodelf_pdp
+from woodelf.pdp import build_points_for_pdp, woodelf_pdp
 
 import paribus
 from benchmarks.harness import timed
@@ -70,8 +70,8 @@ def dependence(bench, task, target):
     if not any(bench.wants(f"{case}, {peer}") for peer in ("brute", "woodelf")):
         return
     model, (x, y) = standard_model("XGBoost", task, bench.threads), numeric_data(20_000, task)
-    ends = x.quantile([0.05, 0.95])
-    grids = {feature: np.linspace(*ends[feature], RESOLUTION) for feature in x}
+    points = build_points_for_pdp(model, x, RESOLUTION, (0.05, 0.95))  # woodelf takes no other grid
+    grids = {feature: points[feature].to_numpy(float) for feature in x}
 
     def ours():
         explainer = paribus.Explainer(model, x, y, n_jobs=bench.threads)
@@ -159,6 +159,10 @@ def two_threads(bench, name):
 def small_jobs(bench, name):
     """The choice may cost no more than 10% or 5 ms, on either side of where the trees take over."""
     x, y = numeric_data(200)
+
+    def fresh(work, model, engine):
+        return work(paribus.Explainer(model, x, y, engine=engine))
+
     works = {
         "one feature of one row": lambda explainer: explainer.what_if(x[:1], "f0"),
         "what-if, 1 row": lambda explainer: explainer.what_if(x[:1]),
@@ -173,10 +177,12 @@ def small_jobs(bench, name):
         if not bench.wants(case):
             continue
         model = standard_model(name, threads=bench.threads)
-        (generic, _), (auto, result) = (
-            timed(lambda m=model, e=engine, w=work: w(paribus.Explainer(m, x, y, engine=e)))
-            for engine in ("generic", "auto")
-        )
+        paribus.Explainer(model, x, engine="tree").break_down(x[:1])  # loads the kernels
+        generic = auto = np.inf
+        for _ in range(3):  # in turn, so that a busy moment does not fall on one side
+            generic = min(generic, timed(partial(fresh, work, model, "generic"), 0.3)[0])
+            seconds, result = timed(partial(fresh, work, model, "auto"), 0.3)
+            auto = min(auto, seconds)
         verdict = "met" if auto <= max(1.1 * generic, generic + 0.005) else "MISSED"
         print(
             f"| {case} | generic engine | {generic:.3g} s | {auto:.3g} s ({result.engine.name}) "

@@ -1,6 +1,8 @@
 """What the readers do not understand goes to the model, with the reason, and is never misread."""
 
+import os
 import pickle
+import shutil
 import subprocess
 import sys
 
@@ -179,3 +181,31 @@ ex.what_if(x[0]), ex.permutation_importance()
 assert ex._context.is_training_data and "numba" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_loop_of_small_jobs_comes_to_read_the_trees():
+    x, y = table(2000)
+    model = models.lightgbm(n_estimators=100, num_leaves=63, n_jobs=1).fit(x[NUMBERS], y)
+    models.engines("tree")  # loads the kernels
+    context = paribus.Explainer(model, x[NUMBERS])._context
+    names = [context.engine(Job(1, 2000, 5)).choice.name for _ in range(40)]
+    assert names[:10] == ["generic"] * 10
+    assert names[-1] == "tree"
+
+
+def test_the_kernels_run_where_they_cannot_be_cached(tmp_path):
+    """A file stands where each cache folder would go, which stops even an administrator."""
+    package, blocked = tmp_path / "paribus", tmp_path / "blocked"
+    shutil.copytree(paribus.__path__[0], package, ignore=shutil.ignore_patterns("__pycache__"))
+    for path in (blocked, package / "trees" / "kernels" / "__pycache__"):
+        path.touch()
+    script = """
+import os, numpy as np, paribus
+from sklearn.tree import DecisionTreeRegressor
+x = np.random.default_rng(0).normal(size=(50, 2))
+ex = paribus.Explainer(DecisionTreeRegressor().fit(x, x[:, 0]), x, engine="tree")
+assert paribus.__file__.startswith(os.getcwd()) and np.allclose(ex.predict(x), x[:, 0])
+"""
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path, env=os.environ | homes)
+    assert not list(tmp_path.rglob("*.nbi"))

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 PREFERENCES = ("auto", "generic", "tree")
 
 _SMALL = "the job is too small to gain from the {} engine"
-_MARGIN = 1.5  # by which the trees must be expected to win, as the costs are rough
+_MARGIN = 1.25  # by which the trees must be expected to win, as the costs are rough
 _LEAST_PIPELINE_COPIES = 40_000
 # Small jobs pay for reading the trees together, but only once they are plainly a loop.
 _JOBS_IN_A_LOOP = 20
@@ -87,12 +87,14 @@ class Engines:
         gain = costs.generic_seconds(job, *shape) / _MARGIN - costs.tree_seconds(job, *shape)
         if gain <= 0:
             return False
-        is_read = "_trees" in vars(self)
-        outlay = costs.loading_seconds() + (0 if is_read else costs.reading_seconds(*shape))
-        passed_up = self._gains_passed_up
-        if gain + (sum(passed_up) if len(passed_up) >= _JOBS_IN_A_LOOP else 0) > outlay:
+        if "_trees" in vars(self):
             return True
-        passed_up.append(gain)
+        earlier = self._gains_passed_up
+        net = gain - costs.reading_seconds(*shape)
+        net += sum(earlier) if len(earlier) >= _JOBS_IN_A_LOOP else 0
+        if net > 0 and costs.is_worth_loading(net):
+            return True
+        earlier.append(gain)
         return False
 
     def _tree_engine(self, schema: Schema) -> "TreeEngine | str":

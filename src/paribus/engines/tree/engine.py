@@ -9,7 +9,7 @@ import numpy as np
 
 from paribus.blocks import row_blocks
 from paribus.data.table import Table
-from paribus.engines.costs import row_seconds, suits_leaf_counts
+from paribus.engines.costs import COUNTED_ROWS, row_seconds, suits_leaf_counts
 from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import BLOCK_CELLS, Change, split_by_change
 from paribus.engines.scale import rescale
@@ -20,8 +20,8 @@ from paribus.trees.inputs import Unreadable
 from paribus.trees.sums import changed_sums, row_sums, total_sums
 
 _BLOCK_SECONDS = 0.1
-_COUNTED_ROWS = 4096  # their bits for all the nodes of a tree then stay in the cache
-_COUNTED_CHANGES = 128
+_COUNTED_NODES = 16_000_000  # in one block, over all its changes
+_SHAPLEY_CELLS = 4 * BLOCK_CELLS
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +67,10 @@ class TreeEngine(GenericEngine):
         is_suited = suits_leaf_counts(self.ensemble.mean_leaves, len(rows))
         if not (self.is_additive and is_shared and is_suited):
             return super().average(rows, weights, changes)
-        most_rows = min(_COUNTED_ROWS, BLOCK_CELLS // len(self.columns.owners))
-        groups = row_blocks(len(changes), _COUNTED_CHANGES)
+        most_rows = min(COUNTED_ROWS, BLOCK_CELLS // len(self.columns.owners))
+        groups = row_blocks(
+            len(changes), min(128, max(8, _COUNTED_NODES // len(self.ensemble.nodes)))
+        )
         blocks = list(product(row_blocks(len(rows), most_rows), groups))
         work = partial(_total, self, rows, weights / weights.sum(), changes)
         starts = np.cumsum([0, *(change.n_points for change in changes)])
@@ -92,14 +94,21 @@ class TreeEngine(GenericEngine):
             return None
         from paribus.trees.shapley import tree_shapley
 
-        try:
-            both = [self.columns.convert(each)[0] for each in (rows, background)]
-        except Unreadable:
-            return None
         owners, n_features = self.columns.owners, len(self.schema)
-        sums = tree_shapley(
-            self.ensemble, owners, n_features, both[0], both[1], weights, self.runner
-        )
+        sums = np.zeros((len(rows), n_features, self.ensemble.n_sums))
+        # The values are linear in the background, so that too can be taken in blocks.
+        blocks = [
+            row_blocks(len(each), _SHAPLEY_CELLS // len(owners)) for each in (rows, background)
+        ]
+        for block, part in product(*blocks):
+            try:
+                own, others = (self.columns.convert(x)[0] for x in (rows[block], background[part]))
+            except Unreadable:
+                return None
+            found = tree_shapley(
+                self.ensemble, owners, n_features, own, others, weights[part], self.runner
+            )
+            sums[block] += found * (weights[part].sum() / weights.sum())
         shift = self._outputs(np.zeros(self.ensemble.n_sums))
         return self._outputs(sums / self.ensemble.divisor) - shift
 

@@ -1,6 +1,6 @@
 """How the parts that kernels are built from are compiled."""
 
-from typing import cast
+from typing import Any, cast
 
 import numba
 
@@ -12,5 +12,5 @@ def part(function: Function) -> Function:
 
     In return Numba counts no references to its arguments, which would take most of the time.
     """
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: Any = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(function, error_model="numpy", forceinline=True, **options))

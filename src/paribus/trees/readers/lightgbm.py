@@ -11,7 +11,7 @@ import numpy as np
 from paribus.data.feature import Feature
 from paribus.trees.ensemble import Ensemble, Link, no_sets
 from paribus.trees.inputs import NEARLY_ZERO, Inputs, Unreadable
-from paribus.trees.readers.reader import Reader, Size, Training, leaves, starts_of
+from paribus.trees.readers.reader import Reader, Size, Training, leaves, speed_of_threads, starts_of
 
 _OBJECTIVES: dict[Link, str] = {
     "identity": "regression regression_l1 huber fair quantile mape lambdarank rank_xendcg",
@@ -44,7 +44,8 @@ class _Inputs(Inputs):
 class LightGBM(Reader):
     def size(self) -> Size:
         n_leaves = int(self._booster.params.get("num_leaves") or 31)
-        return Size(self._booster.num_trees(), n_leaves, 3e-9, 8e-4, 2e-6)
+        step = 3e-9 / speed_of_threads(getattr(self.fitted, "n_jobs", None))
+        return Size(self._booster.num_trees(), n_leaves, step, 8e-4, 2e-6)
 
     def ensemble(self) -> Ensemble:
         link, factor = self._link()

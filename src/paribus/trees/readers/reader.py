@@ -1,5 +1,6 @@
 """What each library's reader provides."""
 
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -69,6 +70,14 @@ class Reader(ABC):
             for name, value in vars(owner).items():
                 if ("predict" in name or name == "decision_function") and callable(value):
                     raise Unreadable(f"{type(self.fitted).__name__} has its own {name}")
+
+
+def speed_of_threads(n_jobs: int | None) -> float:
+    """Roughly how many times faster a booster predicts on the threads that it will take."""
+    if n_jobs is None or n_jobs < 1:
+        limit = os.environ.get("OMP_NUM_THREADS", "")
+        n_jobs = int(limit) if limit.isdigit() else os.cpu_count()
+    return (n_jobs or 1) ** 0.7
 
 
 def starts_of(sizes: Any) -> np.ndarray:

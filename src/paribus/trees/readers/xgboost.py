@@ -13,7 +13,14 @@ from paribus.data.feature import Feature
 from paribus.trees.ensemble import LEAF, NODE, Ensemble, Link
 from paribus.trees.inputs import Inputs, Unreadable
 from paribus.trees.readers import ubjson
-from paribus.trees.readers.reader import Reader, Size, Training, bit_sets, starts_of
+from paribus.trees.readers.reader import (
+    Reader,
+    Size,
+    Training,
+    bit_sets,
+    speed_of_threads,
+    starts_of,
+)
 
 _OBJECTIVES: dict[Link, str] = {
     "identity": "reg:squarederror reg:squaredlogerror reg:pseudohubererror reg:absoluteerror "
@@ -54,7 +61,8 @@ class XGBoost(Reader):
         n_leaves = int(settings.get("max_leaves", 0)) or 2 ** min(
             int(settings.get("max_depth", 6)), 8
         )
-        return Size(self._booster.num_boosted_rounds() * n_sums, max(n_leaves, 2), 1e-9, 1e-3, 4e-7)
+        step = 1.2e-9 / speed_of_threads(getattr(self.fitted, "n_jobs", None))
+        return Size(self._booster.num_boosted_rounds() * n_sums, max(n_leaves, 2), step, 1e-3, 4e-7)
 
     def ensemble(self) -> Ensemble:
         link = self._link()
