@@ -36,6 +36,7 @@ class Coding:
         costs = np.minimum(self.caps * self.weights * self.steps, _TOP_CODE)
         self.mismatches = np.where(np.isinf(self.caps), -1, costs).astype(np.int16)
         self._cuts = self._halvings(self.codes(sample).astype(int), len(values).bit_length())
+        self.cut_axes = np.unique([axis for axis, _ in self._cuts]).astype(np.intp)
 
     def placed(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Points `(rows, axes)` and codes `(axes, rows)`. A missing one is NaN, and -1."""

@@ -9,6 +9,7 @@ import numpy as np
 from paribus.compiled import kernel
 from paribus.neighbors.sieve import LEAF_ROWS, add_in_any_order, lowest_bit, rows_within
 
+GROUP = 32  # queries that open a leaf one after another, while it is in the processor's cache
 NO_KEY = np.iinfo(np.int64).max
 _MOST_ROUGH = 65_535
 _FARTHEST = 1e150
@@ -44,21 +45,28 @@ def place(values: np.ndarray, axes: np.ndarray, points: np.ndarray, codes: np.nd
 
 @kernel
 def leaf_bounds(
-    codes: np.ndarray, lows: np.ndarray, highs: np.ndarray, most: np.ndarray, bounds: np.ndarray
-) -> None:
-    """Add to `bounds[query, leaf]` the rough distance to the box round the leaf's codes.
+    codes: np.ndarray, lows: np.ndarray, highs: np.ndarray, mismatches: np.ndarray,
+    bounds: np.ndarray, priorities: np.ndarray,
+) -> None:  # fmt: skip
+    """Add to `bounds[leaf, query]` the rough distance to the box round the leaf's codes.
 
-    `most[axis]` is what a mismatch of categories costs, and negative on the axis of a number.
+    `codes` is `(axes, GROUP)`, and `mismatches` is negative on the axis of a number. A leaf's
+    priority is lowest if it is very near one query and fairly near them all.
     """
-    for i in range(len(codes)):
-        for axis in range(len(most)):
-            code, cost = np.int32(codes[i, axis]), np.int32(most[axis])
-            if code < 0:
-                continue
-            for leaf in range(bounds.shape[1]):
-                below, above = np.int32(lows[axis, leaf] - code), np.int32(code - highs[axis, leaf])
+    for leaf in range(len(bounds)):
+        for axis in range(len(mismatches)):
+            low, high, mismatch = lows[axis, leaf], highs[axis, leaf], np.int32(mismatches[axis])
+            for i in range(GROUP):
+                code = codes[axis, i]
+                below, above = np.int32(low - code), np.int32(code - high)
                 gap = below if below > above else above
-                bounds[i, leaf] += (gap if cost < 0 else cost) if gap > 0 else np.int32(0)
+                term = gap if mismatch < 0 else mismatch
+                bounds[leaf, i] += term if (gap > 0) & (code >= 0) else np.int32(0)
+        least, total = bounds[leaf, 0], 0
+        for i in range(GROUP):
+            least = bounds[leaf, i] if bounds[leaf, i] < least else least
+            total += bounds[leaf, i]
+        priorities[leaf] = least + total // (2 * GROUP)
 
 
 @kernel
@@ -83,9 +91,11 @@ def scan_leaves(
         leaf, is_last = visits[visit], visit == len(visits) - 1
         n_lanes = len(rows) - leaf * LEAF_ROWS
         lanes = -1 if n_lanes >= LEAF_ROWS else (1 << n_lanes) - 1
+        opening = 0  # as bits, since a branch for each query would often be mispredicted
         for i in range(len(queries)):
-            if bounds[i, leaf] > limits[i] and not is_last:
-                continue
+            opening |= np.int64((bounds[leaf, i] <= limits[i]) | is_last) << i
+        while opening:
+            i, opening = lowest_bit(opening), opening & (opening - 1)
             limit = limits[i] if limits[i] < _MOST_ROUGH else _MOST_ROUGH
             passed = rows_within(leaves[leaf], codes[i], mismatches, n_numbers, limit, skips)
             passed, count = passed & lanes, n_found[i]

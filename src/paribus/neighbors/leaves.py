@@ -5,12 +5,10 @@ import numpy as np
 from paribus.blocks import row_blocks
 from paribus.neighbors.axes import Axis
 from paribus.neighbors.coding import Coding
-from paribus.neighbors.kernels import leaf_bounds, measure, scan_leaves
+from paribus.neighbors.kernels import GROUP, leaf_bounds, measure, scan_leaves
 from paribus.neighbors.search import Search
 from paribus.neighbors.sieve import LEAF_ROWS
 
-# Queries that open a leaf one after another, while it is in the processor's cache.
-_GROUP = 32
 _BLOCK_CELLS = 3_000_000_000
 
 
@@ -24,7 +22,7 @@ class LeafSearch(Search):
         feature_weights: np.ndarray,
         points: np.ndarray | None = None,
     ) -> None:
-        super().__init__(len(values), max(_GROUP, _BLOCK_CELLS // (len(values) * (len(axes) + 1))))
+        super().__init__(len(values), max(GROUP, _BLOCK_CELLS // (len(values) * (len(axes) + 1))))
         self.axes, self.coding = axes, Coding(values, axes, feature_weights)
         if points is None:
             self.points, codes = self.coding.placed(values)
@@ -36,13 +34,19 @@ class LeafSearch(Search):
         slots = np.pad(self.rows, (0, -len(values) % LEAF_ROWS), "edge").reshape(-1, LEAF_ROWS)
         codes = codes.take(slots.T, axis=1)  # by axis, lane and leaf
         self.leaves = _aligned(codes.transpose(2, 0, 1))
-        # Read without its sign, the code for missing is the largest, so its box bounds nothing.
-        self.lows, self.highs = codes.min(axis=1), codes.view(np.uint16).max(axis=1)
-        self.has_gaps = bool((self.lows < 0).any())
+        self.has_gaps = bool(codes.min(initial=0) < 0)
+        # A box is narrow only along the axes that were cut. Read without its sign, the code for
+        # missing is the largest, so a box that holds one bounds nothing.
+        cut = [codes[axis] for axis in self.coding.cut_axes]
+        shape = (len(cut), len(slots))
+        self.lows = np.array([c.min(axis=0) for c in cut], np.int16).reshape(shape)
+        self.highs = np.array([c.view(np.uint16).max(axis=0) for c in cut], np.uint16).reshape(
+            shape
+        )
 
     def query_order(self, rows: np.ndarray) -> np.ndarray:
         """As the leaves are, so that a group opens much the same ones."""
-        if len(rows) <= _GROUP:
+        if len(rows) <= GROUP:
             return np.arange(len(rows))
         return self.coding.order(self.coding.codes(rows))
 
@@ -55,16 +59,11 @@ class LeafSearch(Search):
             self.points, coding.caps, coding.weights, self.leaves, mismatches,
             coding.n_numbers, coding.steps, self.rows, self.ranks, self.rank_mask,
         )  # fmt: skip
-        order = coding.order(by_axis) if len(rows) > _GROUP else np.arange(len(rows))
+        order = coding.order(by_axis) if len(rows) > GROUP else np.arange(len(rows))
         keys = np.empty((len(rows), count), dtype=np.int64)
-        for part in row_blocks(len(rows), _GROUP):
+        for part in row_blocks(len(rows), GROUP):
             group = order[part]
-            bounds = np.zeros((len(group), len(self.leaves)), dtype=np.int32)
-            leaf_bounds(codes[group], self.lows, self.highs, mismatches, bounds)
-            # Near leaves first, so that the limit tightens early.
-            visits = np.argsort(
-                bounds.min(axis=0) + bounds.sum(axis=0, dtype=np.int32) // (2 * _GROUP)
-            )
+            bounds, visits = self._plan(by_axis.take(np.resize(group, GROUP), axis=1))
             found = np.empty((len(group), count + count // 3 + LEAF_ROWS + 8), dtype=np.int64)
             scan_leaves(
                 index, queries[group], codes[group], own[group], skips,
@@ -86,6 +85,14 @@ class LeafSearch(Search):
         gaps = np.zeros(rows.shape)
         np.add.at(gaps.T, self.coding.axes["feature"], (by_axis * self.coding.weights).T)
         return gaps
+
+    def _plan(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For a group: the least rough distance to each leaf, and the order to open them in."""
+        cut, n_leaves = self.coding.cut_axes, len(self.leaves)
+        bounds, priorities = np.zeros((n_leaves, GROUP), np.int32), np.empty(n_leaves, np.int32)
+        mismatches = self.coding.mismatches[cut]
+        leaf_bounds(codes[cut], self.lows, self.highs, mismatches, bounds, priorities)
+        return bounds, np.argsort(priorities)
 
     def _skips(self, queries: np.ndarray) -> bool | None:
         return True if self.has_gaps or np.isnan(queries).any() else None
