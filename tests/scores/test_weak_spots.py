@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
+from sklearn.tree import DecisionTreeClassifier
 from support import NASTY, drawn
 
 import paribus
@@ -86,6 +87,7 @@ def test_a_planted_region_is_the_one_spot_and_its_words_are_exact(name):
     holds = spots.contains(TABLE)[:, 0]
     assert overlap(holds, region) > 0.85
     assert line.n_rows == holds.sum()
+    assert f"- {line.rule} (" in repr(spots)
     assert line.bias_low < 1.5 * region[holds].mean() + 0.1 and line.bias_high > 1.3
     fresh = table_of(seed=5)
     np.testing.assert_array_equal(spots.contains(fresh)[:, 0], read_by_pandas(line.rule, fresh))
@@ -219,3 +221,14 @@ def test_a_chance_cluster_of_rare_events_does_not_outshine_a_real_region():
         holds = spots_of(y, x, model=lambda rows: zero(rows) + 0.02).contains(x)
         n_found += any(overlap(column, region) > 0.7 for column in holds.T)
     assert n_found >= 5
+
+
+def test_a_tree_that_is_always_certain_gets_finite_error_ratios():
+    region, x = REGIONS["corner"].to_numpy(), TABLE[["a", "b", "flag"]]
+    tree = DecisionTreeClassifier().fit(x, TABLE.flag)
+    is_wrong = np.random.default_rng(4).random(N) < np.where(region, 0.5, 0.05)
+    spots = spots_of(TABLE.flag != is_wrong, x, tree)
+    assert np.isfinite(spots.table["error_ratio"]).all()
+    # The region comes in two parts: too low where the tree says 0, and too high where it says 1.
+    is_grave = spots.table["bias"].abs().to_numpy() > 0.3
+    assert overlap(spots.contains(x)[:, is_grave].any(axis=1), region) > 0.7

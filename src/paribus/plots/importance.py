@@ -22,6 +22,7 @@ def importance_chart(
         names["axis"]["labelExpr"] = _MIDDLE_CUT
         bars = {"x": quantity("importance", axis, nice=False), "color": by_model(models)}
         lines = {"x": quantity("low", axis, nice=False), "x2": {"field": "high"}}
+        bars["x"]["axis"]["tickCount"] = 6
         panel = {
             "data": part[part["feature"].isin(order)],
             "width": 420,

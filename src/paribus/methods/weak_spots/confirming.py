@@ -86,7 +86,8 @@ class Judge:
 
     def _expected_square(self, sums: Sums, holds: np.ndarray, output: int) -> np.ndarray:
         """What the probabilities themselves imply, or else the mean square of the other rows."""
-        if self.evidence.has_probabilities:
+        # A tree that predicts only 0 and 1 implies no error at all, which is no yardstick.
+        if self.evidence.has_probabilities and sums.w_v > 0:
             return sums.w_v / sums.w
         has_others = (self.is_tested & ~holds).any()
         return (self._sums(~holds, output) if has_others else sums).mean_square

@@ -9,7 +9,7 @@ from paribus.data.libraries import Labels
 from paribus.data.schema import Schema
 from paribus.methods.result import Columns, Result, stacked
 from paribus.methods.weak_spots.rules import Rule
-from paribus.text import counted, number, shortened
+from paribus.text import counted, number, shortened, signed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from paribus.plots.figure import Figure
 
 _MEASURES = ("bias", "bias_low", "bias_high", "error_ratio", "p_value")
-_MOST_DRAWN = 12
+_MOST_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,17 @@ class WeakSpots(Result):
     def summary(self) -> str:
         return f"{self._finding()}. {self._detail()} {self.caveat}".strip()
 
+    def __repr__(self) -> str:
+        """A line for each region, since a table would cut the rules short."""
+        lines = [
+            f"- {line.rule} {line.note}: bias {signed(line.bias)}, "
+            f"error ratio {number(line.error_ratio, 2)}"
+            for line in self._noted("").itertuples()
+        ]
+        if len(self.spots) > len(lines):
+            lines.append(f"- and {len(self.spots) - len(lines)} more, in .table")
+        return "\n".join([self.summary, "", *lines]).strip()
+
     def contains(self, rows: Any) -> np.ndarray:
         """Which rules each row meets: booleans `(rows, regions)`, in the order of the table."""
         from paribus.data.reading import read_rows
@@ -87,8 +98,8 @@ class WeakSpots(Result):
             else self._detail(),
             *dict.fromkeys(result.caveat for result in results.values()),
         ]
-        if any(len(result.spots) > _MOST_DRAWN for result in results.values()):
-            notes.append(f"A model's first {_MOST_DRAWN} regions are shown.")
+        if any(len(result.spots) > _MOST_SHOWN for result in results.values()):
+            notes.append(f"A model's first {_MOST_SHOWN} regions are shown.")
         axis = f"Bias: outcome less {self.about.quantity()}"
         return weak_spots_chart(spots, list(results), axis, title, " ".join(filter(None, notes)))
 
@@ -105,7 +116,7 @@ class WeakSpots(Result):
         }
 
     def _noted(self, label: str) -> "pd.DataFrame":
-        frame, has_classes = self._frame().head(_MOST_DRAWN), len(self.about.outputs) > 1
+        frame, has_classes = self._frame().head(_MOST_SHOWN), len(self.about.outputs) > 1
         notes = [
             [label, f"class {output}" * has_classes, counted(n_rows, "row")]
             for output, n_rows in zip(frame["output"], frame["n_rows"], strict=True)
@@ -130,6 +141,8 @@ class WeakSpots(Result):
             )
         spot = self.spots[0]
         rows = f"For those {counted(spot.n_rows, 'row')}"
+        if not spot.is_about_bias and np.isinf(spot.error_ratio):
+            return f"{rows}, the model makes errors, and it makes none elsewhere."
         if not spot.is_about_bias:
             return f"{rows}, the errors are {number(spot.error_ratio, 2)} times the expected size."
         low, high = sorted(map(abs, (spot.bias_low, spot.bias_high)))
