@@ -6,6 +6,7 @@ from paribus.plots.figure import Figure, figure
 from paribus.plots.theme import GREY, Spec, by_model, quantity, tooltip
 
 _GUIDE = {"type": "rule", "color": GREY, "strokeDash": [4, 3]}
+_UNBIASED: Spec = {"tooltip": {"value": "Right on average"}}
 
 
 def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, notes: str) -> Figure:
@@ -18,7 +19,7 @@ def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, note
         x = quantity("prediction", f"Predicted {axis}", domain=[0, top], nice=False)
         y = quantity("outcome", "Observed share", domain=[0, top], nice=False)
         ends = {"x": {"datum": 0}, "y": {"datum": 0}, "x2": {"datum": top}, "y2": {"datum": top}}
-        diagonal = {"data": part.head(1), "mark": _GUIDE, "encoding": ends}
+        diagonal = {"data": part.head(1), "mark": _GUIDE, "encoding": ends | _UNBIASED}
         layers = [*_means(part, bins["model"].unique().tolist(), x, y), diagonal]
         panels.append({"width": size, "height": size, "layer": layers})
     subtitle = (
@@ -51,7 +52,7 @@ def residual_chart(
             "tooltip": tooltip("model", numbers=["prediction", "residual"]),
         },
     }
-    zero = {"data": means.head(1), "mark": _GUIDE, "encoding": {"y": {"datum": 0}}}
+    zero = {"data": means.head(1), "mark": _GUIDE, "encoding": {"y": {"datum": 0}} | _UNBIASED}
     view = {"width": 540, "height": 320, "layer": [dots, zero, *_means(means, models, x, y)]}
     if legend := color["legend"]:
         legend["symbolOpacity"] = 1

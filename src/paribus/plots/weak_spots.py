@@ -36,8 +36,15 @@ def weak_spots_chart(
     ratio["x"]["axis"]["tickCount"] = 3
     size = {"data": spots, "height": {"step": 14 + 15 * max(map(len, lines))}}
     panels = [
-        size | {"width": 300, "layer": [*bias, _guide(0)]},
-        size | {"width": 140, "layer": [{"mark": dot, "encoding": shared | ratio}, _guide(1)]},
+        size | {"width": 300, "layer": [*bias, _guide(0, "No bias")]},
+        size
+        | {
+            "width": 140,
+            "layer": [
+                {"mark": dot, "encoding": shared | ratio},
+                _guide(1, "Errors of the expected size"),
+            ],
+        },
     ]
     return figure([{"hconcat": panels}], title, subtitle, width=680)
 
@@ -54,7 +61,7 @@ def _wrapped(rule: str) -> list[str]:
     return [shortened(line, _LINE_WIDTH) for line in lines]
 
 
-def _guide(at: float) -> Spec:
+def _guide(at: float, meaning: str) -> Spec:
     mark = {"type": "rule", "color": GREY, "strokeDash": [4, 3]}
-    encoding = {"x": {"field": "at", "type": "quantitative"}}
+    encoding = {"x": {"field": "at", "type": "quantitative"}, "tooltip": {"value": meaning}}
     return {"data": pd.DataFrame({"at": [at]}), "mark": mark, "encoding": encoding}
