@@ -91,7 +91,7 @@ def scan_leaves(
         leaf, is_last = visits[visit], visit == len(visits) - 1
         n_lanes = len(rows) - leaf * LEAF_ROWS
         lanes = -1 if n_lanes >= LEAF_ROWS else (1 << n_lanes) - 1
-        opening = 0  # as bits, since a branch for each query would often be mispredicted
+        opening = np.int64(0)  # as bits, since a branch for each query is often mispredicted
         for i in range(len(queries)):
             opening |= np.int64((bounds[leaf, i] <= limits[i]) | is_last) << i
         while opening:
