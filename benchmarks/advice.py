@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import time
 import warnings
 from itertools import combinations
 
@@ -21,6 +22,7 @@ NUMBERS = ["duration_months", "amount", "age"]
 MIXED = ["duration_months", "amount", "savings", "installment_share", "other_debtors"]
 REQUESTS = {"5 features": MIXED, "2 numbers": MIXED[:2]}
 MODELS = ("logistic", "forest", "XGBoost")
+PATIENCE = 2  # seconds for one applicant, as DiCE's genetic search has no bound of its own
 
 
 def run(bench):
@@ -96,20 +98,34 @@ def ours(model, data, y, rows, vary):
     return [advice.rows for advice in results]
 
 
+class Impatient:
+    """The model, until a deadline has passed."""
+
+    def __init__(self, model):
+        self.model, self.deadline = model, np.inf
+
+    def predict_proba(self, rows):
+        if time.perf_counter() > self.deadline:
+            raise TimeoutError
+        return self.model.predict_proba(rows)
+
+
 def dice(model, data, y, rows, vary, method):
     import dice_ml
     from raiutils.exceptions import UserConfigValidationException
 
+    model = Impatient(model)
     table = dice_ml.Data(dataframe=data.assign(y=y), continuous_features=NUMBERS, outcome_name="y")
     peer = dice_ml.Dice(table, dice_ml.Model(model=model, backend="sklearn"), method=method)
     seed = {"random_seed": 0} if method == "random" else {}
 
     def ask(row):
+        model.deadline = time.perf_counter() + PATIENCE if method == "genetic" else np.inf
         try:
             found = peer.generate_counterfactuals(
                 row, total_CFs=3, desired_class=1, features_to_vary=vary, **seed
             ).cf_examples_list[0]
-        except UserConfigValidationException:  # how it says that it found nothing
+        except (UserConfigValidationException, TimeoutError):  # the first means none found
             return None
         sparse = found.final_cfs_df_sparse
         rows = found.final_cfs_df if sparse is None else sparse
@@ -139,7 +155,7 @@ def _compare(case, model, data, y, rows, vary):
         )
 
     show("paribus", own, seconds, "")
-    their_seconds, best = timed(lambda: [brute_force(model, data, row, vary) for row in rows])
+    their_seconds, best = timed(lambda: [brute_force(model, data, r, vary) for r in rows], 0)
     show("brute force", np.array(best), their_seconds, f"{their_seconds / seconds:.1f}×")
     # With numbers alone, the genetic method takes minutes.
     for method in ("random", "genetic") if vary is MIXED else ("random",):
@@ -147,4 +163,5 @@ def _compare(case, model, data, y, rows, vary):
             their_seconds, answers = timed(lambda m=method: dice(model, data, y, rows, vary, m))
         ratio = their_seconds / seconds
         note = f"{ratio:.1f}×, target 10× {'met' if ratio >= 10 else 'MISSED'}"
-        show(f"DiCE {method}", costs_of(answers), their_seconds, note)
+        label = f"DiCE {method}" + (f", stopped at {PATIENCE} s" if method == "genetic" else "")
+        show(label, costs_of(answers), their_seconds, note)

@@ -130,6 +130,27 @@ def test_an_unseen_category_and_a_fraction_in_the_row_are_kept(explainer):
     assert (rows.town.item(), rows.years.item()) == ("z", 3.5)
 
 
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Kolkata"])
+@pytest.mark.parametrize("day", ["2021-01-20", "2021-07-20"])
+def test_a_date_is_rounded_to_midnight_in_its_own_time_zone(zone, day):
+    data = pd.DataFrame({"start": pd.date_range("2020-01-01", periods=500, freq="41h", tz=zone)})
+    first = pd.Timestamp(day, tz=zone)
+    explainer = paribus.Explainer(lambda rows: 1.0 * (rows.start > first), data)
+    start = explainer.advise(data[:1], ["start"], at_least=1).rows.start.item()
+    assert start > first and start == start.normalize()
+
+
+@pytest.mark.parametrize("convert", [lambda t: t, pl.from_pandas, pa.Table.from_pandas])
+def test_a_duration_is_rounded_to_days_and_reads_in_them(convert):
+    data = pd.DataFrame({"wait": pd.to_timedelta(np.arange(100) * 24, "h")})
+
+    def model(rows):
+        return pa.table(rows)["wait"].to_numpy() / np.timedelta64(1, "D")
+
+    advice = paribus.Explainer(model, convert(data)).advise(data[3:4], ["wait"], at_least=9.5)
+    assert advice.options[0].words == "raise wait from 3 days to 10 days"
+
+
 def test_constant_and_empty_columns_offer_no_change(data):
     explainer = paribus.Explainer(score, data.assign(same=1.5, empty=np.nan))
     row = ROW | {"same": 1.5, "empty": np.nan}

@@ -152,6 +152,23 @@ def test_one_feature_advice_on_trees_is_exactly_optimal(dtype, direction):
         assert explainer.advise(row, ["x0"], **bound).options[0].cost == pytest.approx(best)
 
 
+@pytest.mark.parametrize("engine", ["auto", "generic"])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_no_round_amount_is_cheaper_than_a_lone_change_on_trees(engine, direction):
+    data = uniform(2, 3000) * 50  # the quartiles are 2,500 apart, so tens are round
+    model = GradientBoostingRegressor(n_estimators=40, random_state=0).fit(data, data.x0)
+    explainer, row = paribus.Explainer(model, data, engine=engine), data[:1].assign(x0=2500.0)
+    tried = row.iloc[np.zeros(499, dtype=int)].assign(x0=np.arange(10.0, 5000, 10))
+    costs = np.array([share_between(data.x0, 2500, value) for value in tried.x0])
+    for gain in (150, 700, 1300, 1900):
+        goal = model.predict(row)[0] + direction * gain
+        bound = {"at_least" if direction > 0 else "at_most": goal}
+        [step] = explainer.advise(row, ["x0", "x1"], **bound).options[0].steps
+        assert step.suggested % 10 == 0
+        best = costs[direction * (model.predict(tried) - goal) >= 0].min()
+        assert step.cost == pytest.approx(best)
+
+
 def spiky(rows):
     return 1.0 * ((rows.x0 > 70) | rows.x0.between(29.5, 30.5))
 

@@ -29,6 +29,7 @@ class ColumnMap:
     final: Model  # takes what `as_input` gives
     owners: np.ndarray  # the feature behind each column
     filler: np.ndarray  # a row that the pipeline accepts
+    typical: Any  # a few rows of `data`, prepared
     library: str  # of what the final estimator receives: "numpy", "sparse", "pandas" or "polars"
     names: list[Any] | None  # its column names, if it is a frame
     dtype: type  # its precision
@@ -104,7 +105,8 @@ def read_column_map(model: Model, data: Table) -> ColumnMap:
         rows = checked_rows(data)
         output = _run(steps, data.schema, rows)
         library, dtype = _form(output)
-        _check_owners(rows, _as_floats(output), owners)
+        typical = _as_floats(output)
+        _check_owners(rows, typical, owners)
     except NotColumnwiseError:
         raise
     except Exception as error:
@@ -112,7 +114,7 @@ def read_column_map(model: Model, data: Table) -> ColumnMap:
     names = list(output.columns) if library in ("pandas", "polars") else None
     recent = Recent(data, np.bincount(owners, minlength=len(data.schema)))
     final_model = replace(model, fitted=final)
-    return ColumnMap(steps, final_model, owners, rows[0], library, names, dtype, recent)
+    return ColumnMap(steps, final_model, owners, rows[0], typical, library, names, dtype, recent)
 
 
 def checked_rows(data: Table) -> np.ndarray:

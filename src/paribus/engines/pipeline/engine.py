@@ -74,7 +74,7 @@ def pipeline_engine(
     rows = checked_rows(data)
     try:
         expected = model.predict(data.schema.decode(rows.copy()))
-        linear = read_linear(columns.final.fitted, columns.prepare(data.schema, rows))
+        linear = read_linear(columns.final.fitted, columns.typical)
         choice = EngineChoice("pipeline")
         engine = PipelineEngine(model, data.schema, "response", runner, choice, columns, linear)
         found = engine.predict_block(rows)

@@ -13,7 +13,7 @@ Values = Mapping[int, np.ndarray]
 
 _MOST_CELLS = 100_000
 _MOST_USUAL_CELLS, _MOST_USUAL_VALUES = 1_000_000, 25_000
-_CALLS_IN_A_LOOP = 8  # by then they have cost about as much as preparing every usual value
+_CALLS_IN_A_LOOP = 5  # more than one request makes, with the check of its engine
 
 
 class Recent:

@@ -17,6 +17,7 @@ _FEW_SETTINGS = 10  # a number with so few values, each on as many rows, takes n
 _COST_RATIO = 1.03  # from one candidate to the next, which bounds what rounding can cost
 _COSTS = np.append(np.arange(1, 33) / 1000, 0.033 * _COST_RATIO ** np.arange(116))
 _EVEN_CUTS = np.linspace(0, 1, 33)
+_MOST_UNITS = 1000  # or up to ten times as many, as a unit is a power of ten
 _QUARTILES = np.array([0.25, 0.75])
 
 
@@ -43,6 +44,14 @@ class Lever:
         values = self.distribution.values
         has_many_rows = len(values) >= _FEW_SETTINGS**2
         return not has_many_rows or len(self.distribution.distinct()) > _FEW_SETTINGS
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether this is an amount with more values than candidates."""
+        low, high = self.limits.within(self.distribution)
+        is_long = high - low > _FEW_VALUES * self.feature.step
+        is_amount = self.feature.kind == "number" and self.has_distance
+        return is_amount and is_long and self.is_continuous
 
     @property
     def span(self) -> float:
@@ -88,7 +97,26 @@ class Lever:
         """Finer and less round values, for a goal that falls between two candidates."""
         cuts = start + (end - start) * _EVEN_CUTS
         units = round_units(self.feature, (cuts[1] - cuts[0]) or 1.0)
-        return self._permitted(roundest(cuts[:-1], cuts[1:], units))
+        return self._permitted(roundest(self.feature, cuts[:-1], cuts[1:], units))
+
+    def round_values_under(self, cost: float) -> np.ndarray:
+        """Every round value that costs less, the roundest first."""
+        distribution = self.distribution
+        start = distribution.share_up_to(np.array([self.current]))
+        reach = np.clip(start + np.array([-1, 1]) * (cost + 1 / distribution.total), 0, 1)
+        low, high = np.clip(distribution.quantiles(reach), *self.limits.within(distribution))
+        units = round_units(self.feature, max(self._precision, (high - low) / _MOST_UNITS))
+        values = np.concatenate([_every(unit, low, high) for unit in units])
+        values = self.feature.stored(values)
+        values = values[np.sort(np.unique(values, return_index=True)[1])]
+        return values[np.isin(values, self._permitted(values)) & (self.costs(values) < cost)]
+
+    @cached_property
+    def _precision(self) -> float:
+        """How finely a value may be given and still count as round."""
+        low, high = self.limits.within(self.distribution)
+        spread = np.diff(self.distribution.quantiles(_QUARTILES))[0] or np.inf
+        return float(min(spread, high - low) / 200)
 
     def _permitted(self, values: np.ndarray) -> np.ndarray:
         low, high = self.limits.within(self.distribution)
@@ -100,9 +128,7 @@ class Lever:
 
     def _ladder(self, low: float, high: float) -> np.ndarray:
         """Cut the range into cells of rising cost, and take the roundest value of each."""
-        distribution = self.distribution
-        spread = np.diff(distribution.quantiles(_QUARTILES))[0] or np.inf
-        units = round_units(self.feature, min(spread, high - low) / 200)
+        distribution, units = self.distribution, round_units(self.feature, self._precision)
         if self.has_distance:
             start = distribution.share_up_to(np.array([self.current]))
             shares = np.append(start - _COSTS, start + _COSTS)
@@ -115,9 +141,10 @@ class Lever:
         even = low + (high - low) * _EVEN_CUTS
         starts, ends = np.append(cuts[:-1], even[:-1]), np.append(cuts[1:], even[1:])
         # The ends of the data's range are some other row's values, so they are rounded too.
-        inmost = roundest(np.array([low, high]), np.array([high, low]), units[-1:])
+        limits = np.array([low, high])
+        inmost = roundest(self.feature, limits, limits[::-1], units[-1:])
         given = (self.limits.low, self.limits.high)
-        return np.concatenate([roundest(starts, ends, units), inmost, given])
+        return np.concatenate([roundest(self.feature, starts, ends, units), inmost, given])
 
     def _on_steps(self, steps: np.ndarray, low: float, high: float) -> np.ndarray:
         """The near end of each step, rounded only as far as costs nothing and stays on it."""
@@ -134,7 +161,8 @@ class Lever:
             np.minimum(last, self._just_below(data[after])),
             np.maximum(first, data[after - 1]) if self.has_distance else first,
         )
-        rounded = roundest(near, far, round_units(self.feature, (high - low) * 1e-9))
+        units = round_units(self.feature, (high - low) * 1e-9)
+        rounded = roundest(self.feature, near, far, units)
         return np.where(np.isnan(rounded), near, rounded)
 
     def _up_to_step(self, values: np.ndarray) -> np.ndarray:

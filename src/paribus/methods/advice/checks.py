@@ -78,6 +78,8 @@ def _falls_back(context: Context, goal: Goal, start: np.ndarray, beyond: np.ndar
 
 
 def _spread(context: Context) -> float:
+    if len(context.data) <= _SPREAD_ROWS:  # the verdicts need these too
+        return float(context.predictions()[context.sample(_SPREAD_ROWS)].std())
     return float(context.predict(context.data.take(context.sample(_SPREAD_ROWS))).std())
 
 

@@ -8,8 +8,10 @@ from paribus.context import Context
 from paribus.data.libraries import library
 from paribus.data.table import Table
 from paribus.engines.interface import Change, Job
+from paribus.engines.pipeline.steps import unwrap
 from paribus.errors import InputError
 from paribus.text import listing
+from paribus.trees.readers import find_reader
 
 
 class Panel:
@@ -19,6 +21,11 @@ class Panel:
         self.context, self.row, self.job = context, row, job
         self.others = [(other, _output_like(context, other)) for other in others]
         self.engine = context.engine(job, row.schema)
+
+    @property
+    def has_trees(self) -> bool:
+        """Whether the explainer's own model is, or ends in, trees, whichever engine runs it."""
+        return find_reader(unwrap(self.context.model.fitted)[1]) is not None
 
     def steps(self, feature: int) -> np.ndarray | None:
         """Where any of the models can jump along a feature, if they are all trees."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from paribus.engines.interface import Change
 from paribus.methods.advice.goal import Goal
 from paribus.methods.advice.moves import Moves, fingerprints
 from paribus.methods.advice.panel import Panel
@@ -38,11 +39,29 @@ class Pool:
         if not len(new):
             return False
         [predictions] = self.panel.vary([self.moves.change(plans[new])])
-        self.plans = np.concatenate([self.plans, plans[new]])
-        self.keys = np.append(self.keys, keys[new])
-        self.efforts = np.append(self.efforts, self.moves.effort[plans[new]].sum(axis=1))
-        self.gaps = np.append(self.gaps, self.goal.gap(predictions))
+        self._append(plans[new], self.goal.gap(predictions))
         return True
+
+    def add_reaching(self, k: int, values: np.ndarray) -> None:
+        """Add the values of lever `k` that reach the goal alone: the first of each cost."""
+        lever, moves = self.moves.levers[k], self.moves
+        if not len(values):
+            return
+        gaps = self.goal.gap(self.panel.vary([Change.of(lever.position, values)])[0])
+        kept = np.flatnonzero(gaps <= self.noise)
+        kept = kept[np.unique(lever.costs(values[kept]), return_index=True)[1]]
+        kept = kept[~np.isin(values[kept], moves.value[moves.by_lever[k]])]
+        kept = kept[np.argsort(values[kept])]  # as `moves` numbers them
+        plans = np.zeros((len(kept), self.plans.shape[1]), dtype=int)
+        plans[:, 0] = len(moves) + np.arange(len(kept))
+        moves.add(k, values[kept])
+        self._append(plans, gaps[kept])
+
+    def _append(self, plans: np.ndarray, gaps: np.ndarray) -> None:
+        self.plans = np.concatenate([self.plans, plans])
+        self.keys = np.append(self.keys, fingerprints(plans))
+        self.efforts = np.append(self.efforts, self.moves.effort[plans].sum(axis=1))
+        self.gaps = np.append(self.gaps, gaps)
 
     def cheapest_first(self, positions: np.ndarray) -> np.ndarray:
         return positions[np.argsort(self.efforts[positions], kind="stable")]

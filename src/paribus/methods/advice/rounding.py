@@ -1,13 +1,21 @@
 """Values that a person can remember: 3,500 and not 3,487.26."""
 
 import math
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
 from paribus.data.feature import DAY, SECOND, Feature
 
 _DATE_UNITS = np.array([DAY, 3600 * SECOND, 60 * SECOND, SECOND, 1.0])
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _POWERS_OF_TEN = 12
+
+
+def is_duration(feature: Feature) -> bool:
+    """Durations are coded as numbers, in seconds."""
+    is_timed = str(feature.dtype).lower().startswith(("timedelta", "duration"))
+    return is_timed and feature.kind == "number"
 
 
 def round_units(feature: Feature, precision: float) -> np.ndarray:
@@ -18,15 +26,31 @@ def round_units(feature: Feature, precision: float) -> np.ndarray:
     precision = max(precision, feature.step)
     if feature.kind == "date":
         return _DATE_UNITS[: np.count_nonzero(precision < _DATE_UNITS) + 1]
+    if is_duration(feature) and precision >= 1:
+        return _DATE_UNITS[: np.count_nonzero(precision * SECOND < _DATE_UNITS) + 1] / SECOND
     powers = 10.0 ** (math.floor(math.log10(precision)) + np.arange(_POWERS_OF_TEN, -1, -1))
     return np.outer(powers, (5, 1)).ravel()
 
 
-def roundest(near: np.ndarray, far: np.ndarray, units: np.ndarray) -> np.ndarray:
+def roundest(feature: Feature, near: np.ndarray, far: np.ndarray, units: np.ndarray) -> np.ndarray:
     """Between each `near` and `far`, the first multiple of the coarsest unit that has one.
 
-    NaN where no unit has.
+    NaN where no unit has. A date is round on the clock of its own time zone.
     """
+    if feature.zone is None or feature.step == DAY:
+        return _roundest(near, far, units)
+    local = _roundest(near + _offsets(feature, near), far + _offsets(feature, far), units)
+    known = np.nan_to_num(local)
+    return local - _offsets(feature, known - _offsets(feature, known))
+
+
+def _offsets(feature: Feature, values: np.ndarray) -> np.ndarray:
+    moments = (_EPOCH + timedelta(microseconds=value) for value in values)
+    offsets = [moment.astimezone(feature.zone).utcoffset() for moment in moments]
+    return np.array(offsets, "m8[us]").astype(float)
+
+
+def _roundest(near: np.ndarray, far: np.ndarray, units: np.ndarray) -> np.ndarray:
     sign = np.where(far < near, -1.0, 1.0)
     start, end = (sign * near)[:, None], (sign * far)[:, None]
     candidates = multiples(np.ceil(start / units), units)

@@ -35,6 +35,7 @@ class Search:
         self.has_fragile_plans = False
         self._n_first_moves = len(pool.moves)
         self._n_retreats = 0
+        self._sharpened = np.zeros(len(pool.moves.levers))  # up to which cost, for each lever
 
     def run(self, rng: np.random.Generator) -> list[int]:
         """The best plans that passed the checks, cheapest first."""
@@ -49,7 +50,7 @@ class Search:
                 self._grow(size)
             if not self._leaders():
                 stalled += not self._explore(rng)
-            leaders = self._trim()
+            leaders = self._sharpen(self._trim())
             self._check(leaders, 4**round_)
             is_done = all(leader in self.accepted for leader in leaders)
             if is_done and (leaders or stalled >= _PATIENCE):
@@ -129,6 +130,18 @@ class Search:
             if not pool.add(np.concatenate(cheaper)):
                 break
             leaders = self._leaders()
+        return leaders
+
+    def _sharpen(self, leaders: list[int]) -> list[int]:
+        """Trees can jump between any two candidates, so a lone move meets every round rival."""
+        pool, moves = self.pool, self.moves
+        for plan in pool.plans[leaders] if pool.panel.has_trees else ():
+            k, cost = moves.lever[plan.max()], moves.cost[plan.max()]
+            is_alone = np.count_nonzero(plan) == 1
+            if is_alone and moves.levers[k].has_gaps and cost > self._sharpened[k]:
+                self._sharpened[k] = cost
+                pool.add_reaching(k, moves.levers[k].round_values_under(cost))
+                return self._sharpen(self._leaders())
         return leaders
 
     def _check(self, leaders: list[int], n_spares: int) -> None:
