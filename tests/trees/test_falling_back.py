@@ -153,7 +153,7 @@ def test_early_stopping_is_honoured_as_each_model_honours_it():
 def test_a_small_job_reads_no_trees_and_a_large_one_does():
     model, x, _ = fitted("lightgbm binary")
     ex = paribus.Explainer(model, x)
-    assert str(ex.what_if(x[:1], "a").engine).startswith("generic (the job is too small")
+    assert str(ex.what_if(x[:1], "a").engine).startswith("generic (this job would not gain")
     assert "_trees" not in vars(ex._context.engines)
     assert ex._context.engine(LARGE).choice.name == "tree"
 
@@ -162,6 +162,20 @@ def test_a_pipeline_without_trees_gets_the_pipeline_engine():
     x, y = table()
     model = models.pipeline(LinearRegression()).fit(x, y)
     assert str(engine_of(model, x, "auto", LARGE).choice) == "pipeline"
+
+
+def test_thousands_of_sparse_columns_are_not_made_dense_for_the_trees():
+    x, y = table(3000)
+    x["colour"] = np.arange(len(x)).astype(str)
+    model = models.pipeline(RandomForestRegressor(3, max_depth=4), sparse_threshold=1).fit(x, y)
+    assert engine_of(model, x, "auto", Job(len(x), 80, 8)).choice.name == "pipeline"
+
+
+def test_an_unfitted_model_under_a_predict_function_is_not_read():
+    x = table()[0][NUMBERS]
+    for model in (RandomForestRegressor(), models.lightgbm(), models.xgboost(), models.catboost()):
+        ex = paribus.Explainer(model, x, x.a, predict_function=lambda _, rows: rows.a)
+        assert ex.permutation_importance().engine.name == "generic"
 
 
 def test_a_saved_explainer_keeps_its_engine():

@@ -12,7 +12,7 @@ import numpy as np
 from paribus.blocks import Runner
 from paribus.data.schema import Schema
 from paribus.data.table import Table
-from paribus.engines import costs
+from paribus.engines.costs import Costs, is_worth_loading
 from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import Engine, EngineChoice, Job
 from paribus.engines.pipeline.steps import NotColumnwiseError, unwrap
@@ -20,7 +20,6 @@ from paribus.errors import InputError
 from paribus.models.model import Model
 from paribus.trees.inputs import Unreadable
 from paribus.trees.readers import find_reader
-from paribus.trees.readers.reader import Size
 
 if TYPE_CHECKING:
     from paribus.engines.pipeline.columns import ColumnMap
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
 
 PREFERENCES = ("auto", "generic", "tree")
 
-_SMALL = "the job is too small to gain from the {} engine"
+_NO_GAIN = "this job would not gain from the {} engine"
 _MARGIN = 1.25  # by which the trees must be expected to win, as the costs are rough
 _LEAST_PIPELINE_COPIES = 40_000
 # Small jobs pay for reading the trees together, but only once they are plainly a loop.
@@ -59,7 +58,7 @@ class Engines:
 
     def trained_on_data(self, weights: np.ndarray) -> bool:
         """Whether the model shows that `data` is what it was fitted to."""
-        if self._size is None:
+        if self._costs is None:
             return False
         from paribus.engines.tree.training import was_trained_on
 
@@ -67,9 +66,9 @@ class Engines:
 
     def _faster_engine(self, job: Job, schema: Schema) -> Engine | str:
         reason = ""
-        if self._size is not None:
-            if not (self.model.is_custom or job.needs_trees or self._trees_pay(job, self._size)):
-                reason = _SMALL.format("tree")
+        if self._costs is not None:
+            if not (self.model.is_custom or job.needs_trees or self._trees_pay(job, self._costs)):
+                reason = _NO_GAIN.format("tree")
             elif isinstance(found := self._tree_engine(schema), Engine):
                 return found
             else:
@@ -77,22 +76,21 @@ class Engines:
         if not self._steps or not job.n_changes:
             return reason
         if job.n_rows * job.n_points < _LEAST_PIPELINE_COPIES:
-            return reason or _SMALL.format("pipeline")
+            return reason or _NO_GAIN.format("pipeline")
         if isinstance(self._pipeline, str):
             return self._pipeline
         return replace(self._pipeline, choice=EngineChoice("pipeline", reason))
 
-    def _trees_pay(self, job: Job, size: Size) -> bool:
-        shape = size, len(self.data.schema), bool(self._steps)
-        gain = costs.generic_seconds(job, *shape) / _MARGIN - costs.tree_seconds(job, *shape)
+    def _trees_pay(self, job: Job, costs: Costs) -> bool:
+        gain = costs.generic(job) / _MARGIN - costs.tree(job)
         if gain <= 0:
             return False
         if "_trees" in vars(self):
             return True
         earlier = self._gains_passed_up
-        net = gain - costs.reading_seconds(*shape)
+        net = gain - costs.reading()
         net += sum(earlier) if len(earlier) >= _JOBS_IN_A_LOOP else 0
-        if net > 0 and costs.is_worth_loading(net):
+        if net > 0 and is_worth_loading(net):
             return True
         earlier.append(gain)
         return False
@@ -114,10 +112,17 @@ class Engines:
         return unwrap(self.model.fitted)[0]
 
     @cached_property
-    def _size(self) -> Size | None:
+    def _costs(self) -> Costs | None:
         """None unless the model is, or ends in, trees."""
-        reader = find_reader(unwrap(self.model.fitted)[1])
-        return None if reader is None else reader.size()
+        final, n_features = unwrap(self.model.fitted)[1], len(self.data.schema)
+        if (reader := find_reader(final)) is None:
+            return None
+        try:
+            size = reader.size()
+        except Exception:  # not fitted, as it need not be under a predict_function
+            return None
+        n_columns = getattr(final, "n_features_in_", 0) if self._steps else n_features
+        return Costs(size, n_features, bool(self._steps), n_columns)
 
     @cached_property
     def _column_map(self) -> "ColumnMap | str":

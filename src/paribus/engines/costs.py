@@ -2,11 +2,12 @@
 
 import math
 import sys
+from dataclasses import dataclass
 
 from paribus.engines.interface import Job
 from paribus.trees.readers.reader import Size
 
-_SECONDS_PER_CELL = 3e-9  # for the generic engine to build a changed row
+_GENERIC_CELL, _ADDED_CELL = 3e-9, 1.5e-8
 _PIPELINE_CALL, _PIPELINE_ROW = 3e-3, 5e-7
 _CHECKED_ROWS = 150
 
@@ -28,27 +29,45 @@ def row_seconds(n_trees: int, n_leaves: float, passes: float) -> float:
     return n_trees * 18e-9 * max(depth, depth**3) * (1 + 8 * passes)
 
 
-def generic_seconds(job: Job, size: Size, n_features: int, is_pipeline: bool) -> float:
-    per_row = size.n_trees * size.depth * size.seconds_per_step + n_features * _SECONDS_PER_CELL
-    calls = size.seconds_per_call + is_pipeline * _PIPELINE_CALL
-    return calls + job.n_rows * job.n_points * (per_row + is_pipeline * _PIPELINE_ROW)
+@dataclass(frozen=True)
+class Costs:
+    size: Size
+    n_features: int
+    is_pipeline: bool
+    n_columns: int  # that the trees receive
 
+    def generic(self, job: Job) -> float:
+        size = self.size
+        per_row = size.n_trees * size.depth * size.seconds_per_step
+        per_row += self.n_features * _GENERIC_CELL + self.is_pipeline * _PIPELINE_ROW
+        calls = size.seconds_per_call + self.is_pipeline * _PIPELINE_CALL
+        return calls + job.n_rows * job.n_points * per_row
 
-def tree_seconds(job: Job, size: Size, n_features: int, is_pipeline: bool) -> float:
-    """Once the trees are read and the kernels loaded."""
-    if job.n_points <= job.n_changes:  # single points share packs
-        passes = math.ceil(job.n_changes / 64) * min(1, job.n_changes * job.width / n_features) / 3
-    else:
-        passes = max(job.n_changes, job.n_points / 64) * job.width / n_features
-    packing = 3e-4 + 2e-5 * job.n_changes + is_pipeline * _PIPELINE_CALL
-    return packing + job.n_rows * row_seconds(size.n_trees, size.n_leaves, passes)
+    def tree(self, job: Job) -> float:
+        """Once the trees are read and the kernels loaded."""
+        share = job.width / self.n_features
+        if job.n_points <= job.n_changes:  # single points share packs
+            passes = math.ceil(job.n_changes / 64) * min(1, job.n_changes * share) / 3
+        else:
+            passes = max(job.n_changes, job.n_points / 64) * share
+        walks = job.n_rows * row_seconds(self.size.n_trees, self.size.n_leaves, passes)
+        # A grid is prepared once, and shuffled values, which come fewer to a change, for each row.
+        copies = job.n_points * share
+        is_grid = job.averaged or job.n_points > 32 * job.n_changes
+        cells = (job.n_rows + copies * (1 if is_grid else job.n_rows)) * self._added_columns
+        packing = 3e-4 + 2e-5 * job.n_changes + self.is_pipeline * _PIPELINE_CALL
+        return walks + cells * _ADDED_CELL + packing
 
+    def reading(self) -> float:
+        """To read the trees and check them against the model."""
+        reading = self.size.n_trees * self.size.n_leaves * self.size.seconds_per_leaf
+        mapping = self.is_pipeline * 2 * _PIPELINE_CALL + self._added_columns * 1e-5
+        return 2e-3 + reading + mapping + self.generic(Job(_CHECKED_ROWS))
 
-def reading_seconds(size: Size, n_features: int, is_pipeline: bool) -> float:
-    """To read the trees and check them against the model."""
-    check = generic_seconds(Job(_CHECKED_ROWS), size, n_features, is_pipeline)
-    reading = size.n_trees * size.n_leaves * size.seconds_per_leaf
-    return 2e-3 + reading + check + is_pipeline * 2 * _PIPELINE_CALL
+    @property
+    def _added_columns(self) -> int:
+        """One-hot columns, which a pipeline may keep sparse and the tree engine does not."""
+        return max(0, self.n_columns - self.n_features)
 
 
 def is_worth_loading(gain: float) -> bool:
