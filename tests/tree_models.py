@@ -151,6 +151,9 @@ MODELS = {
     ),
     "searched lightgbm": (GridSearchCV(lightgbm(), {"num_leaves": [4, 8]}, cv=2), MIXED, "number"),
 }
+if "categorical_features" in sk.RandomForestRegressor().get_params():  # from release 1.10
+    _forest = seeded(sk.RandomForestRegressor, categorical_features="from_dtype")
+    MODELS["forest categories"] = (_forest, MIXED, "number")
 
 
 @cache

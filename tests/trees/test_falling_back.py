@@ -129,7 +129,7 @@ def test_each_kind_of_table_is_read_as_the_model_reads_it(make, kind):
     x, y = table()
     x = x[NUMBERS].astype(float)
     data = kind(x) if kind in (pl.DataFrame, pa.table) else kind(x.to_numpy())
-    assert_read_rightly(make().fit(data, y), data)
+    assert_read_rightly(make().fit(x if kind in (pl.DataFrame, pa.table) else data, y), data)
 
 
 def test_lightgbm_rounds_an_array_of_integers_to_single_precision():

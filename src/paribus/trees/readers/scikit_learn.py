@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from paribus.data.feature import Feature
-from paribus.trees.ensemble import LEAF, NODE, Ensemble, Link
+from paribus.trees.ensemble import LEAF, NODE, Ensemble, Link, no_sets
 from paribus.trees.inputs import Inputs, Unreadable
 from paribus.trees.readers.reader import Reader, Size, Training, starts_of
 
@@ -19,6 +19,7 @@ _LINKS: dict[str, Link] = {
     "HalfLogitLink": "sigmoid",
     "MultinomialLogit": "softmax",
 }
+_SET_SPLIT = 1
 
 
 def reader_for(fitted: Any) -> type[Reader] | None:
@@ -55,11 +56,15 @@ class Forest(Reader):
 
     def ensemble(self) -> Ensemble:
         estimators = self._estimators()
-        nodes, starts, values = _read_trees([estimator.tree_ for estimator in estimators])
+        trees = [estimator.tree_ for estimator in estimators]
+        nodes, starts, values = _read_trees(trees)
+        labels = _labels(self.fitted, "categorical")
+        sets = _mark_sets(nodes, trees) if labels else no_sets()
         has_gaps = estimators[0]._support_missing_values(np.zeros((1, 1)))
-        inputs = _TreeInputs(self.fitted.n_features_in_, is_float32=True, allows_missing=has_gaps)
-        first_sum, base = np.zeros(len(estimators), np.int64), np.zeros(values.shape[1])
-        return Ensemble(nodes, starts, values, first_sum, base, "identity", inputs, len(estimators))
+        n_columns, n_trees = self.fitted.n_features_in_, len(trees)
+        inputs = _TreeInputs(n_columns, is_float32=True, allows_missing=has_gaps, labels=labels)
+        first_sum, base = np.zeros(n_trees, np.int64), np.zeros(values.shape[1])
+        return Ensemble(nodes, starts, values, first_sum, base, "identity", inputs, n_trees, sets)
 
     def training(self) -> Training:
         counts = np.concatenate([tree.tree_.n_node_samples for tree in self._estimators()])
@@ -80,6 +85,8 @@ class Boosting(Reader):
 
     def ensemble(self) -> Ensemble:
         model, rounds = self.fitted, self.fitted.estimators_[: self.n_rounds]
+        if getattr(model, "is_categorical_", None) is not None:
+            raise Unreadable("this booster's categorical splits are not read")
         if model.init not in (None, "zero"):
             raise Unreadable(f"the boosting starts from a {type(model.init).__name__}")
         nodes, starts, values = _read_trees([estimator.tree_ for estimator in rounds.flat])
@@ -126,7 +133,9 @@ class HistBoosting(Reader):
         first_sum = np.arange(len(trees)) % len(base)
         link = _LINKS[type(model._loss.link).__name__]
         sets = np.concatenate([tree.raw_left_cat_bitsets for tree in trees])
-        inputs = Inputs(model.n_features_in_, allows_infinite=True, labels=self._labels())
+        inputs = Inputs(
+            model.n_features_in_, allows_infinite=True, labels=_labels(model, "encoder")
+        )
         return Ensemble(nodes, starts, values, first_sum, base, link, inputs, sets=sets)
 
     def training(self) -> Training:
@@ -146,12 +155,27 @@ class HistBoosting(Reader):
             return np.arange(self.fitted.n_features_in_)
         return np.argsort(~is_categorical, kind="stable")
 
-    def _labels(self) -> dict[int, Sequence[Any]]:
-        if self.fitted.is_categorical_ is None:
-            return {}
-        found = self.fitted._preprocessor.named_transformers_["encoder"].categories_
-        known = ([x for x in labels.tolist() if x is not None and x == x] for labels in found)
-        return dict(zip(self._columns().tolist(), known, strict=False))
+
+def _labels(model: Any, encoder: str) -> dict[int, Sequence[Any]]:
+    if getattr(model, "is_categorical_", None) is None:
+        return {}
+    found = model._preprocessor.named_transformers_[encoder].categories_
+    if any(label is None for labels in found for label in labels):
+        raise Unreadable("None is one of the model's categories")
+    known = ([label for label in labels.tolist() if label == label] for labels in found)
+    return dict(zip(np.flatnonzero(model.is_categorical_).tolist(), known, strict=True))
+
+
+def _mark_sets(nodes: np.ndarray, trees: list[Any]) -> np.ndarray:
+    """From release 1.10 plain trees too may split on categories. Their sets go left."""
+    records = np.concatenate([tree.__getstate__()["nodes"] for tree in trees])
+    if (records["split_kind"] > _SET_SPLIT).any():
+        raise Unreadable("extra trees' hashed categories are not read")
+    at = np.flatnonzero(records["split_kind"] == _SET_SPLIT)
+    nodes["is_set"][at], nodes["threshold"][at] = True, np.arange(len(at))
+    nodes["children"][at] = nodes["children"][at, ::-1]
+    nodes["missing_right"][at] ^= True
+    return records["left_cat_bitset"][at]
 
 
 def _initial_prediction(model: Any) -> np.ndarray:
@@ -167,8 +191,6 @@ def _read_trees(trees: list[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Nodes, starts and values. One tree at a time, because a deep one just fits the cache."""
     if trees[0].n_outputs != 1:
         raise Unreadable("the model predicts several outcomes at once")
-    if np.any(np.asarray(getattr(trees[0], "n_categories", 0)) > 0):
-        raise Unreadable("categorical splits are not read from scikit-learn's plain trees")
     starts = starts_of([tree.node_count for tree in trees])
     classes = slice(1, 2) if trees[0].max_n_classes == 2 else slice(None)
     nodes = np.zeros(starts[-1], NODE)
