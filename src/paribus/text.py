@@ -14,10 +14,19 @@ def number(value: float, digits: int = 3) -> str:
         return "0"
     if not 1e-5 <= abs(value) < 1e15:
         return f"{value:.{digits}g}"
+    if 0.999 < value < 1:  # never round a probability up to certainty
+        digits = max(digits, min(6, math.ceil(-math.log10(1 - value))))
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
     # No separator in four digits, so that a year reads as a year.
     text = f"{value:,.{decimals}f}" if abs(value) >= 10_000 else f"{value:.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def contrasted(low: float, high: float) -> tuple[str, str]:
+    """Two numbers, with digits enough to show how far apart they are."""
+    size, gap = max(abs(low), abs(high)), abs(high - low)
+    digits = min(9, max(3, math.ceil(math.log10(size / gap)) + 1)) if gap else 3
+    return number(low, digits), number(high, digits)
 
 
 def signed(value: float) -> str:

@@ -11,6 +11,7 @@ import xgboost
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import SVC
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import paribus
 
@@ -69,13 +70,56 @@ def test_a_formula_with_a_text_outcome_is_not_read_upside_down():
     assert predictions(fit, WORDS, target_class="bad")[X.a > 1].min() > 0.5
 
 
-def test_columns_in_another_order_are_never_misread():
-    for model in (
-        lightgbm.LGBMRegressor(n_estimators=2, verbose=-1).fit(X, NUMBER),
-        sm.OLS(NUMBER, X).fit(),
-    ):
+def test_other_columns_than_at_the_fit_are_never_misread():
+    model = lightgbm.LGBMRegressor(n_estimators=2, verbose=-1).fit(X, NUMBER)
+    for data in (X[["c", "b", "a"]], X.assign(id=1)[["id", "a", "b"]]):
         with pytest.raises(paribus.InputError, match="order 'a', 'b' and 'c'"):
-            paribus.Explainer(model, X[["c", "b", "a"]])
+            paribus.Explainer(model, data)
+    ols, data = sm.OLS(NUMBER, sm.add_constant(X)).fit(), X[["c", "b", "a"]].assign(id=7)
+    assert_allclose(paribus.Explainer(ols, data).predict(data), ols.fittedvalues)
+    with pytest.raises(paribus.InputError, match="expected 3 features, got 2"):
+        paribus.Explainer(
+            xgboost.train({}, xgboost.DMatrix(X.to_numpy(), NUMBER), 1), X.to_numpy()[:, :2]
+        )
+
+
+def test_an_exposure_is_not_dropped():
+    fit = sm.Poisson(THREE, X, exposure=np.full(len(X), 2.0)).fit(disp=0)
+    with pytest.raises(paribus.InputError, match="fitted with an exposure"):
+        paribus.Explainer(fit, X)
+
+
+def test_classes_in_an_order_of_their_own_keep_their_columns():
+    grade = pd.cut(NUMBER, [-99, -0.5, 0.5, 99], labels=["low", "mid", "high"])
+    booster = xgboost.train(
+        {"objective": "multi:softprob", "num_class": 3}, xgboost.DMatrix(X, THREE), 5
+    )
+    ordered = OrderedModel(grade, X, distr="logit").fit(disp=0, method="bfgs")
+    for model in (booster, ordered, sm.MNLogit(grade, X).fit(disp=0)):
+        assert paribus.Explainer(model, X, grade).outputs == ["low", "mid", "high"]
+    with pytest.raises(paribus.InputError, match="predictions go against the order 'high'"):
+        paribus.Explainer(booster, X, grade.astype(str))
+    assert paribus.Explainer(
+        smf.mnlogit("y ~ a", X.assign(y=THREE + 1)).fit(disp=0), X
+    ).outputs == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("column", [0, 1])
+def test_one_probability_is_matched_to_its_class(column):
+    model = LogisticRegression().fit(X, WORDS)
+    bad = model.predict_proba(X)[:, 0]
+
+    def function(rows):
+        return model.predict_proba(rows)[:, column]
+
+    assert_allclose(predictions(function, WORDS, target_class="bad"), bad)
+    assert_allclose(
+        predictions(model, WORDS, target_class="bad", predict_function=lambda _, x: function(x)),
+        bad,
+    )
+    if column == 0:
+        with pytest.raises(paribus.InputError, match="name its class in target_class"):
+            predictions(function, WORDS)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +137,7 @@ def test_each_output_is_the_class_that_it_names(y):
 @pytest.mark.parametrize(
     ("function", "y", "outputs"),
     [
-        (lambda rows: 1 / (1 + np.exp(-rows.a)), WORDS, ["good"]),
+        (lambda rows: 1 / (1 + np.exp(rows.a)), WORDS, ["good"]),
         (lambda rows: 1 / (1 + np.exp(-rows.a)), BINARY, ["1"]),
         (lambda rows: 1 / (1 + np.exp(-rows.a)), NUMBER.rename("price"), ["price"]),
         (lambda rows: 9 * rows.a, BINARY, ["y"]),
@@ -129,7 +173,7 @@ def test_a_predict_function_may_give_one_class_of_many_or_a_score():
         (lambda rows: [1, 2], {}, r"list of shape \(2,\)"),
         (lambda rows: None, {}, "NoneType"),
         (lambda rows: rows[["a", "b"]], {"task": "regression"}, "2 columns"),
-        (lambda rows: rows.a, {"y": WORDS}, "not probabilities"),
+        (lambda rows: -rows.a, {"y": WORDS}, "not probabilities"),
         (LogisticRegression().fit(X, WORDS), {"y": BINARY}, "none of the model's classes 'bad'"),
         (LogisticRegression().fit(X, WORDS), {"target_class": "ugly"}, "'ugly' is none"),
         (LinearRegression().fit(X, NUMBER), {"y": WORDS}, "regression needs finite numbers"),

@@ -122,6 +122,38 @@ def test_numbers_can_be_declared_categories():
     assert calls[-1].year.dtype == TABLE.year.dtype
 
 
+def test_whole_numbers_among_objects_stay_whole():
+    for data in (TABLE.astype(object), TABLE.to_numpy()):
+        explainer, calls = recording(data)
+        explainer.what_if(data[:1])
+        assert {type(year) for year in np.asarray(calls[-1])[:, 1]} == {int}
+
+
+def test_a_sparse_column_stays_sparse():
+    data = pd.get_dummies(TABLE.colour, sparse=True, dtype=int)
+    explainer, calls = recording(data)
+    explainer.predict(data)
+    pd.testing.assert_frame_equal(calls[-1], data)
+
+
+def test_names_win_over_positions():
+    data = pd.DataFrame({"a": [1.0, 2.0], "b": [3.0, 4.0]})
+    row = next(data[["b", "a"]].itertuples(index=False))
+    assert paribus.Explainer(lambda rows: rows["a"], data).predict(row) == [1]
+    numbered = pd.DataFrame(data.to_numpy())
+    assert paribus.Explainer(lambda rows: rows[0], numbered[[1, 0]]).predict(numbered.iloc[0]) == [
+        1
+    ]
+
+
+def test_a_time_is_in_the_columns_zone_unless_it_names_its_own():
+    explainer = paribus.Explainer(lambda rows: rows["zoned"].dt.hour, TYPED[["zoned"]])
+    assert explainer.predict({"zoned": "2020-07-01 09:00"}) == [9]
+    assert explainer.predict(
+        {"zoned": ["2020-07-01T09:00Z", "2020-01-01T09:00+01:00"]}
+    ).tolist() == [11, 9]
+
+
 def test_whole_number_column_names_reach_the_model():
     explainer, calls = recording(pd.DataFrame(np.eye(2)))
     assert explainer.what_if(pd.DataFrame(np.eye(2)).iloc[0], 1).table.feature[0] == "1"

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import altair
 import numpy as np
 import pytest
+import vl_convert
 from methods import METHODS
 from support import NASTY, drawn, mixed_formula, mixed_table
 
@@ -98,6 +99,16 @@ def test_a_chart_of_over_5000_points_saves_in_each_format(tmp_path):
         assert (tmp_path / f"chart.{ending}").read_bytes().startswith(start)
     with pytest.raises(paribus.InputError, match="'gif'"):
         chart.save(tmp_path / "chart.gif")
+
+
+def test_charts_combine_with_one_another_and_with_altairs():
+    one, other = (EXPLAINER.what_if(X[:1], name).plot() for name in ("size", "year"))
+    own = altair.Chart(X[:5]).mark_point().encode(x=altair.X("size", title="my own"))
+    for chart in (one | other | own, (one & other) & own, altair.hconcat(own, one, other)):
+        svg = vl_convert.vegalite_to_svg(chart.to_dict())
+        assert all(text in svg for text in (">size<", ">year<", ">my own<"))
+    axis = one.configure_axis(grid=False).to_dict()["config"]["axis"]
+    assert axis["grid"] is False and "labelColor" in axis
 
 
 def test_a_notebook_gets_a_picture_and_loads_no_script():

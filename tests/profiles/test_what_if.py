@@ -82,6 +82,20 @@ def test_scales_are_the_logit_and_the_log():
     assert_allclose(log, np.log(p))
 
 
+def test_a_tiny_probability_keeps_its_log_odds():
+    x = np.array([[-60.0], [0.0]])
+    explainer = paribus.Explainer(lambda x: 1 / (1 + np.exp(-x[:, 0])), x, task="classification")
+    assert_allclose(explainer.what_if(x[:1], scale="logit").table.prediction, [-60, 0])
+
+
+def test_a_summary_speaks_only_of_features_that_move_the_prediction():
+    explainer = paribus.Explainer(lambda rows: 288 + 0.01 * (rows["size"] > 50), TABLE)
+    grid = {"size": [0, 100]}
+    assert "288.01 if that were 100" in explainer.what_if(TABLE[:1], grid=grid).summary
+    assert "varies most with size." in explainer.partial_dependence(grid=grid).summary
+    assert "same for every value tried" in explainer.local_dependence().summary
+
+
 def test_a_profile_leaves_the_data_only_where_the_features_go_together():
     rng = np.random.default_rng(0)
     sample = rng.normal(size=(2000, 30))

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -30,7 +31,7 @@ def describe(column: Column, is_categorical: bool) -> tuple[Feature, np.ndarray]
         feature = replace(feature, zone=getattr(next(iter(series.dropna()), None), "tzinfo", None))
     else:
         precision = getattr(series.dtype, "numpy_dtype", series.dtype)
-        is_integer = column.is_integer or is_integer_dtype(series.dtype)
+        is_integer = column.is_integer or infer_dtype(series, skipna=True) == "integer"
         feature = replace(feature, is_integer=is_integer, is_float32=precision == np.float32)
     _, values = encode(feature, series, "data")
     steps = (DAY, SECOND) if kind == "date" else (1.0,)
@@ -145,7 +146,9 @@ def _as_microseconds(feature: Feature, series: pd.Series) -> np.ndarray:
     if series.dtype.kind in "fiub":
         return np.full(len(series), np.nan)
     # Only ISO text, because 01/02/2024 is one day in London and another in Boston.
-    dates = pd.DatetimeIndex(pd.to_datetime(series, errors="coerce", format="ISO8601"))
-    if dates.tz is None and feature.zone:
-        dates = dates.tz_localize(feature.zone)
+    read = partial(pd.to_datetime, errors="coerce", format="ISO8601")
+    dates = pd.DatetimeIndex(read(series, utc=True))
+    if feature.zone and read(series.dropna().head(1)).dt.tz is None:
+        local = dates.tz_localize(None)  # a time given without a zone is in the column's own
+        dates = local.tz_localize(feature.zone, ambiguous="NaT", nonexistent="NaT")
     return np.where(dates.isna(), np.nan, dates.as_unit("us").asi8)

@@ -87,10 +87,13 @@ def read_values(
 
 
 def _row_columns(schema: Schema, rows: Any, argument: str) -> dict[str, Column]:
+    if isinstance(rows, tuple) and hasattr(rows, "_asdict"):
+        rows = rows._asdict()
     if isinstance(rows, list | tuple) and rows and all(isinstance(r, Mapping) for r in rows):
         rows = pd.DataFrame(list(rows))
     if isinstance(rows, pd.Series) and isinstance(rows.index, pd.RangeIndex):
-        rows = rows.to_numpy()
+        is_named = set(schema.names) <= set(map(str, rows.index))
+        rows = rows if is_named else rows.to_numpy()
     if isinstance(rows, pd.Series | Mapping):
         columns = [Column(key, _series(cell), None) for key, cell in rows.items()]
         return _by_name(columns, argument)

@@ -12,7 +12,12 @@ def read_vector(vector: Any, data: Any, argument: str) -> pd.Series:
     """One value per row of `data`, none missing, under a name if the user's had one."""
     if isinstance(vector, pd.DataFrame) and vector.shape[1] == 1:
         vector = vector.iloc[:, 0]
-    values = np.array(vector)
+    if np.isscalar(vector):
+        raise InputError(f"{argument}={vector!r} is one value. Pass one for each row of data.")
+    try:
+        values = np.array(vector)
+    except ValueError as error:
+        raise InputError(f"{argument} is ragged. Pass one value for each row of data.") from error
     values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.shape != data.shape[:1]:
         raise InputError(
@@ -22,6 +27,9 @@ def read_vector(vector: Any, data: Any, argument: str) -> pd.Series:
     if isinstance(vector, pd.Series) and isinstance(data, pd.DataFrame):
         _check_same_order(vector.index, data.index, argument)
     series = pd.Series(values, name=getattr(vector, "name", None)).infer_objects()
+    levels = getattr(getattr(vector, "dtype", None), "categories", None)
+    if levels is not None and hasattr(levels, "to_numpy"):  # their order may be the model's
+        series = series.astype(pd.CategoricalDtype(levels.to_numpy()))
     gaps = np.flatnonzero(series.isna())
     if len(gaps):
         raise InputError(

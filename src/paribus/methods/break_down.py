@@ -170,6 +170,8 @@ def break_down(
 
 
 def _given_steps(rows: Table, order: Sequence[str] | None, interactions: bool) -> list[Step]:
+    if interactions not in (True, False):
+        raise InputError(f"interactions={interactions!r} must be True or False.")
     if interactions and order is not None:
         raise InputError("interactions=True chooses its own order. Leave out one of the two.")
     if interactions and len(rows.schema) > MAX_FEATURES_FOR_PAIRS:

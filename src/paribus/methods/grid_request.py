@@ -26,6 +26,7 @@ class Grid:
     quantiles: np.ndarray  # the share of the data at or below each value
     distribution: Distribution  # thinned, for charts and oscillations
     is_steps: bool  # the prediction holds from each value up to the next
+    is_given: bool
     is_partial: bool  # a category with levels that were left out
 
     def __len__(self) -> int:
@@ -129,7 +130,9 @@ class GridRequest:
         is_capped = feature.is_categorical and given is None
         is_partial = is_capped and distribution.level_shares(values).sum() < 1 - 1e-9
         quantiles = data_quantiles(context, j, values)
-        return Grid(j, values, quantiles, distribution.thinned, is_steps, is_partial)
+        return Grid(
+            j, values, quantiles, distribution.thinned, is_steps, given is not None, is_partial
+        )
 
 
 def data_quantiles(context: Context, feature: int, values: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ class Interactions(Result):
             return f"{self._finding()}. {note}."
         output = int(self.numerator[:, 0].argmax())
         return (
-            f"{self._finding()}: {self.strength[output, 0]:.0%} of their joint effect (H²), or "
+            f"{self._finding()}: {min(1, self.strength[output, 0]):.0%} of their joint effect (H²), or "
             f"typically {number(self.numerator[output, 0] ** 0.5)} in the "
             f"{self.about.quantity(output)}. {note}."
         )
@@ -123,7 +123,9 @@ def interactions(
     numerator, whole = (
         np.average(a**2, axis=1, weights=weights).T for a in (joint - separate, joint)
     )
-    is_real = numerator > (_ROUNDING * size) ** 2
+    is_real = (
+        numerator > min((_ROUNDING * size) ** 2, _ROUNDING * whole.max()) + (1e-13 * size) ** 2
+    )
     numerator = np.where(is_real, numerator, 0)
     order = np.argsort(-numerator.sum(axis=0), kind="stable")
     return Interactions(

@@ -27,10 +27,11 @@ class Oscillations(Result):
     rows: Table
     features: tuple[str, ...]
     sizes: np.ndarray  # (rows, outputs, features)
+    moves: np.ndarray  # (features,): whether any profile changes, even where the data is not
 
     def order(self) -> list[int]:
         """Positions in `features`, the most influential first."""
-        return np.argsort(-self.sizes.mean(axis=(0, 1)), kind="stable").tolist()
+        return np.lexsort((~self.moves, -self.sizes.mean(axis=(0, 1)))).tolist()
 
     def ranked_features(self) -> list[str]:
         """The features, the most influential first."""
@@ -44,7 +45,7 @@ class Oscillations(Result):
             else f"these {counted(len(self.rows), 'row')}"
         )
         subject = f"For {rows}, the {self.about.quantity()}"
-        if not self.sizes.any():
+        if not self.moves.any():
             return f"{subject} does not respond to {listing(self.features, 3)}"
         most = "most " if len(self.features) > 1 else ""
         return f"{subject} responds {most}to {self.features[self.order()[0]]}"
@@ -88,12 +89,13 @@ class Oscillations(Result):
         }
 
 
-def oscillations(profiles: Profiles) -> np.ndarray:
-    """`(rows, outputs, features)`."""
-    sizes = []
+def oscillations(profiles: Profiles) -> tuple[np.ndarray, np.ndarray]:
+    """The `sizes` and `moves` of an `Oscillations`."""
+    sizes, moves = [], []
     for g, grid in enumerate(profiles.grids):
         values, predictions, _ = profiles.of_grid(g)
         gaps = abs(predictions - profiles.at_anchors[:, [g]])
         gaps[gaps < 1e-12 * abs(predictions)] = 0
         sizes.append(np.einsum("rp,rpo->ro", grid.shares(values, profiles.schema), gaps))
-    return np.stack(sizes, axis=-1)
+        moves.append(gaps.any())
+    return np.stack(sizes, axis=-1), np.array(moves)

@@ -6,11 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from paribus.data.feature import Feature
 from paribus.data.libraries import Labels
 from paribus.data.schema import Schema
 from paribus.engines.interface import Change, Engine
 from paribus.methods.grid_request import Grid
 from paribus.methods.result import Columns
+from paribus.text import contrasted
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +103,8 @@ class Profiles:
         )
         value = merged(numbers[:n_points], own_numbers)
         row, output, feature = (np.repeat(axis.ravel(), lengths) for axis in np.indices(shape))
+        with np.errstate(invalid="ignore"):  # an infinite value has no offset from itself
+            offset = value - np.repeat(np.broadcast_to(own_numbers, shape).ravel(), lengths)
         quantiles = np.concatenate([grid.quantiles for grid in self.grids])
         return {
             "row": row,
@@ -108,7 +112,7 @@ class Profiles:
             "feature": Labels(self.names, feature),
             "value": value,
             "level": Labels(levels.names, merged(levels.positions[:n_points], own_levels)),
-            "offset": value - np.repeat(np.broadcast_to(own_numbers, shape).ravel(), lengths),
+            "offset": offset,
             "quantile": merged(quantiles, anchor_quantiles[:, None]),
             "prediction": merged(self.along.swapaxes(1, 2), self.at_anchors.swapaxes(1, 2)),
             "is_actual": merged(np.array(False), np.array(True)),
@@ -137,3 +141,18 @@ def point_columns(
             positions[-1][has_text] = len(names) + inverse
             names += map(feature.text, distinct)
     return np.concatenate(numbers), Labels(names, np.concatenate(positions))
+
+
+def ranges(predictions: np.ndarray) -> np.ndarray:
+    """The highest less the lowest along the `points` axis, and 0 where that is only rounding."""
+    gaps = np.ptp(predictions, axis=-2)
+    return np.where(gaps > 1e-10 * abs(predictions).max(axis=-2), gaps, 0)
+
+
+def extremes(feature: Feature, values: np.ndarray, profile: np.ndarray, joint: str) -> list[str]:
+    """A profile's lowest and highest prediction, each with the value that gives it."""
+    ends = profile.argmin(), profile.argmax()
+    texts = contrasted(*profile[list(ends)])
+    return [
+        f"{text} {joint} {feature.text(values[i])}" for text, i in zip(texts, ends, strict=True)
+    ]

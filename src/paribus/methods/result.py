@@ -61,6 +61,16 @@ class About:
         label = self.outputs[output or 0]
         return f"{noun} of {self.outcome} = {label}" if self.outcome else f"{noun} of class {label}"
 
+    def is_like(self, other: "About") -> bool:
+        """Whether two models predict the same thing. The classes 1, 1.0 and True are one."""
+
+        def key(about: About) -> object:
+            spellings = {"True": "1", "False": "0"}
+            classes = [spellings.get(name, name.removesuffix(".0")) for name in about.outputs]
+            return about.scale, classes if about.is_classifier else None
+
+        return key(self) == key(other) and len({self.outcome, other.outcome} - {None}) < 2
+
     def statement(self, rows: Table, output: int, prediction: float) -> str:
         """Of the first row, such as "For row 7 the predicted price is 5200"."""
         return f"For {rows.row_name(0)} the {self.quantity(output)} is {number(prediction)}"
@@ -130,12 +140,7 @@ class Result(ABC):
                     f"plot draws results of one kind together: this is a {type(self).__name__} "
                     f"and was given a {type(other).__name__}."
                 )
-            if (
-                (other.about.scale, other.about.is_classifier)
-                != (self.about.scale, self.about.is_classifier)
-                or (self.about.is_classifier and other.about.outputs != self.about.outputs)
-                or len({self.about.outcome, other.about.outcome} - {None}) > 1
-            ):
+            if not self.about.is_like(other.about):
                 raise InputError(
                     f"These results cannot share a chart: {self._described()}, and "
                     f"{other._described()}. Use the same outcome, target_class and scale."

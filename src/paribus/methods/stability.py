@@ -52,15 +52,11 @@ class LocalStability(Result):
 
     @property
     def summary(self) -> str:
-        g = self._order(slice(None))[0]
-        spread, non_additivity = (
-            number(round(sizes[..., g].mean(), 6), 2)
-            for sizes in (self.spread, self.non_additivity)
-        )
-        mean = "On average, the" if self.spread[..., g].size > 1 else "The"
+        spread, non_additivity = (number(size, 2) for size in self._worst(slice(None)))
+        most = "at most " if len(self.curves.grids) > 1 and self._is_parallel(slice(None)) else ""
         return (
-            f"{self._finding(slice(None))}. {mean} spread is {spread} and the non-additivity "
-            f"{non_additivity}, in standard deviations of the {self.about.quantity()}."
+            f"{self._finding(slice(None))}. The spread is {most}{spread} and the non-additivity "
+            f"{most}{non_additivity}, in standard deviations of the {self.about.quantity()}."
             f"{left_out_note(self.curves.schema, self.curves.grids)}"
         )
 
@@ -84,23 +80,32 @@ class LocalStability(Result):
             self.about.quantity(),
         )
 
+    def _means(self, rows: slice) -> np.ndarray:
+        """Each feature's spread and non-additivity, over these rows and all the outputs."""
+        return np.mean([self.spread[rows], self.non_additivity[rows]], axis=(1, 2)).round(6)
+
     def _order(self, rows: slice) -> list[int]:
-        sizes = self.non_additivity[rows].mean(axis=(0, 1)).round(6)
-        return np.argsort(-sizes, kind="stable").tolist()
+        return np.lexsort(-self._means(rows)).tolist()
+
+    def _is_parallel(self, rows: slice) -> bool:
+        return bool(self._means(rows)[1].max() < _PARALLEL)
+
+    def _worst(self, rows: slice) -> np.ndarray:
+        """The two numbers of the least parallel feature or, if all are parallel, the largest."""
+        means = self._means(rows)
+        return means.max(axis=1) if self._is_parallel(rows) else means[:, self._order(rows)[0]]
 
     def _finding(self, rows: slice) -> str:
-        g, positions = self._order(rows)[0], range(len(self.rows))[rows]
-        close = "close" if self.spread[rows, :, g].mean() < _CLOSE else "far apart"
-        is_parallel = self.non_additivity[rows, :, g].mean() < _PARALLEL
-        who = self.rows.row_name(positions[0]) if len(positions) == 1 else "each row"
-        along = (
-            "every feature" if is_parallel and len(self.curves.grids) > 1 else self.curves.names[g]
-        )
+        positions, is_parallel = range(len(self.rows))[rows], self._is_parallel(rows)
+        is_close, names = self._worst(rows)[0] < _CLOSE, self.curves.names
+        lead, who = "The", self.rows.row_name(positions[0])
+        if len(positions) > 1:
+            lead, who = f"On average over {len(positions):,} rows, the", "a row"
+        along = "every feature" if is_parallel and names[1:] else names[self._order(rows)[0]]
         return (
-            f"The model responds {'alike' if is_parallel else 'differently'} to {along} "
-            f"for {who} and its "
-            f"{counted(self.neighbors.shape[1], 'neighbor')}: their profiles are {close} "
-            f"{'and' if is_parallel == (close == 'close') else 'but'} "
+            f"{lead} model responds {'alike' if is_parallel else 'differently'} to {along} for "
+            f"{who} and its {counted(self.neighbors.shape[1], 'neighbor')}: their profiles are "
+            f"{'close' if is_close else 'far apart'} {'and' if is_parallel == is_close else 'but'} "
             f"{'nearly parallel' if is_parallel else 'not parallel'}"
         )
 

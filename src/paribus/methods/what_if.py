@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,9 +14,9 @@ from paribus.methods.grid_request import GridRequest, data_quantiles, left_out_n
 from paribus.methods.known_outcomes import known_outcomes
 from paribus.methods.oscillations import Oscillations, oscillations
 from paribus.methods.panels import omitted, panels, shown_features
-from paribus.methods.profiles import Profiles
+from paribus.methods.profiles import Profiles, extremes
 from paribus.methods.result import About, Columns, Result, stacked
-from paribus.text import listing, number
+from paribus.text import listing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,21 +51,22 @@ class WhatIf(Result):
     @property
     def finding(self) -> str:
         """What the prediction responds to."""
-        note, sizes = (
+        note, moves = (
             left_out_note(self.profiles.schema, self.profiles.grids),
-            self._oscillations.sizes,
+            self._oscillations.moves,
         )
-        if len(self.rows) > 1 or not sizes.any():
+        if len(self.rows) > 1:
             return self._oscillations.summary + note
+        if not moves.any():
+            return (
+                f"It is the same for every value tried of {listing(self.profiles.names, 3)}.{note}"
+            )
         first, *rest = self._oscillations.order()
         values, predictions, _ = self.profiles.of_grid(first)
         feature = self.rows.schema[self.profiles.grids[first].feature]
         profile = predictions[0, :, self.profiles.at_anchors[0, 0].argmax()]
-        low, high = (
-            f"{number(profile[i])} if that were {feature.text(values[0, i])}"
-            for i in (profile.argmin(), profile.argmax())
-        )
-        then = [self.profiles.names[g] for g in rest[:2] if sizes[..., g].any()]
+        low, high = extremes(feature, values[0], profile, "if that were")
+        then = [self.profiles.names[g] for g in rest[:2] if moves[g]]
         return (
             f"It responds {'most ' if rest else ''}to {feature.name}: it would be {low}, and {high}"
             f"{f'; then to {listing(then)}' if then else ''}.{note}"
@@ -99,6 +101,8 @@ class WhatIf(Result):
         check_choice("x", x, ("value", "offset", "quantile"))
         check_count("max_features", max_features)
         check_count("max_rows", max_rows)
+        if cutoff is not None and not isinstance(cutoff, Real):
+            raise InputError(f"cutoff={cutoff!r} must be a number, such as 0.5.")
         if relative and x != "quantile":
             raise InputError("relative=True goes with x='quantile'. For values, use x='offset'.")
         results = self._together(others)
@@ -121,9 +125,14 @@ class WhatIf(Result):
 
     @cached_property
     def _oscillations(self) -> Oscillations:
-        sizes, names = oscillations(self.profiles), tuple(self.profiles.names)
+        (sizes, moves), names = oscillations(self.profiles), tuple(self.profiles.names)
         return Oscillations(
-            about=self.about, engine=self.engine, rows=self.rows, features=names, sizes=sizes
+            about=self.about,
+            engine=self.engine,
+            rows=self.rows,
+            features=names,
+            sizes=sizes,
+            moves=moves,
         )
 
     def _check_comparable(self, other: Self) -> None:

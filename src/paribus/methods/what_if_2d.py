@@ -13,7 +13,7 @@ from paribus.errors import InputError
 from paribus.methods.grid_request import GridRequest, left_out_note
 from paribus.methods.profiles import point_columns
 from paribus.methods.result import About, Columns, Result, axes_of, check_fits, panel_name
-from paribus.text import listing, number
+from paribus.text import contrasted, listing, number
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -56,7 +56,7 @@ class WhatIf2D(Result):
             ):
                 maps[panel_name(results, label, output)] = part
         x, y = (Axis(self.row.schema[j].name, self.row.schema[j].kind) for j in self.features)
-        low, high = number(self.predictions.min()), number(self.predictions.max())
+        low, high = contrasted(self.predictions.min(), self.predictions.max())
         title = (
             f"With {x.name} and {y.name}, the {self.about.quantity()} for "
             f"{self.row.row_name(0)} could run from {low} to {high}"

@@ -1,7 +1,6 @@
 """How each library's model is asked for predictions, and what it says about itself."""
 
 import json
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -57,7 +56,7 @@ def _xgboost(model: Any) -> Calling:
         return Calling(_xgboost_predict, "classification", classes, gives_probabilities=True)
     if objective == "multi:softmax":
         return Calling(_xgboost_softmax, "classification", classes, gives_probabilities=True)
-    return Calling(_xgboost_predict, "classification" if objective == "binary:hinge" else None)
+    return Calling(_xgboost_predict, "classification" if objective.startswith("binary") else None)
 
 
 def _lightgbm(model: Any) -> Calling:
@@ -81,19 +80,9 @@ def _catboost(model: Any) -> Calling:
 
 
 def _statsmodels(fit: Any) -> Calling:
-    if not hasattr(fit, "params"):
-        raise InputError("model is a statsmodels model that is not fitted. Pass model.fit().")
-    model = fit.model
-    names = None if hasattr(model, "formula") else model.exog_names
-    is_binomial = type(getattr(model, "family", None)).__name__ == "Binomial"
-    has_shares = model.endog is not None and not np.isin(model.endog, (0, 1)).all()
-    is_binary = (is_binomial or type(model).__name__ in ("Logit", "Probit")) and not has_shares
-    if not is_binary and type(model).__name__ not in ("MNLogit", "OrderedModel"):
-        return Calling(_statsmodels_predict, "regression", positional_features=names)
-    # A formula spreads a text outcome over columns `y[a]` and `y[b]`, and predicts the first.
-    levels = re.findall(r"\[(.*)\]$", "\n".join(np.ravel(model.endog_names)), re.MULTILINE)
-    classes = levels[::-1] if is_binary and len(levels) == 2 else None
-    return Calling(_statsmodels_predict, "classification", classes, True, names)
+    from paribus.models.statsmodels_fits import describe
+
+    return describe(fit)
 
 
 _LIBRARIES = {
@@ -120,6 +109,8 @@ def _xgboost_predict(booster: Any, rows: Any, output_margin: bool = False) -> An
     import xgboost
 
     matrix = xgboost.DMatrix(rows, enable_categorical=True)
+    if matrix.num_col() != booster.num_features():  # XGBoost would take the rest as missing
+        raise ValueError(f"expected {booster.num_features()} features, got {matrix.num_col()}")
     has_names = matrix.feature_names is not None
     return booster.predict(matrix, output_margin=output_margin, validate_features=has_names)
 
@@ -132,13 +123,3 @@ def _xgboost_softmax(booster: Any, rows: Any) -> Any:
 
 def _catboost_probabilities(model: Any, rows: Any) -> Any:
     return model.predict(rows, prediction_type="Probability")
-
-
-def _statsmodels_predict(fit: Any, rows: Any) -> Any:
-    model = fit.model
-    if hasattr(model, "formula"):
-        return fit.predict(rows)
-    values = np.asarray(rows, dtype=float)
-    if values.shape[1] + 1 == len(model.exog_names) and model.data.const_idx is not None:
-        values = np.insert(values, model.data.const_idx, 1.0, axis=1)  # as add_constant did
-    return fit.predict(values)

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from paribus.errors import InputError
+from paribus.models.classes import REST, class_position
 from paribus.models.model import Model
-from paribus.models.reading import REST, class_position, outcome_name
+from paribus.models.reading import outcome_name
 from paribus.text import listing
 
 
@@ -25,7 +26,7 @@ class Outcome:
 
 def read_outcome(y: pd.Series, model: Model) -> Outcome:
     if not model.is_classifier:
-        numbers = pd.to_numeric(y, errors="coerce").to_numpy(dtype=float)
+        numbers = pd.to_numeric(pd.Series(y.to_numpy()), errors="coerce").to_numpy(dtype=float)
         for value in y[~np.isfinite(numbers)][:1]:
             raise InputError(
                 f"y has {value!r}, and a regression needs finite numbers. If the model is a "

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +12,18 @@ from paribus.data.schema import Schema
 from paribus.data.table import Table
 from paribus.errors import InputError
 from paribus.models.calling import Calling, calling_of
-from paribus.models.model import Model, ask
+from paribus.models.classes import (
+    REST,
+    Classes,
+    borne_out,
+    labels_given,
+    labels_of_columns,
+    picked_classes,
+)
+from paribus.models.model import Model, as_numbers, ask
 from paribus.models.pace import Pace
 from paribus.text import listing
 
-REST = "(any other class)"
 _TRIAL_ROWS = 32
 
 
@@ -37,6 +43,9 @@ def read_model(
     pace = Pace((time.perf_counter() - start) / len(spread))
     is_custom = predict_function is not None
 
+    def predict(some: np.ndarray | slice) -> np.ndarray:
+        return ask(calling.predict, fitted, data.schema.decode(data.values[some]))
+
     if _task(task, calling, is_custom, trial, y) == "regression":
         if target_class is not None:
             raise InputError(
@@ -47,10 +56,8 @@ def read_model(
         model = Model(fitted, calling.predict, is_custom, (name,))
     else:
         gives_labels = not calling.gives_probabilities and _are_labels(trial)
-        if gives_labels and y is None and calling.classes is None:
-            trial = ask(calling.predict, fitted, data.schema.decode(data.values))
-        classes = _classes(calling, trial, y, gives_labels)
-        picked = _picked(classes, target_class)
+        classes = _classes(calling, is_custom, predict, trial, y, target_class, gives_labels)
+        picked = picked_classes(classes, target_class)
         if len(classes) > 2 and trial.shape[1] == 1 and not gives_labels and len(picked) == 1:
             # One column for one of many classes: that class against the rest.
             classes, picked = (REST, classes[picked[0]]), (1,)
@@ -90,12 +97,11 @@ def _calling(fitted: Any, predict_function: Callable[[Any, Any], Any] | None) ->
 def _check_feature_order(calling: Calling, schema: Schema) -> None:
     ours = [name.replace(" ", "_") for name in schema.names]  # as LightGBM records them
     theirs = [str(name).replace(" ", "_") for name in calling.positional_features or ()]
-    shared = set(ours) & set(theirs)
-    is_named = schema.library not in ("numpy", "sparse")
-    if is_named and [n for n in ours if n in shared] != [n for n in theirs if n in shared]:
+    is_named = schema.library not in ("numpy", "sparse") and not set(ours).isdisjoint(theirs)
+    if is_named and ours != theirs:
         raise InputError(
-            "The columns of data are in another order than the model was fitted on, and this "
-            f"model reads them by position. Put them in the order {listing(map(repr, theirs))}."
+            "The columns of data are not those that the model was fitted on, and it reads them by "
+            f"position. Pass exactly these, in the order {listing(map(repr, theirs))}."
         )
 
 
@@ -106,12 +112,12 @@ def _task(task: str, calling: Calling, is_custom: bool, trial: np.ndarray, y: An
         return calling.task or "classification"
     could_be_probabilities = bool(((trial >= 0) & (trial <= 1)).all())
     if calling.task is not None:
-        is_score = is_custom and not could_be_probabilities
+        is_score = is_custom and y is None and not could_be_probabilities
         is_label = np.isin(trial, calling.classes or []).all()
         return "regression" if is_score and not is_label else calling.task
     if y is None:
         return "regression"
-    if y.dtype.kind not in "iuf":
+    if y.to_numpy().dtype.kind not in "iuf":
         return "classification"
     is_binary = y.head(99).nunique() <= 2 and (y.nunique() == 2 or y.isin([0, 1]).all())
     return "classification" if is_binary and could_be_probabilities else "regression"
@@ -131,47 +137,24 @@ def _are_labels(trial: np.ndarray) -> bool:
     return bool((values % 1 == 0).all() and ((values < 0) | (values > 1)).any())
 
 
-def _classes(calling: Calling, trial: np.ndarray, y: Any, gives_labels: bool) -> tuple[Any, ...]:
+def _classes(
+    calling: Calling,
+    is_custom: bool,
+    predict: Callable[[Any], np.ndarray],
+    trial: np.ndarray,
+    y: pd.Series | None,
+    target_class: Any,
+    gives_labels: bool,
+) -> Classes:
+    n_columns = trial.shape[1]
     if calling.classes is not None:
-        return tuple(calling.classes)
-    seen = [] if y is None else y.unique().tolist()
-    if gives_labels:
-        labels = {*seen, *trial[:, 0].tolist()}
-        return tuple(
-            sorted(labels | {0, 1} if len(labels) == 1 and labels < {0, 1} else labels, key=_order)
-        )
-    n_classes = max(2, trial.shape[1])
-    if len(seen) == n_classes or (len(seen) > 2 and trial.shape[1] == 1):
-        return tuple(sorted(seen, key=_order))
-    if set(seen) <= set(range(n_classes)):
-        return (False, True) if y is not None and y.dtype == bool else tuple(range(n_classes))
-    raise InputError(
-        f"The model gives probabilities for {n_classes} classes without naming them, and y has "
-        f"{len(seen)}: {listing(map(repr, seen))}. Pass y as the classes' positions, from 0."
-    )
-
-
-def _order(label: Any) -> tuple[bool, Any]:
-    return isinstance(label, str), label
-
-
-def _picked(classes: tuple[Any, ...], target_class: Any) -> tuple[int, ...]:
-    if len(classes) < 2:
-        raise InputError(f"The only class is {classes[0]!r}. A classifier needs two or more.")
-    if target_class is None:
-        return (1,) if len(classes) == 2 else tuple(range(len(classes)))
-    position = class_position(classes, target_class)
-    if position is None:
-        raise InputError(
-            f"target_class={target_class!r} is none of the classes {listing(map(repr, classes))}."
-        )
-    return (position,)
-
-
-def class_position(classes: tuple[Any, ...], label: Any) -> int | None:
-    """Where a label is among the classes, by value or else by its text."""
-    with suppress(ValueError):
-        return classes.index(label)
-    with suppress(ValueError):
-        return [str(known) for known in classes].index(str(label))
-    return None
+        classes = tuple(calling.classes)
+        if gives_labels or not is_custom or n_columns > 1:
+            return classes
+    elif gives_labels:
+        return labels_given(predict(slice(None)) if y is None else trial, y)
+    else:
+        classes = labels_of_columns(n_columns, y)
+    if y is None:
+        return classes
+    return borne_out(classes, y, target_class, n_columns, lambda rows: as_numbers(predict(rows)))

@@ -5,6 +5,7 @@ validates each and takes seconds for forty panels. The tests validate every kind
 """
 
 import hashlib
+import io
 import json
 import textwrap
 from pathlib import Path
@@ -32,22 +33,52 @@ class Figure(alt.VConcatChart):
         super().__init__(**properties)
         self.vconcat = list(vconcat)  # Altair's own constructor refuses dictionaries
 
+    def to_dict(self, validate: bool = True, **options: Any) -> Spec:  # type: ignore[override]
+        """The theme joins only here, since Altair will not combine charts that carry one."""
+        spec = super().to_dict(validate, **options)
+        context = options.get("context") or {}
+        if not context.get("top_level", True):
+            context["datasets"].update(spec.pop("datasets", {}))
+            return spec
+        own = spec.get("config", {})
+        themed = {
+            key: part | own.get(key, {}) for key, part in CONFIG.items() if isinstance(part, dict)
+        }
+        return spec | {"config": CONFIG | own | themed}
+
     def spec(self) -> Spec:
         """The Vega-Lite specification, without the slow validation of `to_dict`."""
         return self.to_dict(validate=False)
 
+    def interactive(self, *_: Any) -> "Figure":  # type: ignore[override]
+        """The chart as it is: it follows the pointer already, and its axes are fixed."""
+        return self
+
+    def __and__(self, other: Any) -> "Figure":  # type: ignore[override]
+        return Figure([self, other])
+
+    def __or__(self, other: Any) -> "Figure":  # type: ignore[override]
+        return Figure([{"hconcat": [self, other]}])
+
     def save(  # type: ignore[override]
-        self, fp: Any, format: str | None = None, scale_factor: float = 2.0, ppi: float = 72
+        self,
+        fp: Any,
+        format: str | None = None,
+        scale_factor: float = 2.0,
+        ppi: float = 72,
+        inline: bool = True,
     ) -> None:
-        """Write to a path or an open file, in the format that the path's ending names."""
-        is_path = not hasattr(fp, "write")
-        content = self._rendered(
-            format or Path(fp if is_path else "").suffix[1:], scale_factor, ppi
-        )
-        if is_path:
+        """Write to a path or an open file, in the format that its name ends in.
+
+        `inline` is Altair's switch for an offline page, and a page is offline either way.
+        """
+        name = getattr(fp, "name", "") if hasattr(fp, "write") else fp
+        content = self._rendered(format or Path(str(name)).suffix[1:], scale_factor, ppi)
+        if not hasattr(fp, "write"):
             write_file(fp, content)
         else:
-            fp.write(content)
+            is_encoded = isinstance(content, str) and not isinstance(fp, io.TextIOBase)
+            fp.write(str(content).encode() if is_encoded else content)
 
     def to_html(self) -> str:  # type: ignore[override]
         return _PAGE.format(scripts=scripts(), spec=script_json(self.spec()))
@@ -63,7 +94,8 @@ class Figure(alt.VConcatChart):
 
     def __repr__(self) -> str:
         title = self.spec().get("title", "")
-        words = " ".join(title["text"]) if isinstance(title, dict) else title
+        text = title["text"] if isinstance(title, dict) else title
+        words = text if isinstance(text, str) else " ".join(text)
         return f"<Chart: {words}. Write it to a file with .save('chart.png').>"
 
     def _rendered(self, ending: str, scale: float, ppi: float) -> str | bytes:
@@ -90,7 +122,7 @@ def figure(parts: list[Spec], title: str, subtitle: str = "", width: int = 600) 
     column names fixed, and users' text in its cells.
     """
     datasets: dict[str, Any] = {}
-    chart = Figure(_hoisted(parts, datasets, {}), datasets=datasets, config=CONFIG)
+    chart = Figure(_hoisted(parts, datasets, {}), datasets=datasets)
     chart.title = {"text": textwrap.wrap(title, width // 8)}
     if subtitle:
         chart.title["subtitle"] = textwrap.wrap(subtitle, int(width / 5.7), break_on_hyphens=False)
@@ -110,7 +142,7 @@ def script_json(value: Any) -> str:
 def _hoisted(node: Any, datasets: dict[str, Any], names: dict[int, str]) -> Any:
     if isinstance(node, pd.DataFrame):
         if id(node) not in names:
-            records = node.to_json(orient="records", double_precision=12)
+            records = node.to_json(orient="records", double_precision=15)
             names[id(node)] = f"data-{hashlib.sha256(records.encode()).hexdigest()[:12]}"
             datasets[names[id(node)]] = json.loads(records)
         return {"name": names[id(node)]}

@@ -63,7 +63,7 @@ def _view(cells: pd.DataFrame, x: Axis, y: Axis, size: int, quantity: str) -> Sp
             }
             continue
         values, level = cells[f"value_{side}"], cells[f"level_{side}"]
-        data[f"{side} value"] = level if axis.kind == "date" else values.round(6)
+        data[f"{side} value"] = level if axis.kind == "date" else values.map("{:.6g}".format)
         data[side] = on_axis(values, axis.kind)
         data[f"{side}_from"], data[f"{side}_to"] = _edges(data[side].to_numpy())
         middles[side] = number_axis(side, axis.kind)

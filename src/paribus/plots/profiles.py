@@ -99,7 +99,11 @@ def _placed(points: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     if panel.kind == "category":
         return points.assign(x=points["level"], at=points["level"])
     x = on_axis(points.get("x", points["value"]), panel.kind)
-    at = points["level"].astype(object).where(points["level"].notna(), points["value"].round(6))
+    at = (
+        points["level"]
+        .astype(object)
+        .where(points["level"].notna(), points["value"].map("{:.6g}".format))
+    )
     return points.assign(x=x, at=at)[np.isfinite(x)]
 
 
@@ -232,7 +236,8 @@ def _pointer(lines: pd.DataFrame, key: object) -> list[Spec]:
     They are not in a tooltip, where Vega-Lite 6.4 shows the nearest point's text as "undefined".
     """
     data = lines.loc[~lines["is_backdrop"], ["x", "at", "line", "prediction"]]
-    name = f"pointer_{key}"
+    # Charts that are combined must not share a name.
+    name = f"pointer_{key}_{pd.util.hash_pandas_object(data['prediction']).sum() % 10**9}"
     select = {"type": "point", "nearest": True, "on": "pointerover", "clear": "pointerout"}
     is_picked = {"param": name, "empty": False}
     figures = "format(datum.prediction, '.4~r') + ' at ' + datum.at"

@@ -60,7 +60,9 @@ def _key(lines: pd.DataFrame, cutoff: float | None) -> str:
     own = lines[lines["is_actual"]]
     parts = [
         "One feature changes at a time; the ringed dot is the row as it is.",
-        "The diamond is its true outcome." if own["outcome"].notna().any() else "",
+        "The diamond is the outcome recorded for these values."
+        if own["outcome"].notna().any()
+        else "",
         "Faint stretches have no similar row in the data." if not lines["is_near"].all() else "",
         "The dashed line is the cut-off." if cutoff is not None else "",
         "A missing number has no dot."

@@ -7,7 +7,7 @@ import numpy as np
 
 from paribus.context import Context
 from paribus.errors import InputError
-from paribus.methods.result import distinct_labels
+from paribus.methods.result import About, distinct_labels
 from paribus.report.page import Section, Sheet
 from paribus.text import counted
 
@@ -17,14 +17,12 @@ _FEWEST_ROWS = 30
 
 def compared(contexts: Sequence[Context]) -> list[Context]:
     """The contexts under labels that differ."""
-    own = contexts[0].model
-    for other in contexts[1:]:
-        if other.model.is_classifier != own.is_classifier or (
-            own.is_classifier and other.model.outputs != own.outputs
-        ):
+    own, *others = map(About.of, contexts)
+    for other in others:
+        if not own.is_like(other):
             raise InputError(
-                f"compare_with has {other.label!r}, whose outputs {other.model.outputs} are not "
-                f"those of {contexts[0].label!r}, {own.outputs}. Use one outcome and target_class."
+                f"compare_with has {other.model!r}, which gives the {other.quantity()}, and "
+                f"{own.model!r} gives the {own.quantity()}. Use one outcome and target_class."
             )
     labels = distinct_labels([context.label for context in contexts])
     return [replace(context, label=label) for context, label in zip(contexts, labels, strict=True)]

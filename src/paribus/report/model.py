@@ -28,9 +28,12 @@ def model_report(contexts: Sequence[Context], features: list[int] | None) -> Rep
     """The first context is the report's subject, and the others are drawn beside it."""
     contexts = compared(contexts)
     own = contexts[0]
-    judged = [context for context in contexts if context.outcome is not None]
-    if own.outcome is None:
-        text = "No true outcomes were given, so performance, importance and weak spots are unknown."
+    judged = [
+        c for c in contexts if c.outcome is not None and np.ptp(c.outcome.values, axis=0).any()
+    ]
+    if own not in judged:
+        cause = "The outcomes are all the same" if own.outcome else "No true outcomes were given"
+        text = f"{cause}, so performance, importance and weak spots are unknown."
         opening, ranked = [Section("How good is it?", [text], answer=text)], _by_oscillation(own)
         closing = []
     else:

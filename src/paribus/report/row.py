@@ -38,7 +38,8 @@ def row_report(
     contexts = compared(contexts)
     own, rows = contexts[0], [read_row(context.data.schema, row) for context in contexts]
     predictions = [c.predict(table)[0] for c, table in zip(contexts, rows, strict=True)]
-    _check_advice(advice, own, predictions[0])
+    if advice is not None:
+        _check_advice(advice, own, rows[0], predictions[0])
     asked = (
         own.data.schema.names if features is None else [own.data.schema.names[j] for j in features]
     )
@@ -139,13 +140,17 @@ def _advice(advice: Advice) -> Section:
     )
 
 
-def _check_advice(advice: Advice | None, context: Context, prediction: np.ndarray) -> None:
-    if advice is None:
-        return
+def _check_advice(advice: Advice, context: Context, row: Table, prediction: np.ndarray) -> None:
+    from paribus.data.reading import read_rows
+
     if not isinstance(advice, Advice):
         raise InputError(f"advice is a {type(advice).__name__}. Pass what advise() returns.")
-    if not np.isclose(advice.prediction, prediction, rtol=1e-4, atol=1e-6).any():
+    is_ours = np.isclose(advice.prediction, prediction, rtol=1e-4, atol=1e-6).any()
+    if advice.options:
+        suggested = read_rows(row.schema, advice.rows, "advice").values[0]
+        differs = ~np.isclose(suggested, row.values[0], rtol=0, atol=0, equal_nan=True)
+        is_ours &= differs.sum() == len(advice.options[0].steps)
+    if not is_ours:
         raise InputError(
-            f"advice starts from a prediction of {number(advice.prediction)}, and {context.label} "
-            f"gives this row {listing(map(number, prediction))}. Pass advice for this row."
+            f"advice was made for another row or model. Pass advice for this row from {context.label}."
         )

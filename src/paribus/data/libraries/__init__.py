@@ -87,6 +87,16 @@ def fits_integers(values: np.ndarray, dtype: Any) -> bool:
         return bool((known.astype(dtype) == known).all())
 
 
+def as_objects(feature: Feature, values: np.ndarray) -> np.ndarray:
+    """Numbers for a column of Python objects, in which whole numbers were `int`."""
+    objects = values.astype(object)
+    if feature.is_integer:
+        is_whole = np.isfinite(values) & (np.floor(values) == values)
+        objects[is_whole] = values[is_whole].astype(np.int64).astype(object)
+    objects[np.isnan(values)] = feature.missing
+    return objects
+
+
 def as_dates(values: np.ndarray) -> np.ndarray:
     not_a_time = np.iinfo(np.int64).min
     return np.where(np.isnan(values), not_a_time, values).astype(np.int64).view("datetime64[us]")

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from paribus.data.feature import Feature
-from paribus.data.libraries import Column, as_dates, fits_integers, level_positions
+from paribus.data.libraries import Column, as_dates, as_objects, fits_integers, level_positions
 from paribus.data.libraries.pandas_frames import column, tidy
 
 __all__ = ["levels", "read", "tidy", "write"]
 
 
-def read(table: np.ndarray) -> list[Column]:
+def read(table: Any) -> list[Column]:
     dtype = object if table.dtype.kind in "OSU" else None
-    columns = np.asarray(table).T
+    columns = np.asarray(table.astype(float).filled(np.nan) if np.ma.is_masked(table) else table).T
     return [column(f"x{j}", pd.Series(x, dtype=dtype, copy=False)) for j, x in enumerate(columns)]
 
 
@@ -35,6 +35,8 @@ def write(features: Sequence[Feature], levels: Sequence[Any], values: np.ndarray
             table[:, j] = levels[j].take(level_positions(feature, values[:, j]))
         elif feature.kind == "date":
             table[:, j] = as_dates(values[:, j]).astype(object)
+        elif dtype.kind == "O":
+            table[:, j] = as_objects(feature, values[:, j])
     if dtype.kind in "iub" and (np.isnan(table).any() or not fits_integers(table, dtype)):
         return table
     return table.astype(dtype, copy=False)

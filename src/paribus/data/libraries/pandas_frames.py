@@ -1,13 +1,21 @@
 """pandas data frames."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from paribus.data.feature import DAY, Feature
-from paribus.data.libraries import Column, Labels, as_dates, fits_integers, level_positions
+from paribus.data.libraries import (
+    Column,
+    Labels,
+    as_dates,
+    as_objects,
+    fits_integers,
+    level_positions,
+)
 
 
 def read(table: pd.DataFrame) -> list[Column]:
@@ -15,8 +23,8 @@ def read(table: pd.DataFrame) -> list[Column]:
 
 
 def column(key: Any, series: pd.Series) -> Column:
-    gaps = series[series.isna()] if series.dtype == object else ()
-    return Column(key, series, series.dtype, missing=next(iter(gaps), np.nan))
+    cells = series.to_numpy() if series.dtype == object else np.empty(0)
+    return Column(key, series, series.dtype, missing=next(iter(cells[pd.isna(cells)]), np.nan))
 
 
 def levels(feature: Feature) -> Any:
@@ -65,6 +73,11 @@ def _array(feature: Feature, levels: Any, values: np.ndarray) -> Any:
 
 def _numbers(feature: Feature, values: np.ndarray) -> Any:
     dtype = feature.dtype
+    if dtype == np.dtype(object):
+        return as_objects(feature, values)
+    if isinstance(dtype, pd.SparseDtype):
+        dense = _numbers(replace(feature, dtype=dtype.subtype), values)
+        return pd.arrays.SparseArray(dense, fill_value=dtype.fill_value)
     is_numpy = isinstance(dtype, np.dtype)
     if feature.is_integer:
         has_no_room = is_numpy and np.isnan(values).any()

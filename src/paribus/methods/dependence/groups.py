@@ -8,6 +8,7 @@ import numpy as np
 
 from paribus.context import Context
 from paribus.errors import InputError
+from paribus.methods.result import distinct_labels
 
 MAX_GROUPS = 50
 _FEW_VALUES = 8
@@ -68,4 +69,6 @@ def read_groups(context: Context, by: str | None) -> tuple[list[str | None], np.
     positions = np.where(np.isnan(column), len(names), np.searchsorted(cuts, column))
     names.append(feature.text(np.nan))
     found = np.unique(positions[is_counted])
-    return [names[i] for i in found], np.where(is_counted, np.searchsorted(found, positions), -1)
+    return [*distinct_labels([names[i] for i in found])], np.where(
+        is_counted, np.searchsorted(found, positions), -1
+    )

@@ -11,9 +11,9 @@ from paribus.engines.interface import split_by_change
 from paribus.errors import InputError, check_count
 from paribus.methods.grid_request import Grid, left_out_note
 from paribus.methods.panels import omitted, panels, shown_features
-from paribus.methods.profiles import point_columns
+from paribus.methods.profiles import extremes, point_columns, ranges
 from paribus.methods.result import Columns, Result, axes_of, stacked
-from paribus.text import listing, number
+from paribus.text import listing
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -45,15 +45,15 @@ class Dependence(Result):
         feature, curves = self.schema[self.grids[first].feature], self._curves()[first]
         group, output = np.unravel_index(np.ptp(curves, axis=1).argmax(), curves.shape[::2])
         curve, values = curves[group, :, output], self.grids[first].values
-        low, high = (
-            f"{number(curve[i])} at {feature.text(values[i])}"
-            for i in (curve.argmin(), curve.argmax())
-        )
+        note = left_out_note(self.schema, self.grids)
+        if not ranges(curves).any():
+            return f"{self._finding()}.{note}"
+        low, high = extremes(feature, values, curve, "at")
         where = "" if self.by is None else f" where {self.by} is {self.groups[group]}"
         subject = f"the {self.about.quantity(int(output))}" if curves.shape[2] > 1 else "it"
         return (
             f"{self._finding()}. By {self.kind} dependence{where}, {subject} runs from "
-            f"{low} to {high}.{left_out_note(self.schema, self.grids)}"
+            f"{low} to {high}.{note}"
         )
 
     def plot(self, *others: Self, profiles: bool = False, max_features: int = 12) -> "Figure":
@@ -90,6 +90,8 @@ class Dependence(Result):
         sizes = []
         for grid, curves in zip(self.grids, self._curves(), strict=True):
             shares = grid.shares(grid.values[None], self.schema)[0]
+            if grid.is_given:  # it may reach where the data is not, on purpose
+                shares = np.ones(len(grid))
             centered = curves - np.average(curves, axis=1, weights=shares)[:, None]
             sizes.append(np.average(abs(centered), axis=1, weights=shares).mean())
         return np.argsort(-np.array(sizes), kind="stable").tolist()
@@ -98,12 +100,15 @@ class Dependence(Result):
         return [self.schema[self.grids[g].feature].name for g in self._order()]
 
     def _finding(self) -> str:
-        first, *rest = self._ranked_names()
+        names, curves = self._ranked_names(), self._curves()
+        moving = [
+            name for name, g in zip(names, self._order(), strict=True) if ranges(curves[g]).any()
+        ]
         subject = f"On average, the {self.about.quantity()}"
-        if not np.ptp(self._curves()[self._order()[0]], axis=1).any():
-            return f"{subject} does not vary with {listing([first, *rest], 3)}"
-        then = f", and then with {listing(rest[:2])}" if rest else ""
-        return f"{subject} varies {'most ' if rest else ''}with {first}{then}"
+        if not moving:
+            return f"{subject} is the same for every value tried of {listing(names, 3)}"
+        then = f", and then with {listing(moving[1:3])}" if moving[1:] else ""
+        return f"{subject} varies {'most ' if names[1:] else ''}with {moving[0]}{then}"
 
     def _check_comparable(self, other: Self) -> None:
         if (self.kind, self.by) != (other.kind, other.by):
