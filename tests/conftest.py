@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 from pathlib import Path
 
 # One thread for each test process, set before any library starts its pool.
@@ -14,6 +15,9 @@ from support import BookForest, BookLinearModel  # noqa: E402
 import paribus  # noqa: E402
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
+
+# A shell starts a background job with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

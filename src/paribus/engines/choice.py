@@ -15,7 +15,7 @@ from paribus.data.table import Table
 from paribus.engines.costs import Costs, is_worth_loading
 from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import Engine, EngineChoice, Job
-from paribus.engines.pipeline.steps import NotColumnwiseError, unwrap
+from paribus.engines.pipeline.steps import NotColumnwiseError, is_linear, unwrap
 from paribus.errors import InputError
 from paribus.models.model import Model
 from paribus.trees.inputs import Unreadable
@@ -73,9 +73,9 @@ class Engines:
                 return found
             else:
                 reason = found
-        if not self._steps or not job.n_changes:
+        if not job.n_changes or not (self._steps or is_linear(unwrap(self.model.fitted)[1])):
             return reason
-        if job.n_rows * job.n_points < _LEAST_PIPELINE_COPIES:
+        if job.n_rows * job.n_points < _LEAST_PIPELINE_COPIES * (1 if self._steps else 10):
             return reason or _NO_GAIN.format("pipeline")
         if isinstance(self._pipeline, str):
             return self._pipeline

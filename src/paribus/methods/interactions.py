@@ -49,8 +49,8 @@ class Interactions(Result):
             return f"{self._finding()}. {note}."
         output = int(self.numerator[:, 0].argmax())
         return (
-            f"{self._finding()}: {min(1, self.strength[output, 0]):.0%} of their joint effect (H²), or "
-            f"typically {number(self.numerator[output, 0] ** 0.5)} in the "
+            f"{self._finding()}: {min(1, self.strength[output, 0]):.0%} of their joint effect "
+            f"(H²), or typically {number(self.numerator[output, 0] ** 0.5)} in the "
             f"{self.about.quantity(output)}. {note}."
         )
 

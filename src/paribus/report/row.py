@@ -152,5 +152,5 @@ def _check_advice(advice: Advice, context: Context, row: Table, prediction: np.n
         is_ours &= differs.sum() == len(advice.options[0].steps)
     if not is_ours:
         raise InputError(
-            f"advice was made for another row or model. Pass advice for this row from {context.label}."
+            f"advice was made for another row or model. Pass advice from {context.label}."
         )

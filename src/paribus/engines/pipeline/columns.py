@@ -94,14 +94,14 @@ class ColumnMap:
 
 
 def read_column_map(model: Model, data: Table) -> ColumnMap:
-    """The map of a pipeline that has steps, or `NotColumnwiseError` with the reason."""
+    """The map of a pipeline, or `NotColumnwiseError` with the reason."""
     if model.is_custom:
         raise NotColumnwiseError("predict_function may do anything with the pipeline")
     if data.schema.library == "sparse":
         raise NotColumnwiseError("the pipeline takes sparse rows")
     steps, final = unwrap(model.fitted)
     try:
-        owners = trace(steps, _first_owners(steps[0], data.schema))
+        owners = trace(steps, _first_owners(steps[0] if steps else None, data.schema))
         rows = checked_rows(data)
         output = _run(steps, data.schema, rows)
         library, dtype = _form(output)

@@ -6,13 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, softmax
 
-from paribus.engines.pipeline.steps import sklearn_name
+from paribus.engines.pipeline.steps import LINEAR_CLASSIFIERS, is_linear, sklearn_name
 
-_REGRESSORS = (
-    "ElasticNet", "ElasticNetCV", "HuberRegressor", "Lars", "Lasso", "LassoCV", "LassoLars",
-    "LinearRegression", "LinearSVR", "QuantileRegressor", "Ridge", "RidgeCV", "SGDRegressor",
-)  # fmt: skip
-_CLASSIFIERS = ("LogisticRegression", "LogisticRegressionCV")
 _HEADROOM = 32
 
 
@@ -40,10 +35,11 @@ class Linear:
 
 def read_linear(final: Any, prepared: Any) -> Linear | None:
     """None for any other estimator. `prepared` are typical rows, which show how large sums get."""
-    kind = sklearn_name(final)
-    if kind not in _REGRESSORS + _CLASSIFIERS or not isinstance(final.coef_, np.ndarray):
+    if not is_linear(final) or not isinstance(final.coef_, np.ndarray):
         return None
     slopes = np.atleast_2d(final.coef_).T.astype(float)
     largest = (abs(prepared) @ abs(slopes)).max()
     quantum = float(np.spacing(_HEADROOM * (largest or 1.0)))
-    return Linear(slopes, np.ravel(final.intercept_), kind in _CLASSIFIERS, quantum)
+    return Linear(
+        slopes, np.ravel(final.intercept_), sklearn_name(final) in LINEAR_CLASSIFIERS, quantum
+    )
