@@ -6,10 +6,11 @@ from scipy import stats
 
 from paribus.blocks import Runner
 from paribus.stats.bias import EventTest, MeanTest, number_test
+from paribus.stats.binning import bin_of, grouped, round_edges
 from paribus.stats.copies import copy_weights
 from paribus.stats.local_sums import Sums, local_sums
-from paribus.stats.residual_patterns import Terms, grouped, pair_effects, single_effects
-from paribus.stats.residual_ranks import ResidualRanks, bin_of, round_edges
+from paribus.stats.residual_patterns import Terms, pair_effects, single_effects
+from paribus.stats.residual_ranks import ResidualRanks
 
 FIRST = np.array(0)
 

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 import paribus
 from paribus.stats.scores import SCORES
-from paribus.stats.truth import Truth
+from paribus.stats.scores.truth import Truth
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 3))

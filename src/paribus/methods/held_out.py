@@ -14,7 +14,7 @@ from paribus.engines.choice import Engines
 from paribus.engines.folds import Fold
 from paribus.engines.interface import BLOCK_CELLS, Engine, Job
 from paribus.models.model import ask
-from paribus.stats.truth import Truth, are_saturated
+from paribus.stats.scores.truth import Truth, are_saturated
 
 
 @dataclass(frozen=True, eq=False)

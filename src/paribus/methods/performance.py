@@ -1,7 +1,7 @@
 """The usual scores, each with an interval, and how the outcomes follow the predictions."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from paribus.data.libraries import Labels
 from paribus.engines.interface import Job
 from paribus.methods.held_out import HeldOut, caveat
 from paribus.methods.result import About, Columns, Result, stacked
-from paribus.stats.score_intervals import effective_rows, margin, score_interval
 from paribus.stats.scores import SCORES, in_words, is_error
+from paribus.stats.scores.calibration import Bin, calibration_bins
+from paribus.stats.scores.intervals import score_interval
 from paribus.text import counted, listing, number
 
 if TYPE_CHECKING:
@@ -31,18 +32,7 @@ _OF_MANY_CLASSES = (
     "roc_auc_ovr", "accuracy", "balanced_accuracy", "precision_macro", "recall_macro", "f1_macro",
     "neg_log_loss", "neg_brier_score",
 )  # fmt: skip
-_MOST_BINS, _BIN_ROWS, _MOST_POINTS = 15, 40, 1500
-
-
-class Bin(NamedTuple):
-    """Rows with similar predictions: their means, and a 95% interval for that of the outcome."""
-
-    output: str
-    rows: int
-    prediction: float
-    outcome: float
-    low: float
-    high: float
+_MOST_POINTS = 1500
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -96,11 +86,7 @@ class Performance(Result):
         return f"{in_words(name)} {number(score)}{interval if with_interval else ''}"
 
     def _agreement(self) -> str:
-        # One and a half half-widths is about three standard errors, which chance rarely gives.
-        n_off = sum(
-            max(b.low - b.prediction, b.prediction - b.high) > (b.high - b.low) / 4 + 1e-9
-            for b in self.bins
-        )
+        n_off = sum(group.is_clearly_off for group in self.bins)
         if not n_off:
             return "its predictions show no clear bias at any level"
         return f"its predictions are clearly off in {n_off} of {counted(len(self.bins), 'group')}"
@@ -124,7 +110,7 @@ def performance(context: Context) -> Performance:
     bins = [
         found
         for name, output in zip(context.model.outputs, outputs, strict=True)
-        for found in _bins(name, held_out, output)
+        for found in calibration_bins(name, truth, predictions, output)
     ]
     n_points = min(len(held_out), _MOST_POINTS) if truth.classes is None else 0
     shown = np.random.default_rng(0).choice(len(held_out), n_points, replace=False)
@@ -158,32 +144,3 @@ def _score(held_out: HeldOut, name: str) -> tuple[float, float, float]:
         predictions = 1.0 * (picked[:, None] == held_out.own_decisions)[None]
     [value], [influence] = score.formula(truth, predictions)
     return value, *score_interval(score, value, influence, truth.weights)
-
-
-def _bins(name: str, held_out: HeldOut, output: int) -> list[Bin]:
-    """Groups of about equal weight. Equal predictions stay together."""
-    truth = held_out.truth
-    predictions = truth.without_rounding_error(held_out.predictions[0, output])
-    n_bins = int(np.clip(effective_rows(truth.weights) // _BIN_ROWS, 2, _MOST_BINS))
-    shares = np.arange(1, n_bins) / n_bins
-    edges = np.quantile(predictions, shares, weights=truth.weights, method="inverted_cdf")
-    groups = np.searchsorted(edges, predictions) + np.searchsorted(edges, predictions, "right")
-    # A value on an edge forms a group of its own only if many rows share it.
-    is_small = np.bincount(groups)[groups] < len(groups) / n_bins / 2
-    groups[is_small] = 2 * np.searchsorted(edges, predictions[is_small])
-    bins = []
-    for group in np.flatnonzero(np.bincount(groups)):
-        rows = np.flatnonzero(groups == group)
-        weights, outcomes = (
-            truth.weights[rows] / truth.weights[rows].sum(),
-            truth.values[output, rows],
-        )
-        predicted, observed = predictions[rows] @ weights, outcomes @ weights
-        if truth.classes is None:
-            terms = weights * (outcomes - predictions[rows] - observed + predicted)
-            reach = float(margin(terms @ terms, effective_rows(weights)))
-            ends = observed - reach, observed + reach
-        else:
-            ends = score_interval(SCORES["accuracy"], observed, outcomes, weights)
-        bins.append(Bin(name, len(rows), predicted, observed, *ends))
-    return bins

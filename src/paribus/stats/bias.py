@@ -154,16 +154,12 @@ def _t(sums: Sums) -> np.ndarray:
     return np.nan_to_num(sums.bias / sums.standard_error, posinf=np.inf, neginf=-np.inf)
 
 
-def _freedom(sums: Sums) -> np.ndarray:
-    return np.fmax(sums.n_effective - 1, 0.5)
-
-
 def _student_tail(sums: Sums) -> np.ndarray:
-    return stdtr(_freedom(sums), -np.abs(_t(sums)))
+    return stdtr(sums.freedom, -np.abs(_t(sums)))
 
 
 def _student_margin(sums: Sums, tail: float) -> np.ndarray:
-    freedom, inverse = np.unique(_freedom(sums), return_inverse=True)
+    freedom, inverse = np.unique(sums.freedom, return_inverse=True)
     return -stdtrit(freedom, tail)[inverse] * sums.standard_error
 
 

@@ -37,6 +37,11 @@ class Sums(NamedTuple):
         return self.w**2 / self.wc
 
     @property
+    def freedom(self) -> np.ndarray:
+        """Student's degrees of freedom for a mean over these rows."""
+        return np.fmax(self.n_effective - 1, 0.5)
+
+    @property
     def standard_error(self) -> np.ndarray:
         """Of the bias. It is infinite for fewer than about two rows."""
         return self._error_of_mean(self.bias, self.wc_r, self.wc_r2)

@@ -48,7 +48,7 @@ def inside(features: Sequence[Binned], box: Box) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class BoxSearch:
     features: Sequence[Binned]
     signal: np.ndarray
     variance: np.ndarray

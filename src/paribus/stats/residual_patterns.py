@@ -38,30 +38,6 @@ class Terms:
         return Terms(self.weights, residuals, self.square_weights, self.expected)
 
 
-def grouped(
-    column: np.ndarray, is_categorical: bool, n_parts: int, most_levels: int, least_rows: int = 10
-) -> np.ndarray:
-    """Each row's quantile group, or its level. Missing is a group, and rare levels share one."""
-    is_missing = np.isnan(column)
-    if is_categorical:
-        codes = np.where(is_missing, 0, column + 1).astype(np.intp)
-        counts = np.bincount(codes)
-        places = np.argsort(np.argsort(-counts, kind="stable"))
-        groups = np.minimum(places, min(int(np.sum(counts >= least_rows)), most_levels))[codes]
-    else:
-        known = np.sort(column[~is_missing])
-        cuts = known[np.arange(1, n_parts) * len(known) // n_parts] if len(known) else known
-        values, repeats = np.unique(cuts, return_counts=True)
-        groups = np.zeros(len(column), dtype=np.uint8)
-        for value, count in zip(values, repeats, strict=True):
-            groups += column > value
-            if count > 1 or value == known[-1]:  # so common that it makes a group of its own
-                groups += column >= value
-        groups[is_missing] = 2 * n_parts
-        groups = (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
-    return groups.astype(np.min_scalar_type(groups.max()))
-
-
 def single_effects(
     terms: Terms, fine: list[np.ndarray], coarse: list[np.ndarray], level: float
 ) -> tuple[np.ndarray, Terms]:

@@ -1,7 +1,7 @@
 """Local fidelity: is the model right, on average, for the rows most like a given one?
 
-`evidence` and `neighborhoods` are worked out once per explainer, `judge` tests one block of rows,
-`coverage` finds the rows unlike the data, and `reasons` and `summary` put it all into words.
+`neighborhoods` are worked out once per explainer, `judge` tests their residuals for a block of
+rows, `coverage` finds the rows unlike the data, and `reasons` and `summary` put it into words.
 """
 
 from paribus.methods.fidelity.method import local_fidelity, verdicts

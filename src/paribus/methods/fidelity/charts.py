@@ -13,7 +13,7 @@ from paribus.methods.result import panel_name
 from paribus.plots.fidelity import RowPanel, fidelity_chart
 from paribus.plots.figure import Figure
 from paribus.plots.verdicts import VerdictPanel, verdicts_chart
-from paribus.stats.residual_patterns import grouped
+from paribus.stats.binning import grouped
 
 if TYPE_CHECKING:
     from paribus.methods.fidelity.result import LocalFidelity

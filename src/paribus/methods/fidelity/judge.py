@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from paribus.blocks import Runner
-from paribus.methods.fidelity.evidence import Evidence
+from paribus.methods.evidence import Evidence
 from paribus.methods.fidelity.findings import FINDING, MOST_REMOTE, Verdict
 from paribus.methods.fidelity.neighborhoods import Neighborhood
-from paribus.methods.neighbors import reach_count, share_closer
+from paribus.methods.neighbors.reach import reach_count, share_closer
 from paribus.stats.bias import BiasTest
 from paribus.stats.local_sums import Sums
 

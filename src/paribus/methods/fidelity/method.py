@@ -16,7 +16,9 @@ from paribus.methods.fidelity.coverage import unlike_data
 from paribus.methods.fidelity.details import MOST_NEIGHBORS_KEPT, Details
 from paribus.methods.fidelity.findings import VERDICT_NAMES, Verdict
 from paribus.methods.fidelity.result import LocalFidelity
-from paribus.methods.neighbors import check_neighbor_count, metric_engine, sample, usual_reach
+from paribus.methods.neighbors.reach import usual_reach
+from paribus.methods.neighbors.searches import check_neighbor_count
+from paribus.methods.neighbors.weights import metric_engine, sampled_rows
 from paribus.methods.result import About, check_fits
 from paribus.neighbors.metrics import NAMES, check_metric
 
@@ -76,7 +78,7 @@ def local_fidelity(
         about=about,
         engine=_engine(context, table, metric),
         confidence=float(confidence),
-        n_sampled=len(sample(context)),
+        n_sampled=len(sampled_rows(context)),
         _rows=table.bare(),
         _predictions=predictions,
         _findings=findings,
@@ -96,7 +98,7 @@ def verdicts(context: Context, rows: Table) -> list[str]:
 
 
 def _judge(context: Context, rows: Table | None, request: _Request) -> "Judge":
-    from paribus.methods.fidelity.evidence import Evidence
+    from paribus.methods.evidence import Evidence
     from paribus.methods.fidelity.judge import Judge
     from paribus.methods.fidelity.neighborhoods import neighborhoods
 

@@ -12,7 +12,7 @@ from paribus.engines.interface import Change
 from paribus.methods.held_out import take_rows
 from paribus.methods.importance.scorers import EngineScorer, FormulaScorer, ModelScorer
 from paribus.methods.importance.shuffling import Shuffling
-from paribus.stats.score_intervals import (
+from paribus.stats.scores.intervals import (
     PairedInfluence,
     batch_variance,
     effective_rows,

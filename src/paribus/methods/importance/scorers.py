@@ -10,7 +10,7 @@ import numpy as np
 from paribus.data.schema import Schema
 from paribus.errors import InputError
 from paribus.methods.held_out import HeldOut
-from paribus.stats.truth import Formula
+from paribus.stats.scores.truth import Formula
 
 _MOST_REPEATED_ROWS = 10_000_000
 

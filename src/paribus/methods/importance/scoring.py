@@ -21,7 +21,7 @@ from paribus.methods.importance.scorers import (
 )
 from paribus.methods.result import distinct_labels
 from paribus.stats.scores import SCORES, Score
-from paribus.stats.truth import Truth
+from paribus.stats.scores.truth import Truth
 
 
 def named_scorings(context: Context, scoring: Any) -> dict[str, Any]:

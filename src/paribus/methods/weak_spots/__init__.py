@@ -18,7 +18,7 @@ from paribus.methods.weak_spots.result import Spot, WeakSpots
 from paribus.methods.weak_spots.rules import Binning
 
 if TYPE_CHECKING:
-    from paribus.methods.fidelity.evidence import Evidence
+    from paribus.methods.evidence import Evidence
 
 __all__ = ["WeakSpots", "weak_spots"]
 
@@ -26,7 +26,7 @@ _MOST_SEARCHED_ROWS, _MOST_SEARCHED_CELLS = 150_000, 10_000_000
 
 
 def weak_spots(context: Context, confidence: float, random_state: int | None) -> WeakSpots:
-    from paribus.methods.fidelity.evidence import Evidence
+    from paribus.methods.evidence import Evidence
 
     context.need_outcome("weak_spots")
     check_share("confidence", confidence)
@@ -54,7 +54,7 @@ def _find(
     confidence: float,
 ) -> list[Spot]:
     from paribus.methods.weak_spots.candidates import candidates
-    from paribus.methods.weak_spots.confirming import SIZES, Judge
+    from paribus.methods.weak_spots.confirming import SIZES, Confirmer
 
     data, model = context.data, context.model
     binning = Binning.of(data.schema.features, data.values, searched)
@@ -63,9 +63,9 @@ def _find(
     search = partial(candidates, evidence, binning, searched, seeks_bias)
     by_output = list(context.runner.map(search, range(model.n_outputs)))
     tests = context.remember("region tests", lambda: evidence.tests(SIZES))
-    judge = Judge(data, evidence, tests, is_tested, sum(map(len, by_output)), confidence)
+    confirmer = Confirmer(data, evidence, tests, is_tested, sum(map(len, by_output)), confidence)
     with np.errstate(divide="ignore", invalid="ignore"):
-        spots = [spot for proposed in by_output for spot in judge.confirmed(proposed)]
+        spots = [spot for proposed in by_output for spot in confirmer.confirmed(proposed)]
     return sorted(spots, key=lambda spot: (not spot.is_about_bias, -spot.severity))
 
 
@@ -73,15 +73,14 @@ def _split(
     context: Context, evidence: "Evidence", rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows to search, in random order, and a flag on those to test. Copies stay together."""
-    import pandas as pd
+    from paribus.methods.evidence import fingerprints
 
     values, is_counted = context.data.values, evidence.weights > 0
     lots = rng.permutation(len(values))
     copied = np.flatnonzero(evidence.copy_weights > evidence.weights)
     if len(copied):
-        cells = pd.DataFrame(values, copy=False).assign(outcome=evidence.residuals[:, 0].round(9))
-        kinds = pd.util.hash_pandas_object(cells, index=False).to_numpy()[copied]
-        _, first, kind = np.unique(kinds, return_index=True, return_inverse=True)
+        kinds = fingerprints(values) + fingerprints(evidence.residuals[:, :1].round(9))
+        _, first, kind = np.unique(kinds[copied], return_index=True, return_inverse=True)
         lots[copied] = lots[copied[first]][kind]
     order = np.flatnonzero(is_counted)[np.argsort(lots[is_counted], kind="stable")]
     size = min(len(order) // 2, _MOST_SEARCHED_ROWS, _MOST_SEARCHED_CELLS // values.shape[1])

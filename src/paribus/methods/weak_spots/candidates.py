@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.methods.fidelity.evidence import Evidence
+from paribus.methods.evidence import Evidence
 from paribus.methods.weak_spots.rules import Binning, Rule
-from paribus.stats.region_search import Box, Search, inside
+from paribus.stats.region_search import Box, BoxSearch, inside
 
 _MOST_BIASED, _MOST_NOISY = 6, 3
 _WORTH_TESTING = 1.0
@@ -70,7 +70,7 @@ def _cover(
     while len(boxes) < most:
         for sign in signs:
             if sign not in bests:
-                bests[sign] = Search(binning.binned, signals[sign] * weights, variance).best()
+                bests[sign] = BoxSearch(binning.binned, signals[sign] * weights, variance).best()
         sign = max(signs, key=lambda sign: bests[sign][0])
         worth, box = bests.pop(sign)
         if worth >= _WORTH_TESTING:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from paribus.data.table import Table
-from paribus.methods.fidelity.evidence import Evidence
+from paribus.methods.evidence import Evidence
 from paribus.methods.weak_spots.candidates import Candidate
 from paribus.methods.weak_spots.result import Spot
 from paribus.stats.bias import BiasTest
@@ -22,7 +22,7 @@ _MOST_OVERLAP = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class Confirmer:
     data: Table
     evidence: Evidence
     tests: Sequence[BiasTest]
@@ -67,7 +67,7 @@ class Judge:
             tail = 2 * test.tail(sums, step)
         else:
             t = (sums.mean_square - _SURE_RATIO**2 * expected) / sums.mean_square_error
-            tail = np.where(ratio >= _HIGH_RATIO, stdtr(np.fmax(sums.n_effective - 1, 0.5), -t), 1)
+            tail = np.where(ratio >= _HIGH_RATIO, stdtr(sums.freedom, -t), 1)
         p_value = tail.item() * self.n_candidates
         if not p_value < 1 - self.confidence:
             return None

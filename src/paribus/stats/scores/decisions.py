@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from paribus.stats.truth import ROUNDING, Scored, Truth
+from paribus.stats.scores.truth import ROUNDING, Scored, Truth
 
 Shares = np.ndarray  # the last axis is the class
 OfShares = Callable[[Shares, Shares, Shares], np.ndarray]

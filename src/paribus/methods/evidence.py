@@ -1,4 +1,4 @@
-"""The residuals of `data`, in the forms that the local tests need."""
+"""The residuals of `data`, in the forms that verdicts and weak spots test."""
 
 from dataclasses import dataclass
 
@@ -8,10 +8,11 @@ import pandas as pd
 from paribus.cluster import Lasting
 from paribus.context import Context
 from paribus.stats.bias import BiasTest, EventTest, number_test
+from paribus.stats.binning import bin_of, round_edges
 from paribus.stats.copies import copy_weights
 from paribus.stats.local_sums import Sums, local_sums
 from paribus.stats.residual_patterns import Terms
-from paribus.stats.residual_ranks import ResidualRanks, bin_of, round_edges
+from paribus.stats.residual_ranks import ResidualRanks
 
 _ROUNDING = 1e-12
 
@@ -81,7 +82,7 @@ def _gather(context: Context) -> Evidence:
         residuals[:] = 0  # an exact model has no bias, whatever its last digits show
 
     observed = outcome.values[:, 0] if outcome.class_positions is None else outcome.class_positions
-    together = copy_weights(_fingerprints(context.data.values), observed, weights)
+    together = copy_weights(fingerprints(context.data.values), observed, weights)
     everyone, size = np.arange(len(weights))[None], np.array([len(weights)])
     whole = local_sums(everyone, size, weights, together, residuals, predictions)
 
@@ -103,5 +104,6 @@ def _gather(context: Context) -> Evidence:
     )
 
 
-def _fingerprints(values: np.ndarray) -> np.ndarray:
+def fingerprints(values: np.ndarray) -> np.ndarray:
+    """A number for each row, which is equal for equal rows."""
     return pd.util.hash_pandas_object(pd.DataFrame(values, copy=False), index=False).to_numpy()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from paribus.stats.truth import Scored, Truth
+from paribus.stats.scores.truth import Scored, Truth
 
 Curve = Callable[[np.ndarray, float], Scored]
 

@@ -1,0 +1,98 @@
+"""The common scores, under scikit-learn's names, with each row's influence on them.
+
+As in scikit-learn, higher is always better, so an error has a minus sign.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from paribus.stats.scores import decisions, losses, ranking
+from paribus.stats.scores.truth import Formula, Truth
+
+
+@dataclass(frozen=True)
+class Score:
+    words: str
+    formula: Formula
+    reads: Literal["numbers", "probabilities", "decisions"]
+    # A share lies between 0 and 1. Any other score is its best value less a positive error.
+    is_share: bool = False
+    best: float = 0.0
+    needs_target: bool = False  # it is about one class
+    needs_variety: bool = False  # it is undefined if all the rows have one outcome
+
+    def is_defined(self, truth: Truth) -> bool:
+        if (self.reads == "numbers") != (truth.classes is None):
+            return False
+        if self.needs_target and truth.target is None:
+            return False
+        values = truth.values[[truth.target_output]] if self.needs_target else truth.values
+        return not self.needs_variety or bool(np.ptp(values, axis=1).any())
+
+
+def _ranking(words: str, formula: Formula, needs_target: bool = False) -> Score:
+    return Score(words, formula, "probabilities", True, 1, needs_target, needs_variety=True)
+
+
+def _deciding(words: str, formula: decisions.OfShares) -> Score:
+    return Score(words, partial(decisions.of_decisions, formula), "decisions", True, 1)
+
+
+def _per_class(name: str, words: str, formula: decisions.OfShares) -> dict[str, Score]:
+    of_target = partial(decisions.of_target_class, formula)
+    return {
+        name: Score(words, of_target, "decisions", True, 1, needs_target=True),
+        f"{name}_macro": _deciding(f"macro {words}", partial(decisions.macro, formula)),
+        f"{name}_weighted": _deciding(f"weighted {words}", partial(decisions.by_size, formula)),
+    }
+
+
+SCORES: dict[str, Score] = {
+    "r2": Score("R²", losses.r2, "numbers", best=1, needs_variety=True),
+    "explained_variance": Score(
+        "explained variance", losses.explained_variance, "numbers", best=1, needs_variety=True
+    ),
+    "neg_mean_squared_error": Score("mean squared error", losses.squared_error, "numbers"),
+    "neg_root_mean_squared_error": Score(
+        "root-mean-square error", losses.root_squared_error, "numbers"
+    ),
+    "neg_mean_absolute_error": Score("mean absolute error", losses.absolute_error, "numbers"),
+    "neg_median_absolute_error": Score("median absolute error", losses.median_error, "numbers"),
+    "neg_mean_absolute_percentage_error": Score(
+        "mean relative error", losses.relative_error, "numbers"
+    ),
+    "neg_log_loss": Score("log loss", losses.log_loss, "probabilities"),
+    "neg_brier_score": Score("Brier score", losses.squared_error, "probabilities"),
+    "roc_auc": _ranking("AUC", partial(ranking.of_target, ranking.roc_area), needs_target=True),
+    "roc_auc_ovr": _ranking("AUC", partial(ranking.of_each_class, ranking.roc_area)),
+    "roc_auc_ovr_weighted": _ranking(
+        "weighted AUC", partial(ranking.of_each_class, ranking.roc_area, by_size=True)
+    ),
+    "average_precision": _ranking(
+        "average precision", partial(ranking.of_target, ranking.average_precision), True
+    ),
+    "accuracy": _deciding("accuracy", decisions.accuracy),
+    "balanced_accuracy": _deciding("balanced accuracy", decisions.balanced_accuracy),
+    "matthews_corrcoef": Score(
+        "Matthews correlation",
+        partial(decisions.of_decisions, decisions.matthews),
+        "decisions",
+        best=1,
+    ),
+    **_per_class("precision", "precision", decisions.precision),
+    **_per_class("recall", "recall", decisions.recall),
+    **_per_class("f1", "F1", decisions.f1),
+    **_per_class("jaccard", "Jaccard index", decisions.jaccard),
+}
+
+
+def in_words(name: str) -> str:
+    """A score's name in a sentence, where an error goes without its minus sign."""
+    return SCORES[name].words if name in SCORES else name.removeprefix("neg_")
+
+
+def is_error(name: str) -> bool:
+    return name.startswith("neg_")
