@@ -25,6 +25,7 @@ from paribus.methods.importance import Importance, permutation_importance
 from paribus.methods.interactions import Interactions, interactions
 from paribus.methods.neighbors import Neighbors, neighbors
 from paribus.methods.performance import Performance, performance
+from paribus.methods.result import check_fits
 from paribus.methods.shapley import Shapley, shapley
 from paribus.methods.stability import LocalStability, local_stability
 from paribus.methods.weak_spots import WeakSpots, weak_spots
@@ -309,7 +310,7 @@ class Explainer:
         scale: str = "response",
     ) -> BreakDown:
         """From the mean prediction to the row's, by fixing one feature, or pair, at a time."""
-        return break_down(self._context, self._rows(rows), order, interactions, scale)
+        return break_down(self._context, self._attributed(rows), order, interactions, scale)
 
     def shapley(
         self,
@@ -320,7 +321,7 @@ class Explainer:
         random_state: int | None = 0,
     ) -> Shapley:
         """Interventional Shapley values, against all of `data` unless a background is given."""
-        return shapley(self._context, self._rows(rows), background, scale, random_state)
+        return shapley(self._context, self._attributed(rows), background, scale, random_state)
 
     def advise(
         self,
@@ -375,6 +376,14 @@ class Explainer:
         from paribus.data.reading import read_rows
 
         return read_rows(self._context.data.schema, rows)
+
+    def _attributed(self, rows: Any) -> Table:
+        """Rows that get a line for each feature. Too many are refused before they are copied."""
+        from paribus.data.reading import count_rows
+
+        n_lines = count_rows(rows) * len(self.features) * len(self.outputs)
+        check_fits(n_lines, "A contribution for each feature", "Pass fewer rows at a time.")
+        return self._rows(rows)
 
     def _row(self, row: Any) -> Table:
         from paribus.data.reading import read_row

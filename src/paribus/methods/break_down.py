@@ -18,7 +18,7 @@ from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.engines.interface import Change, Engine, Job
 from paribus.errors import InputError, check_count
-from paribus.methods.result import About, Columns, Result, check_fits, panel_name
+from paribus.methods.result import About, Columns, Result, panel_name
 from paribus.text import counted, listing, number, signed
 
 if TYPE_CHECKING:
@@ -140,7 +140,6 @@ def break_down(
     context: Context, rows: Table, order: Sequence[str] | None, interactions: bool, scale: str
 ) -> BreakDown:
     n_features, n_outputs = len(rows.schema), context.model.n_outputs
-    check_fits(len(rows) * n_features * n_outputs, "break_down", "Pass fewer rows at a time.")
     given = _given_steps(rows, order, interactions)
     candidates: list[Step] = [(j,) for j in range(n_features)]
     candidates += combinations(range(n_features), 2) if interactions else ()
