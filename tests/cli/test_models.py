@@ -1,5 +1,6 @@
 """A model loaded from its file predicts from a CSV what it predicted from the original frame."""
 
+import json
 from pathlib import Path
 
 import joblib
@@ -23,7 +24,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from paribus import InputError
 from paribus.cli.loading.models import load_model
 
-# XGBoost's files lose the last level of a feature with accents.
+# Before version 3.4, XGBoost's files lose the last level of a feature with accents.
 pytestmark = pytest.mark.filterwarnings("ignore:.*'region' has a level")
 
 CATEGORIES = ["zip", "owner", "region", "class"]
@@ -163,6 +164,15 @@ def test_lightgbm_ordered_categories_are_found_by_their_levels(load, loans):
     save_csv(X.assign(zip="unheard of"), y)
     with pytest.raises(InputError, match="categorical_feature"):
         load("lightgbm.txt", "data.csv", "risk")
+
+
+def test_accents_from_an_xgboost_that_records_them_otherwise_are_refused(loans):
+    fit_native("xgboost.json", *loans)
+    saved = json.loads(Path("xgboost.json").read_bytes())
+    saved["version"] = [3, 2, 0] if saved["version"] >= [3, 4] else [3, 4, 0]
+    Path("xgboost.json").write_text(json.dumps(saved))
+    with pytest.raises(InputError, match=rf"not ASCII.*XGBoost 3\.{saved['version'][1]},"):
+        load_model(Path("xgboost.json"), trust_pickle=False)
 
 
 def test_xgboost_stops_at_its_best_round(load, loans):

@@ -69,7 +69,7 @@ SAME = {
     "letter case": lambda t: text(t.rename(columns=lambda c: c.upper().replace("_", " ") + " ")),
     "levels in capitals": lambda t: text(t.assign(lift=t.lift.str.upper())),
     "spaces after separators": lambda t: text(t).replace(",", ", "),
-    "separator at line ends": lambda t: text(t, lineterminator=",\n"),
+    "separator at line ends": lambda t: text(t).replace("\n", ",\n"),
     "thousands commas": lambda t: text(t.assign(price=t.price.map("{:,.0f}".format))),
     "thousands points": lambda t: text(
         t.assign(price=[f"{price / 1000:.3f}" for price in t.price]), sep=";", decimal=","

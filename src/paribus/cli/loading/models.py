@@ -37,6 +37,8 @@ _SKOPS_TYPES = frozenset(
         "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
         "sklearn.tree._tree.Tree",
         "sklearn.utils._bunch.Bunch",
+        "sklearn.utils._metadata_requests.MetadataRequest",
+        "sklearn.utils._metadata_requests.MethodMetadataRequest",
         "sklearn.utils.validation.check_array",
         "xgboost.core.Booster",
         "xgboost.sklearn.XGBClassifier",
@@ -108,7 +110,10 @@ def _lightgbm(path: Path) -> Any:
     text = path.read_text(encoding="utf-8")
     if "end of trees" not in text:  # LightGBM would abort the process
         raise InputError(f"{path} is a LightGBM file that was cut short. Save the model again.")
-    return lightgbm.Booster(model_str=text)
+    booster = lightgbm.Booster(model_str=text)
+    if objective := re.search(r"^objective=(\S+)", text, re.MULTILINE):
+        booster.params.setdefault("objective", objective[1])  # LightGBM 4.6 leaves it out
+    return booster
 
 
 _NATIVE_FORMATS: list[tuple[bytes, Callable[[Path], Any]]] = [

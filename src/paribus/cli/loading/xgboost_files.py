@@ -5,11 +5,19 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from paribus.errors import InputError
+from paribus.trees.readers import ubjson
+
+_COUNTS_BYTES = [3, 4]  # the version from which levels that are not ASCII are recorded whole
+
 
 def load_xgboost(path: Path) -> Any:
     import xgboost
 
-    booster = xgboost.Booster(model_file=bytearray(path.read_bytes()))
+    content = path.read_bytes()
+    booster = xgboost.Booster(model_file=bytearray(content))
+    if "c" in (booster.feature_types or ()):
+        _check_levels_are_readable(path, content, _saved(booster))
     best = booster.attr("best_iteration")
     if best is None or booster.attr("scikit_learn") is None:
         return booster
@@ -22,8 +30,25 @@ def load_xgboost(path: Path) -> Any:
 
 def recorded_levels(booster: Any) -> dict[int, list[Any]]:
     """By the position of the feature."""
-    encodings = _ensemble(_saved(booster)).get("cats", {}).get("enc", [])
-    return dict(enumerate(map(_decoded, encodings)))
+    saved = _saved(booster)
+    return {j: _decoded(one, saved["version"]) for j, one in enumerate(_encodings(saved))}
+
+
+def _check_levels_are_readable(path: Path, content: bytes, loaded: dict[str, Any]) -> None:
+    texts = (encoding["values"] for encoding in _encodings(loaded) if "offsets" in encoding)
+    if all(0 <= byte < 128 for text in texts for byte in text):
+        return
+    is_binary = content.startswith(b"{L")
+    written = ubjson.first(content, "version") if is_binary else json.loads(content)["version"]
+    if (list(written) >= _COUNTS_BYTES) != (loaded["version"] >= _COUNTS_BYTES):
+        raise InputError(
+            f"{path} has levels that are not ASCII, which the installed XGBoost would misread. "
+            f"Install XGBoost {written[0]}.{written[1]}, which wrote the file."
+        )
+
+
+def _encodings(saved: dict[str, Any]) -> list[dict[str, list[int]]]:
+    return _ensemble(saved).get("cats", {}).get("enc", [])
 
 
 def _saved(booster: Any) -> dict[str, Any]:
@@ -35,10 +60,13 @@ def _ensemble(saved: dict[str, Any]) -> dict[str, Any]:
     return booster.get("gbtree", booster)["model"]
 
 
-def _decoded(encoding: dict[str, list[int]]) -> list[Any]:
+def _decoded(encoding: dict[str, list[int]], version: list[int]) -> list[Any]:
     if "offsets" not in encoding:
         return encoding["values"]
     content = bytes(byte % 256 for byte in encoding["values"])
-    # XGBoost counts characters but stores bytes, so with accents the last levels are cut off.
+    bounds = pairwise(encoding["offsets"])
+    if version >= _COUNTS_BYTES:
+        return [content[start:end].decode(errors="replace") for start, end in bounds]
+    # Characters were counted but bytes stored, so with accents the last levels are cut off.
     text = content.decode(errors="ignore")
-    return [text[start:end] for start, end in pairwise(encoding["offsets"]) if end <= len(text)]
+    return [text[start:end] for start, end in bounds if end <= len(text)]
