@@ -14,7 +14,7 @@ from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline, make_union
+from sklearn.pipeline import FeatureUnion, make_pipeline, make_union
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
@@ -150,6 +150,9 @@ def test_random_pipelines_give_the_generic_answer(form, seed, no_fallback):
         table, rows = pl.from_pandas(table), pl.from_pandas(rows)
     if form in ("set_output", "polars") and (form == "set_output" or seed % 2):
         pipeline.set_output(transform="polars" if form == "polars" else "pandas")
+        for step in pipeline.named_steps.values():
+            if isinstance(step, FeatureUnion):  # scikit-learn 1.7 cannot join its parts in Polars
+                step.set_output(transform="pandas")
     pipeline.fit(table, np.digitize(signal, pick(rng, [1.0], [0.5, 2.0])))
     ours, generic, values = engines(pipeline, table, rows)
     assert_same_answers(ours, generic, values, random_changes(rng, values))

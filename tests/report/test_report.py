@@ -74,7 +74,7 @@ def visit(browser, tmp_path):
         page = session.new_page()
         page.set_viewport_size({"width": width, "height": 900})
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on(
             "request", lambda request: request.url.startswith("file:") or faults.append(request.url)
