@@ -85,7 +85,7 @@ class Context:
             weights=self.sample_weights(drawn),
             outcome=self.outcome and self.outcome.take(drawn),
             splits=None,
-            _remembered={},
+            _remembered={"is training": self.is_training_data},
         )
 
     def sample_weights(self, drawn: np.ndarray) -> np.ndarray:

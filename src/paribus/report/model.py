@@ -20,6 +20,7 @@ from paribus.text import counted, listing, number
 
 _FEATURES = 6
 _MOST_PAIRED = 12
+_IMPORTANCE_ROWS = 50_000
 _DEPENDENCE_ROWS = 5000
 _RANKING_ROWS = 100
 
@@ -37,7 +38,9 @@ def model_report(contexts: Sequence[Context], features: list[int] | None) -> Rep
         opening, ranked = [Section("How good is it?", [text], answer=text)], _by_oscillation(own)
         closing = []
     else:
-        importances = [permutation_importance(c, None, 10, None, False, 0) for c in judged]
+        # Under cv the folds need all the rows. The summary says how many were used.
+        shuffled = [c if c.splits else c.sampled(_IMPORTANCE_ROWS) for c in judged]
+        importances = [permutation_importance(c, None, 10, None, False, 0) for c in shuffled]
         opening = [
             _performance(judged),
             Section.of("What does it rely on?", importances),
