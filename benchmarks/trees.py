@@ -113,7 +113,7 @@ def against_generic(bench, name, task):
         bench.compare(case, lambda t=table: t("auto"), peers, check=assert_same_numbers, target=5)
         if label.startswith("Break-down"):
             peer = dalex.Explainer(model, x, y, verbose=False)
-            peers = {"dalex": lambda peer=peer: peer.predict_parts(x[:1]).result}
+            peers = {"dalex": lambda peer=peer: peer.predict_parts(x[:1], type="break_down").result}
             check = partial(assert_same_steps, model, x)
             bench.compare(case, lambda t=table: t("auto"), peers, check=check, target=5)
 

@@ -52,7 +52,7 @@ class Forest(Reader):
     def size(self) -> Size:
         estimators = self._estimators()
         per_call = 5e-4 + 4e-5 * len(estimators)
-        return Size(len(estimators), estimators[0].tree_.n_leaves, 3e-9, per_call, 8e-8)
+        return Size(len(estimators), estimators[0].tree_.n_leaves, 2.5e-9, per_call, 1e-7)
 
     def ensemble(self) -> Ensemble:
         estimators = self._estimators()
