@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from paribus.plots.annotations import headed
 from paribus.plots.figure import Figure, figure
 from paribus.plots.theme import FAINT, GREY, INK, Spec, model_colors, panel_title, quantity, tooltip
 from paribus.text import counted, number, shortened
@@ -44,9 +45,7 @@ def fidelity_chart(panels: list[RowPanel], title: str, subtitle: str) -> Figure:
             "hconcat": [{**view, "width": _WIDTH, "height": height} for view in views],
             "spacing": 30,
         }
-        if panel.title:
-            part["title"] = {"text": shortened(panel.title, 110), "fontSize": 13, "offset": 6}
-        parts.append(part)
+        parts.append(headed(part, panel.title))
     return figure(parts, title, subtitle, width=2 * _WIDTH + 110)
 
 

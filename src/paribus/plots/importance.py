@@ -5,9 +5,6 @@ import pandas as pd
 from paribus.plots.figure import Figure, figure
 from paribus.plots.theme import INK, by_model, category, quantity, tooltip
 
-# Long names often differ only at the end, which an axis would cut off.
-_MIDDLE_CUT = "truncate(datum.label, 40, 'center', '…')"
-
 
 def importance_chart(
     table: pd.DataFrame, axes: dict[str, str], title: str, subtitle: str, max_features: int
@@ -18,8 +15,7 @@ def importance_chart(
     for scoring, axis in axes.items():
         part = table[table["scoring"] == scoring]
         order = part.groupby("feature", sort=False)["importance"].max().nlargest(max_features).index
-        names = category("feature", order.tolist())
-        names["axis"]["labelExpr"] = _MIDDLE_CUT
+        names = category("feature", order.tolist(), width=40)
         bars = {"x": quantity("importance", axis, nice=False), "color": by_model(models)}
         lines = {"x": quantity("low", axis, nice=False), "x2": {"field": "high"}}
         bars["x"]["axis"]["tickCount"] = 6

@@ -5,7 +5,6 @@ import pandas as pd
 
 from paribus.plots.figure import Figure, figure
 from paribus.plots.theme import Spec, by_model, category, panel_title, quantity, tooltip
-from paribus.text import shortened
 
 _MOST_FEATURES = 12
 _MOST_RANKS = 200
@@ -66,19 +65,15 @@ def _weights(weights: dict[str, dict[str, float]]) -> Spec:
     part = f" ({len(heaviest)} of {n_features} features)" if len(heaviest) < n_features else ""
     x = quantity("weight", "Share of the distance")
     x["axis"] |= {"format": "%", "tickCount": 4}
-    brief = {name: shortened(name, 36) for name in heaviest}
-    if len(set(brief.values())) < len(brief):
-        brief = {name: name for name in heaviest}
-    shown = frame[frame["feature"].isin(heaviest)]
     return {
         "title": panel_title(f"What they are matched on{part}"),
-        "data": shown.assign(name=shown["feature"].map(brief)),
+        "data": frame[frame["feature"].isin(heaviest)],
         "width": 200,
         "height": max(220, 9 * len(heaviest) * len(weights)),
         "mark": "bar",
         "encoding": {
             "x": x,
-            "y": category("name", list(brief.values())),
+            "y": category("feature", heaviest.tolist(), width=36),
             "yOffset": {"field": "model", "type": "nominal", "sort": None},
             "color": by_model(list(weights)),
             "tooltip": tooltip("model", "feature", numbers=["weight"]),

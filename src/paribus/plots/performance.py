@@ -2,11 +2,11 @@
 
 import pandas as pd
 
+from paribus.plots.annotations import guide
 from paribus.plots.figure import Figure, figure
-from paribus.plots.theme import GREY, Spec, by_model, quantity, tooltip
+from paribus.plots.theme import Spec, by_model, quantity, tooltip
 
-_GUIDE = {"type": "rule", "color": GREY, "strokeDash": [4, 3]}
-_UNBIASED: Spec = {"tooltip": {"value": "Right on average"}}
+_UNBIASED = "Right on average"
 
 
 def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, notes: str) -> Figure:
@@ -18,8 +18,7 @@ def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, note
         top = min(1.0, 1.05 * part[["prediction", "high"]].max(axis=None))
         x = quantity("prediction", f"Predicted {axis}", domain=[0, top], nice=False)
         y = quantity("outcome", "Observed share", domain=[0, top], nice=False)
-        ends = {"x": {"datum": 0}, "y": {"datum": 0}, "x2": {"datum": top}, "y2": {"datum": top}}
-        diagonal = {"data": part.head(1), "mark": _GUIDE, "encoding": ends | _UNBIASED}
+        diagonal = guide(_UNBIASED, x=0, y=0, x2=top, y2=top)
         layers = [*_means(part, bins["model"].unique().tolist(), x, y), diagonal]
         panels.append({"width": size, "height": size, "layer": layers})
     subtitle = (
@@ -52,7 +51,7 @@ def residual_chart(
             "tooltip": tooltip("model", numbers=["prediction", "residual"]),
         },
     }
-    zero = {"data": means.head(1), "mark": _GUIDE, "encoding": {"y": {"datum": 0}} | _UNBIASED}
+    zero = guide(_UNBIASED, y=0)
     view = {"width": 540, "height": 320, "layer": [dots, zero, *_means(means, models, x, y)]}
     if legend := color["legend"]:
         legend["symbolOpacity"] = 1

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from paribus.plots.annotations import headed
 from paribus.plots.figure import Figure, figure
 from paribus.plots.theme import (
     DOWN,
@@ -44,9 +45,7 @@ def verdicts_chart(panels: list[VerdictPanel], title: str, subtitle: str) -> Fig
         part: Spec = {"concat": views, "columns": 2 if is_alone else 4}
         for view in views:
             view["width"] = 270 if is_alone else 130
-        if panel.title:
-            part["title"] = {"text": shortened(panel.title, 110), "fontSize": 13, "offset": 6}
-        parts.append(part)
+        parts.append(headed(part, panel.title))
     return figure(parts, title, subtitle, width=760)
 
 

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from paribus.plots.annotations import guide
 from paribus.plots.figure import Figure, figure
-from paribus.plots.theme import GREY, Spec, by_model, category, quantity, tooltip
+from paribus.plots.theme import GREY, by_model, category, quantity, tooltip
 from paribus.text import shortened
 
 _LINE_WIDTH = 56
@@ -35,16 +36,10 @@ def weak_spots_chart(
     ratio = {"y": y | {"axis": None}, "x": quantity("error_ratio", "Error, times the expected")}
     ratio["x"]["axis"]["tickCount"] = 3
     size = {"data": spots, "height": {"step": 14 + 15 * max(map(len, lines))}}
+    errors = [{"mark": dot, "encoding": shared | ratio}, guide("Errors of the expected size", x=1)]
     panels = [
-        size | {"width": 300, "layer": [*bias, _guide(0, "No bias")]},
-        size
-        | {
-            "width": 140,
-            "layer": [
-                {"mark": dot, "encoding": shared | ratio},
-                _guide(1, "Errors of the expected size"),
-            ],
-        },
+        size | {"width": 300, "layer": [*bias, guide("No bias", x=0)]},
+        size | {"width": 140, "layer": errors},
     ]
     return figure([{"hconcat": panels}], title, subtitle, width=680)
 
@@ -54,14 +49,8 @@ def _wrapped(rule: str) -> list[str]:
     first, *rest = rule.split(" and ")
     lines = [first]
     for condition in rest:
-        is_room = len(f"{lines[-1]} and {condition}") <= _LINE_WIDTH
-        lines[-1:] = (
-            [f"{lines[-1]} and {condition}"] if is_room else [lines[-1], f"and {condition}"]
-        )
+        if len(joined := f"{lines[-1]} and {condition}") <= _LINE_WIDTH:
+            lines[-1] = joined
+        else:
+            lines.append(f"and {condition}")
     return [shortened(line, _LINE_WIDTH) for line in lines]
-
-
-def _guide(at: float, meaning: str) -> Spec:
-    mark = {"type": "rule", "color": GREY, "strokeDash": [4, 3]}
-    encoding = {"x": {"field": "at", "type": "quantitative"}, "tooltip": {"value": meaning}}
-    return {"data": pd.DataFrame({"at": [at]}), "mark": mark, "encoding": encoding}

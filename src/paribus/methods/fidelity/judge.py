@@ -73,10 +73,8 @@ class Judge:
             self._test(finding, sums[:, :, :, output], output)
             for hood, (near, far) in enumerate(found):
                 here = np.flatnonzero(finding["neighborhood"] == hood)
-                positions[here, output], distances[here, output] = (
-                    near[here],
-                    far[here, : self.n_kept],
-                )
+                positions[here, output] = near[here]
+                distances[here, output] = far[here, : self.n_kept]
             self._compare(finding, positions[:, output], output)
         self._place(findings, values, *found[0])
         return Judged(findings, positions[..., : self.n_kept], distances)
@@ -103,10 +101,8 @@ class Judge:
         step[rest] = n_sizes - 1
 
         reported = Sums(*sums[:, everyone, hood, step])
-        local, expected = (
-            np.sqrt(reported.mean_square),
-            self.evidence.expected_error(reported, output),
-        )
+        local = np.sqrt(reported.mean_square)
+        expected = self.evidence.expected_error(reported, output)
         finding["verdict"], finding["neighborhood"] = verdict, hood
         finding["n_neighbors"] = self.sizes[step]
         finding["bias"], finding["bias_low"], finding["bias_high"] = self._interval(

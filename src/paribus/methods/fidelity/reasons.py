@@ -10,7 +10,7 @@ from paribus.data.libraries import Labels
 from paribus.methods.fidelity.findings import Verdict
 from paribus.methods.result import About
 from paribus.stats.local_sums import Sums
-from paribus.text import listing, number
+from paribus.text import counted, listing, number
 
 _NO_COVER = (
     "The data cannot vouch for this prediction: check the values, or add rows like this one."
@@ -56,7 +56,7 @@ class Wording:
         return Labels([f"{text} {self.caveat}".strip() for text in texts], positions)
 
     def _rows(self, size: int, neighborhood: int) -> str:
-        return f"the {size:,} row{'s' * (size > 1)} {self.likenesses[neighborhood]}"
+        return f"the {counted(size, 'row')} {self.likenesses[neighborhood]}"
 
     def _remote(self, *apart: int) -> str:
         names = listing(self.features[j] for j in apart if j >= 0)

@@ -12,10 +12,12 @@ from paribus.errors import InputError, check_choice
 from paribus.methods.fidelity import summary as words
 from paribus.methods.fidelity.details import Details
 from paribus.methods.fidelity.findings import MEASURES, VERDICT_NAMES
-from paribus.methods.result import Columns, Result, axes_of
+from paribus.methods.result import Columns, Result, axes_of, panel_name
 
 if TYPE_CHECKING:
+    from paribus.plots.fidelity import RowPanel
     from paribus.plots.figure import Figure
+    from paribus.plots.verdicts import VerdictPanel
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -84,9 +86,53 @@ class LocalFidelity(Result):
 
         For many rows, where the verdicts fall.
         """
-        from paribus.methods.fidelity.charts import row_chart, rows_chart
+        from paribus.plots.fidelity import fidelity_chart
+        from paribus.plots.verdicts import verdicts_chart
 
-        return (row_chart if len(self._rows) == 1 else rows_chart)(self._together(others))
+        results = self._together(others)
+        panels = [
+            (result, label, output, panel_name(results, label, output))
+            for label, result in results.items()
+            for output in range(len(self.about.outputs))
+        ]
+        if others:
+            title = words.joint_headline({label: r._findings for label, r in results.items()})
+            note = words.joint_note({label: r._caveat for label, r in results.items()})
+        else:
+            title, note = self.headline, self._explanation()
+        if len(self._rows) == 1:
+            of_row = [r._row_panel(label, output, name) for r, label, output, name in panels]
+            return fidelity_chart(of_row, title, note)
+        by_verdict = [r._verdict_panel(output, name) for r, _, output, name in panels]
+        return verdicts_chart(by_verdict, title, note)
+
+    def _row_panel(self, label: str, output: int, name: str) -> "RowPanel":
+        import pandas as pd
+
+        from paribus.plots.fidelity import RowPanel
+
+        assert self._by_size is not None
+        finding = self._findings[0, output]
+        histogram = self.about.table(self._histogram(), "pandas")
+        bias, low, high = self._by_size[output]
+        return RowPanel(
+            model=label,
+            title=f"{name}: {VERDICT_NAMES[finding['verdict']]}" if name else "",
+            quantity=self.about.quantity(output),
+            histogram=histogram[histogram["output"] == self.about.outputs[output]],
+            by_size=pd.DataFrame({"size": self._sizes, "bias": bias, "low": low, "high": high}),
+            n_neighbors=int(finding["n_neighbors"]),
+            tolerance=float(finding["tolerance"]),
+            ks=(float(finding["ks_statistic"]), float(finding["ks_p_value"])),
+        )
+
+    def _verdict_panel(self, output: int, name: str) -> "VerdictPanel":
+        from paribus.methods.fidelity.breakdowns import breakdowns
+        from paribus.plots.verdicts import VerdictPanel
+
+        predictions, verdicts = self._predictions[:, output], self._findings["verdict"][:, output]
+        quantity = self.about.quantity(output)
+        return VerdictPanel(name, breakdowns(self._rows, quantity, predictions, verdicts))
 
     def _explanation(self) -> str:
         if len(self._rows) > 1:

@@ -1,16 +1,18 @@
 """The verdicts in a few plain sentences."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from paribus.methods.fidelity.findings import VERDICT_NAMES, Verdict
 from paribus.methods.result import About
 from paribus.text import listing, number, signed
 
-MEANING = "A fit means right on average for rows like this one, not that a prediction is exact"
+_MEANING = "A fit means right on average for rows like this one, not that a prediction is exact"
 HELD_OUT = "This assumes that the model was not fitted to these rows."
 
 # From the verdict that most needs attention to the one that least does.
-CONCERN = (
+_CONCERN = (
     Verdict.UNCOVERED, Verdict.OVER, Verdict.UNDER,
     Verdict.NOISY, Verdict.INCONCLUSIVE, Verdict.FITS,
 )  # fmt: skip
@@ -33,7 +35,7 @@ _TALLIES = {
 
 def most_concerning(findings: np.ndarray) -> int:
     """Which of one row's outputs to speak of."""
-    concern = [CONCERN.index(verdict) for verdict in findings["verdict"]]
+    concern = [_CONCERN.index(verdict) for verdict in findings["verdict"]]
     is_biased = np.isin(findings["verdict"], (Verdict.OVER, Verdict.UNDER))
     return int(np.lexsort((findings["p_value"], np.where(is_biased, 1, concern)))[0])
 
@@ -81,10 +83,30 @@ def tally_headline(about: About, findings: np.ndarray) -> str:
 def tally_figures(findings: np.ndarray) -> str:
     errors = findings["local_error"][~np.isnan(findings["local_error"])]
     typical = f"; the typical error nearby is {number(np.median(errors))}" if len(errors) else ""
-    return f"{MEANING}{typical}."
+    return f"{_MEANING}{typical}."
+
+
+def joint_headline(by_model: Mapping[str, np.ndarray]) -> str:
+    """For the findings of several models on the same rows."""
+    n_rows = len(next(iter(by_model.values())))
+    if n_rows == 1:
+        return "; ".join(
+            f"{label}: {VERDICT_NAMES[findings['verdict'][0, most_concerning(findings[0])]]}"
+            for label, findings in by_model.items()
+        )
+    shares = (
+        f"{label} fits for {_percent(np.mean(findings['verdict'] == Verdict.FITS))}"
+        for label, findings in by_model.items()
+    )
+    return f"Over {n_rows:,} rows, {'; '.join(shares)}"
+
+
+def joint_note(caveats: Mapping[str, str]) -> str:
+    notes = (f"{label}: {caveat}" for label, caveat in caveats.items() if caveat)
+    return " ".join([f"{_MEANING}.", *notes])
 
 
 def _percent(share: float) -> str:
     if 0.995 <= share < 1:
         return "over 99%"
-    return "under 1%" if share <= 0.005 else f"{share:.0%}"
+    return "under 1%" if 0 < share <= 0.005 else f"{share:.0%}"
