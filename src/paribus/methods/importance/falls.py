@@ -1,4 +1,4 @@
-"""Predicting for the shuffled rows, a few features at a time, and scoring the predictions."""
+"""Predicting for the shuffled rows, a few features at a time, in bounded memory."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,13 +10,16 @@ import numpy as np
 from paribus.blocks import Runner, row_blocks
 from paribus.engines.interface import Change
 from paribus.methods.held_out import take_rows
-from paribus.methods.importance.scorers import EngineScorer, FormulaScorer, ModelScorer
+from paribus.methods.importance.scorers import EngineScorer, ModelScorer
 from paribus.methods.importance.shuffling import Shuffling
-from paribus.stats.scores.intervals import (
-    PairedInfluence,
-    batch_variance,
-    effective_rows,
-    margin,
+from paribus.methods.importance.tallies import (
+    Baseline,
+    Falls,
+    Tally,
+    add_shuffles,
+    engine_baseline,
+    falls_and_margin,
+    gathered,
 )
 
 HELD_CELLS = 40_000_000  # predictions held at once: a rank needs those of all the rows
@@ -26,41 +29,19 @@ _TASK_CELLS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
-class Falls:
-    baseline: float
-    falls: np.ndarray  # (sets, repeats)
-    margins: np.ndarray  # (sets,): half the width of the interval
-
-
-@dataclass(frozen=True, eq=False)
-class _Baseline:
-    score: float
-    detail: np.ndarray  # each row's influence, or else each batch's score
-
-
-@dataclass(eq=False)
-class _Tally:
-    """What is known so far of one score under the shuffles of one set of features."""
-
-    falls: list[float]
-    paired: PairedInfluence | None = None
-    batch_falls: np.ndarray | None = None
-
-
-@dataclass(frozen=True, eq=False)
 class _Shuffled:
     """One set of features under some of its shuffles."""
 
     start: int  # the number of the first shuffle
     donors: np.ndarray  # (shuffles, rows)
     predictions: np.ndarray  # (shuffles, outputs, rows)
-    tallies: list[_Tally]  # one per scorer
+    tallies: list[Tally]  # one per scorer
 
 
 def falls_by_engine(
     runner: Runner, shuffling: Shuffling, scorers: Mapping[str, EngineScorer]
 ) -> dict[str, Falls]:
-    baselines = [_baseline(shuffling, scorer) for scorer in scorers.values()]
+    baselines = [engine_baseline(shuffling, scorer) for scorer in scorers.values()]
     score = partial(_score_all, shuffling, list(zip(scorers.values(), baselines, strict=True)))
     per_shuffle = shuffling.held_out.predictions.size
     held = HELD_CELLS // (2 if shuffling.is_conditional else 1) // per_shuffle
@@ -68,7 +49,7 @@ def falls_by_engine(
     for block in runner.each(row_blocks(len(shuffling.sets), held // shuffling.n_shuffles)):
         sets = shuffling.sets[block]
         donors = list((runner.map if shuffling.is_conditional else map)(shuffling.donors, sets))
-        tallies: list[list[_Tally]] = [[] for _ in sets]
+        tallies: list[list[Tally]] = [[] for _ in sets]
         for shuffles in row_blocks(shuffling.n_shuffles, held):
             chosen = [of_set[shuffles] for of_set in donors]
             work = zip(chosen, _predict(shuffling, sets, chosen), tallies, strict=True)
@@ -76,9 +57,9 @@ def falls_by_engine(
             tasks = row_blocks(len(items), _TASK_CELLS // items[0].predictions.size)
             tallies = list(chain.from_iterable(runner.map(score, [items[t] for t in tasks])))
             del work, items  # or two rounds of predictions would be held at once
-        finished += [[_finish(shuffling, tally) for tally in of_set] for of_set in tallies]
+        finished += [[falls_and_margin(shuffling, tally) for tally in of_set] for of_set in tallies]
     return {
-        name: _gathered(baseline, [of_set[position] for of_set in finished])
+        name: gathered(baseline, [of_set[position] for of_set in finished])
         for position, (name, baseline) in enumerate(zip(scorers, baselines, strict=True))
     }
 
@@ -86,18 +67,9 @@ def falls_by_engine(
 def falls_by_model(runner: Runner, shuffling: Shuffling, scorer: ModelScorer) -> Falls:
     unchanged = partial(_changed_rows, shuffling, (), np.arange(len(shuffling.held_out)))
     scores = scorer.scores(unchanged, [np.arange(len(shuffling.held_out)), *shuffling.batches])
-    baseline = _Baseline(scores[0], scores[1:])
+    baseline = Baseline(scores[0], scores[1:])
     work = partial(_score_model, shuffling, scorer, baseline)
-    return _gathered(baseline, list(runner.map(work, shuffling.sets)))
-
-
-def _baseline(shuffling: Shuffling, scorer: EngineScorer) -> _Baseline:
-    held_out = shuffling.held_out
-    if isinstance(scorer, FormulaScorer):
-        scores, influence = scorer.formula(held_out.truth, held_out.predictions)
-        return _Baseline(scores[0], influence)
-    scores = scorer.scores(held_out.predictions[0], [np.arange(len(held_out)), *shuffling.batches])
-    return _Baseline(scores[0], scores[1:])
+    return gathered(baseline, list(runner.map(work, shuffling.sets)))
 
 
 def _predict(
@@ -131,45 +103,23 @@ def _changes(
 
 def _score_all(
     shuffling: Shuffling,
-    scorers: Sequence[tuple[EngineScorer, _Baseline]],
+    scorers: Sequence[tuple[EngineScorer, Baseline]],
     items: Sequence[_Shuffled],
-) -> list[list[_Tally]]:
-    tallies = [item.tallies or [_Tally([]) for _ in scorers] for item in items]
+) -> list[list[Tally]]:
+    tallies = [item.tallies or [Tally([]) for _ in scorers] for item in items]
     for item, of_set in zip(items, tallies, strict=True):
         for block in row_blocks(len(item.donors), SCORED_CELLS // item.predictions[0].size):
             predictions = np.ascontiguousarray(item.predictions[block])
             n_asked = min(len(predictions), shuffling.n_repeats - item.start - block.start)
             for (scorer, baseline), tally in zip(scorers, of_set, strict=True):
-                _score(shuffling, scorer, baseline, tally, predictions, item.donors[block], n_asked)
+                add_shuffles(
+                    shuffling, scorer, baseline, tally, predictions, item.donors[block], n_asked
+                )
     return tallies
 
 
-def _score(
-    shuffling: Shuffling,
-    scorer: EngineScorer,
-    baseline: _Baseline,
-    tally: _Tally,
-    predictions: np.ndarray,
-    donors: np.ndarray,
-    n_asked: int,
-) -> None:
-    """Add some shuffles to the tally. One beyond the first `n_asked` is that of the batches."""
-    truth, n_rows = shuffling.held_out.truth, len(shuffling.held_out)
-    if not isinstance(scorer, FormulaScorer):
-        for of_shuffle in predictions[:n_asked]:
-            tally.falls.append(baseline.score - scorer.scores(of_shuffle, [np.arange(n_rows)])[0])
-        for of_shuffle in predictions[n_asked:]:
-            tally.batch_falls = baseline.detail - scorer.scores(of_shuffle, shuffling.batches)
-    elif n_asked:
-        scores, influence = scorer.formula(truth, predictions[:n_asked])
-        influence -= baseline.detail
-        tally.falls.extend(baseline.score - scores)
-        tally.paired = tally.paired or PairedInfluence(np.zeros(n_rows))
-        tally.paired.add(influence, donors[:n_asked], truth.weights)
-
-
 def _score_model(
-    shuffling: Shuffling, scorer: ModelScorer, baseline: _Baseline, features: tuple[int, ...]
+    shuffling: Shuffling, scorer: ModelScorer, baseline: Baseline, features: tuple[int, ...]
 ) -> tuple[list[float], float]:
     *asked, last = (
         partial(_changed_rows, shuffling, features, donors) for donors in shuffling.donors(features)
@@ -177,7 +127,7 @@ def _score_model(
     whole = [np.arange(len(shuffling.held_out))]
     falls = [baseline.score - scorer.scores(values_of, whole)[0] for values_of in asked]
     batch_falls = baseline.detail - scorer.scores(last, shuffling.batches)
-    return _finish(shuffling, _Tally(falls, batch_falls=batch_falls))
+    return falls_and_margin(shuffling, Tally(falls, batch_falls=batch_falls))
 
 
 def _changed_rows(
@@ -188,20 +138,3 @@ def _changed_rows(
     for feature in features:
         changed[:, feature] = values[rows[donors[positions]], feature]
     return changed
-
-
-def _finish(shuffling: Shuffling, tally: _Tally) -> tuple[list[float], float]:
-    """The falls, and half the width of the interval round their mean."""
-    if tally.paired is not None:
-        n_rows = effective_rows(shuffling.held_out.truth.weights)
-        return tally.falls, float(margin(tally.paired.variance(), n_rows))
-    assert tally.batch_falls is not None
-    variance = batch_variance(tally.batch_falls, np.array(tally.falls))
-    # Conditional donors come from any batch, so their part goes unseen. It at most doubles it.
-    variance *= 2 if shuffling.is_conditional else 1
-    return tally.falls, float(margin(variance, len(tally.batch_falls)))
-
-
-def _gathered(baseline: _Baseline, finished: Sequence[tuple[list[float], float]]) -> Falls:
-    falls, margins = zip(*finished, strict=True)
-    return Falls(baseline.score, np.array(falls), np.array(margins))

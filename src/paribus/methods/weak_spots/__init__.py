@@ -15,7 +15,7 @@ from paribus.errors import check_seed, check_share
 from paribus.methods.held_out import caveat
 from paribus.methods.result import About
 from paribus.methods.weak_spots.result import Spot, WeakSpots
-from paribus.methods.weak_spots.rules import Binning
+from paribus.methods.weak_spots.thresholds import Binning
 
 if TYPE_CHECKING:
     from paribus.methods.evidence import Evidence
