@@ -9,6 +9,8 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import f1_score, mean_squared_error, zero_one_loss
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor
@@ -137,7 +139,7 @@ def test_workers_and_block_sizes_change_nothing(conditional, monkeypatch):
         return explainer.permutation_importance(scoring=scoring, conditional=conditional).table
 
     expected = table()
-    monkeypatch.setattr(falls, "_TASK_CELLS", 1)
+    monkeypatch.setattr(falls, "TASK_CELLS", 1)
     pd.testing.assert_frame_equal(table(n_jobs=2), expected, check_exact=True)
     for name, cells in (("HELD_CELLS", 3000), ("ASKED_CELLS", 2000), ("SCORED_CELLS", 900)):
         monkeypatch.setattr(falls, name, cells)
@@ -223,3 +225,27 @@ def test_the_chart_draws_several_models_and_scores_with_any_names():
     assert all(text in svg for text in ("a.b[0]:c", "Rise in log loss", "top 3 of 4", "(2)"))
     with pytest.raises(paribus.InputError, match="same scoring"):
         first.plot(explainers[0].permutation_importance())
+
+
+@pytest.mark.parametrize("scoring", [mean_squared_error, {"mse": "neg_mean_squared_error"}])
+def test_an_error_is_said_to_rise_under_any_name(scoring):
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    explainer = paribus.Explainer(lambda rows: rows[:, 0], x, x[:, 0] + 0.5)
+    result = explainer.permutation_importance(scoring=scoring)
+    assert f"raises the {result.scorings[0]} of 0.25 by" in result.summary
+    assert "Rise in" in drawn(result.plot())
+
+
+def test_a_metric_of_decisions_gets_those_of_a_tuned_threshold():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 2))
+    y, weights = np.where(x[:, 0] + rng.normal(size=300) > 0, "yes", "no"), rng.random(300)
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.9).fit(x, y)
+    explainer = paribus.Explainer(model, x, y, sample_weight=weights)
+    result = explainer.permutation_importance(scoring=[f1_score, zero_one_loss])
+    expected = [
+        f1_score(y, model.predict(x), pos_label="yes", sample_weight=weights),
+        -zero_one_loss(y, model.predict(x), sample_weight=weights),
+    ]
+    np.testing.assert_allclose(result.baseline, expected)
+    assert (result.falls[:, 0] > 0).all()

@@ -13,7 +13,7 @@ from paribus.methods.held_out import HeldOut, caveat
 from paribus.methods.importance.falls import falls_by_engine, falls_by_model
 from paribus.methods.importance.result import Importance
 from paribus.methods.importance.scorers import ModelScorer
-from paribus.methods.importance.scoring import named_scorings, read_scorer
+from paribus.methods.importance.scoring import is_negated, named_scorings, read_scorer
 from paribus.methods.importance.shuffling import Shuffling
 from paribus.methods.result import About
 
@@ -61,6 +61,7 @@ def permutation_importance(
         about=About.of(context),
         engine=held_out.parts[0].engine.choice if on_engine else calls_model,
         scorings=tuple(scorers),
+        are_errors=tuple(is_negated(name, scorings[name], s) for name, s in scorers.items()),
         features=tuple(sets),
         baseline=baseline,
         falls=falls,

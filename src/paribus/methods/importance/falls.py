@@ -25,7 +25,7 @@ from paribus.methods.importance.tallies import (
 HELD_CELLS = 40_000_000  # predictions held at once: a rank needs those of all the rows
 ASKED_CELLS = 6_000_000  # shuffled values handed to the engine at once
 SCORED_CELLS = 50_000  # predictions scored at once, which stay in the processor's cache
-_TASK_CELLS = 200_000
+TASK_CELLS = 200_000  # predictions handed to a worker at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ def falls_by_engine(
             chosen = [of_set[shuffles] for of_set in donors]
             work = zip(chosen, _predict(shuffling, sets, chosen), tallies, strict=True)
             items = [_Shuffled(shuffles.start, *parts) for parts in work]
-            tasks = row_blocks(len(items), _TASK_CELLS // items[0].predictions.size)
+            tasks = row_blocks(len(items), TASK_CELLS // items[0].predictions.size)
             tallies = list(chain.from_iterable(runner.map(score, [items[t] for t in tasks])))
             del work, items  # or two rounds of predictions would be held at once
         finished += [[falls_and_margin(shuffling, tally) for tally in of_set] for of_set in tallies]

@@ -9,7 +9,7 @@ import numpy as np
 from paribus.data.libraries import Labels
 from paribus.errors import InputError, check_count
 from paribus.methods.result import Columns, Result, axes_of, stacked
-from paribus.stats.scores import in_words, is_error
+from paribus.stats.scores import in_words
 from paribus.text import counted, listing, number, shortened
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Importance(Result):
     """
 
     scorings: tuple[str, ...]
+    are_errors: tuple[bool, ...]  # by score: whether it is an error with a minus sign
     features: tuple[str, ...]
     baseline: np.ndarray
     falls: np.ndarray
@@ -57,8 +58,8 @@ class Importance(Result):
         notes = [f"Each feature is shuffled{how}. Lines are 95% intervals."]
         notes += dict.fromkeys(result.caveat for result in results.values() if result.caveat)
         axes = {
-            name: f"{'Rise' if is_error(name) else 'Fall'} in {in_words(name)} when shuffled"
-            for name in self.scorings
+            name: f"{'Rise' if is_error else 'Fall'} in {in_words(name)} when shuffled"
+            for name, is_error in zip(self.scorings, self.are_errors, strict=True)
         }
         title = _joint_finding(results) if others else self._finding()
         return importance_chart(frame, axes, title, " ".join(notes), max_features)
@@ -100,7 +101,7 @@ class Importance(Result):
 
     def _detail(self) -> str:
         name, clear = self.scorings[0], self._clear()
-        sign, verb = (-1, "raises") if is_error(name) else (1, "lowers")
+        sign, verb = (-1, "raises") if self.are_errors[0] else (1, "lowers")
         rows, before = counted(self.n_rows, "row"), number(sign * self.baseline[0])
         if not clear:
             return f"On {rows}, no shuffle surely {verb} its {in_words(name)} of {before}."

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from paribus.data.schema import Schema
 from paribus.errors import InputError
 from paribus.methods.held_out import HeldOut
 from paribus.stats.scores.truth import Formula
@@ -90,13 +89,13 @@ class ModelScorer:
     function: UserFunction
     outcomes: np.ndarray
     held_out: HeldOut
-    schema: Schema
+    sign: float = 1.0
 
     def scores(
         self, values_of: Callable[[np.ndarray], np.ndarray], batches: list[np.ndarray]
     ) -> np.ndarray:
         """One score per batch of rows: under `cv`, the mean of the folds' scores."""
-        return np.array([self._score(values_of, batch) for batch in batches])
+        return self.sign * np.array([self._score(values_of, batch) for batch in batches])
 
     def _score(self, values_of: Callable[[np.ndarray], np.ndarray], batch: np.ndarray) -> float:
         scores, sizes = [], []
@@ -104,7 +103,11 @@ class ModelScorer:
             rows = batch[(batch >= part.span.start) & (batch < part.span.stop)]
 
             def arguments(rows: np.ndarray, fitted: Any = part.engine.model.fitted) -> tuple:
-                return fitted, self.schema.decode(values_of(rows)), self.outcomes[rows]
+                return (
+                    fitted,
+                    self.held_out.data.schema.decode(values_of(rows)),
+                    self.outcomes[rows],
+                )
 
             if len(rows):
                 scores.append(self.function(rows, arguments))

@@ -12,6 +12,7 @@ import numpy as np
 from paribus.context import Context
 from paribus.errors import InputError
 from paribus.methods.held_out import HeldOut
+from paribus.methods.importance.metric_functions import metric_scorer
 from paribus.methods.importance.scorers import (
     FormulaScorer,
     ModelScorer,
@@ -20,7 +21,7 @@ from paribus.methods.importance.scorers import (
     UserFunction,
 )
 from paribus.methods.result import distinct_labels
-from paribus.stats.scores import SCORES, Score
+from paribus.stats.scores import SCORES, Score, is_error
 from paribus.stats.scores.truth import Truth
 
 
@@ -55,14 +56,20 @@ def read_scorer(context: Context, held_out: HeldOut, name: str, scoring: Any) ->
     takes_weights = "sample_weight" in _parameters(getattr(scoring, "_score_func", scoring))
     function = UserFunction(name, scoring, weights, takes_weights)
     if not _is_made_scorer(scoring) and _count_required(scoring) < 3:
-        return _metric_scorer(context, held_out, function)
+        return metric_scorer(held_out, function, _labels(context))
     outcomes = truth.values[0] if truth.classes is None else _labels(context)[truth.classes]
     if not _is_made_scorer(scoring) or _asks_beyond_engine(context, held_out, scoring):
-        return ModelScorer(function, outcomes, held_out, context.data.schema)
+        return ModelScorer(function, outcomes, held_out)
     from paribus.methods.importance.stand_ins import Classifier, Regressor
 
     stand_in = Regressor() if truth.classes is None else Classifier(_labels(context))
     return PredictionScorer(function, outcomes, partial(_every_column, truth), stand_in)
+
+
+def is_negated(name: str, scoring: Any, scorer: Scorer) -> bool:
+    """Whether the score is an error with a minus sign, whatever name the user gave it."""
+    is_flipped = not isinstance(scorer, FormulaScorer) and scorer.sign < 0
+    return is_flipped or is_error(name) or is_error(_name(scoring))
 
 
 def _default(context: Context) -> str:
@@ -153,40 +160,6 @@ def _count_required(function: Callable[..., Any]) -> int:
 
 def _labels(context: Context) -> np.ndarray:
     return np.array(context.model.classes)
-
-
-def _metric_scorer(context: Context, held_out: HeldOut, function: UserFunction) -> Scorer:
-    """`metric(y, prediction)` gets probabilities if it accepts them, and else decisions."""
-    truth = held_out.truth
-    is_single = len(truth.values) == 1
-    numbers = truth.values[0] if is_single or truth.classes is None else truth.classes
-    forms = [PredictionScorer(function, numbers, partial(_as_predicted, truth))]
-    if truth.classes is not None:
-        codes = np.arange(truth.n_classes)
-        for labels in (1 * (codes == truth.target) if is_single else codes, _labels(context)):
-            decide = partial(_decided, truth, labels)
-            forms.append(PredictionScorer(function, labels[truth.classes], decide))
-    # Neither 0 nor 1, which a function of decisions would accept.
-    right = truth.values if truth.classes is None else 0.9 * truth.values + 0.1 / truth.n_classes
-    wrong = right[:, np.random.default_rng(0).permutation(len(held_out))]
-    errors = []
-    for form in forms:
-        try:
-            good, bad = (form.scores(p, [np.arange(len(held_out))])[0] for p in (right, wrong))
-        except InputError as error:
-            errors.append(error)
-        else:
-            return replace(form, sign=-1.0 if good < bad else 1.0)
-    raise errors[0]
-
-
-def _as_predicted(truth: Truth, predictions: np.ndarray) -> np.ndarray:
-    clean = truth.without_rounding_error(predictions)
-    return clean[0] if len(clean) == 1 else clean.T
-
-
-def _decided(truth: Truth, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-    return labels[truth.decisions(predictions[None])[0]]
 
 
 def _every_column(truth: Truth, predictions: np.ndarray) -> np.ndarray:
