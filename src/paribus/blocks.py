@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from paribus.cluster import cluster_answers
 from paribus.errors import InputError
@@ -44,7 +44,7 @@ class Runner:
         A `map` inside another's work runs in place.
         """
         if len(blocks) < 2 or _is_inside_block():
-            return map(work, blocks)
+            return map(partial(_off_cluster, work), blocks)
         return self._tracked(self._answers(partial(_run, work), blocks), len(blocks))
 
     def each(self, steps: Sequence[Block]) -> Iterator[Block]:
@@ -58,11 +58,10 @@ class Runner:
     ) -> Iterable[Answer]:
         import joblib
 
-        backend, _ = joblib.parallel.get_active_backend()
-        if hasattr(backend, "client") and self.n_jobs != 1:
-            return cluster_answers(backend.client, work, blocks)
+        if self.n_jobs != 1 and (client := _active_client()) is not None:
+            return cluster_answers(client, work, blocks)
         if joblib.effective_n_jobs(self.n_jobs) == 1:
-            return map(work, blocks)
+            return map(partial(_off_cluster, work), blocks)
         parallel = joblib.Parallel(self.n_jobs, prefer="threads", return_as="generator")
         return parallel(joblib.delayed(work)(block) for block in blocks)
 
@@ -82,6 +81,24 @@ def _run(work: Callable[[Block], Answer], block: Block) -> Answer:
         return work(block)
     finally:
         _thread.is_inside_block = False
+
+
+def _off_cluster(work: Callable[[Block], Answer], block: Block) -> Answer:
+    """Work in place, where a model's own use of joblib must not send every call to the cluster."""
+    if _active_client() is None:
+        return work(block)
+    import joblib
+
+    with joblib.parallel_config(backend="sequential"):
+        return work(block)
+
+
+def _active_client() -> Any:
+    if "distributed" not in sys.modules:  # small jobs need not wait for joblib
+        return None
+    import joblib
+
+    return getattr(joblib.parallel.get_active_backend()[0], "client", None)
 
 
 def _is_inside_block() -> bool:

@@ -14,6 +14,7 @@ from distributed import Client, LocalCluster
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import paribus
+from paribus.blocks import Runner
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(4000, 4)), columns=list("abcd"))
@@ -91,6 +92,15 @@ def test_a_tree_model_gives_identical_results_too(client):
     alone = [*results(explainer), explainer.local_fidelity()]
     with joblib.parallel_config(backend="dask"):
         assert_identical([*results(explainer), explainer.local_fidelity()], alone)
+
+
+@pytest.mark.parametrize(("n_jobs", "blocks"), [(None, [0]), (1, [0, 1])])
+def test_work_done_in_place_sends_no_joblib_call_of_its_own_to_the_cluster(client, n_jobs, blocks):
+    def work(block):
+        return joblib.Parallel()(joblib.delayed(os.getpid)() for _ in range(2))
+
+    with joblib.parallel_config(backend="dask"):
+        assert list(Runner(n_jobs).map(work, blocks)) == [[os.getpid()] * 2] * len(blocks)
 
 
 def test_a_worker_may_die_midway(client, tmp_path):
