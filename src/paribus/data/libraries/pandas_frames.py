@@ -100,7 +100,9 @@ def _dates(feature: Feature, values: np.ndarray) -> Any:
 def _tidy(values: np.ndarray | Labels) -> Any:
     if isinstance(values, Labels):
         # The empty text keeps the column's type when every name is None.
-        return pd.Series([*values.names, "", None]).array.take(values.positions)
+        names = pd.Series([*values.names, "", None])
+        cells = names.to_numpy() if names.dtype == object else names.array
+        return pd.Series(cells.take(values.positions), dtype=names.dtype, copy=False)
     if isinstance(values, np.ma.MaskedArray):
         return pd.arrays.IntegerArray(values.filled(0), np.ma.getmaskarray(values))
     return values

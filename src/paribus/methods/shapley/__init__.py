@@ -26,7 +26,6 @@ def shapley(
 ) -> Shapley:
     check_seed(random_state)
     n_rows, n_features = rows.values.shape
-    check_fits(n_rows * n_features * context.model.n_outputs, "shapley", "Pass fewer rows.")
     others, weights = _background(context, rows, background)
     errors, n_orders = None, 0
 
