@@ -12,7 +12,7 @@ from paribus.context import Context
 from paribus.data.table import Table
 from paribus.engines.interface import EngineChoice, Job
 from paribus.errors import check_seed
-from paribus.methods.result import About, check_fits
+from paribus.methods.result import About
 from paribus.methods.shapley.draws import Design
 from paribus.methods.shapley.enumeration import enumerated, is_enumerable
 from paribus.methods.shapley.result import Shapley
