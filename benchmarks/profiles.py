@@ -58,20 +58,23 @@ def what_if(bench, name, model, x, y):
         )
 
     def their_oscillations():
-        result = theirs(x[:1])
-        return abs(result["_yhat_"] - peer.predict(x[:1])).groupby(result["_vname_"]).mean()
+        """dalex has profiles but no oscillations, so two are worked out from its profiles."""
+        result, own = theirs(x[:1]), peer.predict(x[:1])
+        profiles = {
+            f: result[result["_vname_"] == f].set_index(f)["_yhat_"] for f in ("age", "education")
+        }
+        return pd.Series(
+            {f: abs(x[f].map(profile) - own).mean() for f, profile in profiles.items()}
+        )
 
     bench.compare(
         f"Oscillations, {name}",
         lambda: paribus.Explainer(model, x, y).what_if(x[:1]).oscillations().table,
         {"dalex": their_oscillations},
-        # The weights differ on purpose, so only the ranking can agree.
-        check=lambda ours, means: assert_ranked_alike(ours.set_index("feature").oscillation, means),
+        check=lambda ours, sizes: assert_allclose(
+            ours.set_index("feature").oscillation[sizes.index], sizes, rtol=0.02
+        ),
     )
-
-
-def assert_ranked_alike(ours, theirs):
-    assert ours.corr(theirs, method="spearman") > 0.6
 
 
 def break_down(bench, name, model, x, y):
