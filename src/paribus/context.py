@@ -79,11 +79,15 @@ class Context:
         if len(self.data) <= size:
             return self
         drawn = self.sample(size)
+        return replace(self.on_rows(drawn), weights=self.sample_weights(drawn))
+
+    def on_rows(self, rows: np.ndarray) -> "Context":
+        """This context on some of its rows, without `cv`."""
         return replace(
             self,
-            data=self.data.take(drawn),
-            weights=self.sample_weights(drawn),
-            outcome=self.outcome and self.outcome.take(drawn),
+            data=self.data.take(rows),
+            weights=self.weights[rows],
+            outcome=self.outcome and self.outcome.take(rows),
             splits=None,
             _remembered={"is training": self.is_training_data},
         )
@@ -112,7 +116,9 @@ class Context:
     @property
     def is_training_data(self) -> bool:
         """Whether a tree model shows that it was fitted to `data`."""
-        return self.remember("is training", lambda: self.engines.trained_on_data(self.weights))
+        outcomes = None if self.outcome is None else self.outcome.values
+        recognise = self.engines.trained_on_data
+        return self.remember("is training", lambda: recognise(self.weights, outcomes))
 
     @property
     def folds(self) -> list[Fold]:

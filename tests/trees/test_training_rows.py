@@ -54,3 +54,16 @@ def test_weighted_training_rows_are_recognised_by_their_weights():
 def test_other_models_cannot_tell():
     x, y = table()
     assert not is_recognised(LinearRegression().fit(x[NUMBERS], y), x[NUMBERS])
+
+
+def test_a_part_of_a_regression_forests_training_rows_never_fits():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 3))
+    y = x[:, 0] + rng.normal(size=len(x))
+    forest = sk.RandomForestRegressor(20, random_state=0).fit(x[:2000], y[:2000])
+    seen, unseen = (
+        paribus.Explainer(forest, x[rows], y[rows]).local_fidelity(tolerance=1).table.verdict
+        for rows in (slice(1000), slice(2000, None))
+    )
+    assert not (seen == "fits").any()
+    assert (unseen == "fits").any()

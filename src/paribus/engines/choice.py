@@ -56,12 +56,14 @@ class Engines:
             return replace(found, schema=schema, scale=scale)
         return GenericEngine(self.model, schema, scale, self.runner, EngineChoice("generic", found))
 
-    def trained_on_data(self, weights: np.ndarray) -> bool:
+    def trained_on_data(self, weights: np.ndarray, outcomes: np.ndarray | None) -> bool:
         """Whether the model shows that `data` is what it was fitted to."""
         if self._costs is None:
             return False
-        from paribus.engines.tree.training import was_trained_on
+        from paribus.engines.tree.training import has_memorised, was_trained_on
 
+        if outcomes is not None and has_memorised(self.model.fitted, self.data, outcomes):
+            return True
         return was_trained_on(self.model.fitted, self.data, weights)
 
     def _faster_engine(self, job: Job, schema: Schema) -> Engine | str:

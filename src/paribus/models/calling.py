@@ -63,7 +63,8 @@ def _lightgbm(model: Any) -> Calling:
     if hasattr(model, "get_params"):
         names = getattr(model, "feature_name_", None)
         return replace(_estimator(model), positional_features=names)
-    objective = str(model.params.get("objective"))
+    # LightGBM 4.6 has no parameters for a model that it read from text.
+    objective = str(model.params.get("objective") or model.dump_model(1).get("objective"))
     is_classifier = objective.startswith(("binary", "multiclass", "softmax", "ova", "ovr"))
     task = "classification" if is_classifier else None
     classes = getattr(model, "classes_", None)

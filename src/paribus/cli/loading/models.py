@@ -110,10 +110,7 @@ def _lightgbm(path: Path) -> Any:
     text = path.read_text(encoding="utf-8")
     if "end of trees" not in text:  # LightGBM would abort the process
         raise InputError(f"{path} is a LightGBM file that was cut short. Save the model again.")
-    booster = lightgbm.Booster(model_str=text)
-    if objective := re.search(r"^objective=(\S+)", text, re.MULTILINE):
-        booster.params.setdefault("objective", objective[1])  # LightGBM 4.6 leaves it out
-    return booster
+    return lightgbm.Booster(model_str=text)
 
 
 _NATIVE_FORMATS: list[tuple[bytes, Callable[[Path], Any]]] = [

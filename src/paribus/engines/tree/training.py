@@ -26,6 +26,8 @@ _LEAVES_WANTED = 1000
 _MOST_ROUNDS = 50
 _LEAST_EVIDENCE = 8  # a log likelihood ratio
 _LEAST_FREE_LEAVES = 3  # fewer counts could agree by chance
+_MEMORY_ROWS = 500
+_MEMORISED_SHARE = 0.3  # a bootstrap sample holds 63% of the rows
 
 
 def was_trained_on(fitted: Any, data: Table, weights: np.ndarray) -> bool:
@@ -42,6 +44,25 @@ def was_trained_on(fitted: Any, data: Table, weights: np.ndarray) -> bool:
         n_rounds = int(np.clip(_LEAVES_WANTED // first.size().n_leaves, 1, _MOST_ROUNDS))
         more = type(first)(final, first.package, n_rounds)
         return _evidence(more, table, weights) >= _LEAST_EVIDENCE
+    return False
+
+
+def has_memorised(fitted: Any, data: Table, outcomes: np.ndarray) -> bool:
+    """Whether a full-depth regression tree holds these very outcomes in its leaves.
+
+    Unlike the counts, this also shows a mere part of the training rows.
+    """
+    steps, final = unwrap(fitted)
+    first = find_reader(final, n_rounds=1)
+    some = slice(None, None, 1 + len(data) // _MEMORY_ROWS)
+    y = outcomes[some, 0]
+    if first is None or first.package != "sklearn" or len(np.unique(y)) < max(10, len(y) / 2):
+        return False  # repeated outcomes could match by chance
+    with suppress(Unreadable):
+        ensemble, table = first.read(), _prepared(steps, data.take(some))
+        rows = OwnColumns(ensemble, table.schema).convert(table.values)[0]
+        held = ensemble.values[next(reached_leaves(ensemble, rows)), 0]
+        return bool(np.isclose(held, y, rtol=1e-9, atol=0).mean() > _MEMORISED_SHARE)
     return False
 
 

@@ -6,11 +6,10 @@ times the weight of the rows that its other columns allow. No changed row is eve
 
 import numpy as np
 
-from paribus.compiled import kernel
+from paribus.compiled import kernel, part
 from paribus.trees.ensemble import LEAF, Trees
 from paribus.trees.kernels.bit_sets import weight_of
 from paribus.trees.kernels.lanes import add_to_lanes
-from paribus.trees.kernels.parts import part
 from paribus.trees.kernels.row_sets import Walk, enter, entries_at, new_walk, next_leaf, sort_rows
 from paribus.trees.packs import WIDTH, Packs
 

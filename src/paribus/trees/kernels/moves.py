@@ -7,10 +7,9 @@ gains that leaf less its own. This beats detours when there are too few points t
 import numpy as np
 from numpy import uint64 as index  # unsigned, so that Numba adds no code for negative positions
 
-from paribus.compiled import kernel
+from paribus.compiled import kernel, part
 from paribus.trees.ensemble import LEAF, Trees
 from paribus.trees.kernels.lanes import add_difference, add_to_lanes, first_bit
-from paribus.trees.kernels.parts import part
 from paribus.trees.kernels.row_sets import Walk, enter, entries_at, new_walk, next_leaf, sort_rows
 from paribus.trees.packs import WIDTH, Packs
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import uint64 as index  # unsigned, so that Numba adds no code for negative positions
 
+from paribus.compiled import part
 from paribus.trees.kernels.lanes import after_first_lanes, first_bit, lanes_above, lanes_missing
-from paribus.trees.kernels.parts import part
 from paribus.trees.packs import WIDTH
 
 
