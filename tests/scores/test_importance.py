@@ -141,7 +141,7 @@ def test_workers_and_block_sizes_change_nothing(conditional, monkeypatch):
     expected = table()
     monkeypatch.setattr(falls, "TASK_CELLS", 1)
     pd.testing.assert_frame_equal(table(n_jobs=2), expected, check_exact=True)
-    for name, cells in (("HELD_CELLS", 3000), ("ASKED_CELLS", 2000), ("SCORED_CELLS", 900)):
+    for name, cells in (("HELD_CELLS", 3000), ("SCORED_CELLS", 900)):
         monkeypatch.setattr(falls, name, cells)
     pd.testing.assert_frame_equal(table(), expected, rtol=1e-9)
 

@@ -25,10 +25,9 @@ class GenericEngine(Engine):
     def block_rows(self, n_points: int) -> int:
         return max(1, self.batch_rows * min(n_points, _BATCHES_PER_BLOCK) // n_points)
 
-    def changes_at_once(self, n_rows: int, changes: Sequence[Change]) -> int:
+    def changes_at_once(self, n_rows: int, n_changes: int, n_points: int) -> int:
         # Each change costs a few NumPy calls in each block, which a block of few rows cannot repay.
-        is_one_block = n_rows <= self.block_rows(sum(change.n_points for change in changes))
-        return len(changes) if is_one_block else _CHANGES_PER_BLOCK
+        return n_changes if n_rows <= self.block_rows(n_points) else _CHANGES_PER_BLOCK
 
     def predict_block(self, rows: np.ndarray) -> np.ndarray:
         return self._call_model(np.array(rows, order="F"))

@@ -86,9 +86,9 @@ class Engine(ABC):
         """How many rows go in one block, when each has `n_points` changed copies."""
         return max(1, BLOCK_CELLS // (n_points * self.model.n_outputs + len(self.schema)))
 
-    def changes_at_once(self, n_rows: int, changes: Sequence[Change]) -> int:
-        """How many of the changes go in one block."""
-        return len(changes)
+    def changes_at_once(self, n_rows: int, n_changes: int, n_points: int) -> int:
+        """How many changes go in one block, of these, which have `n_points` in all."""
+        return n_changes
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """`(rows, outputs)`."""
@@ -104,17 +104,11 @@ class Engine(ABC):
         """`vary` as one array, with the points of the changes one after another."""
         predictions = np.empty((len(rows), _n_points(changes), self.model.n_outputs))
         for points, some in self._groups(len(rows), changes):
-            for block, part in self.vary_in_blocks(rows, some):
+            blocks = row_blocks(len(rows), self.block_rows(_n_points(some)))
+            work = partial(_vary, self, rows, some)
+            for block, part in zip(blocks, self.runner.map(work, blocks), strict=True):
                 predictions[block, points] = part
         return predictions
-
-    def vary_in_blocks(
-        self, rows: np.ndarray, changes: Sequence[Change]
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Each block of rows with its `vary_block`, for callers that reduce as they go."""
-        blocks = row_blocks(len(rows), self.block_rows(_n_points(changes)))
-        work = partial(_vary, self, rows, changes)
-        return zip(blocks, self.runner.map(work, blocks), strict=True)
 
     def average(
         self, rows: np.ndarray, weights: np.ndarray, changes: Sequence[Change]
@@ -147,7 +141,7 @@ class Engine(ABC):
     ) -> Iterator[tuple[slice, Sequence[Change]]]:
         """Runs of the changes, each with its part of the `points` axis."""
         starts = np.cumsum([0, *(change.n_points for change in changes)])
-        runs = row_blocks(len(changes), self.changes_at_once(n_rows, changes))
+        runs = row_blocks(len(changes), self.changes_at_once(n_rows, len(changes), int(starts[-1])))
         return self.runner.each(
             [(slice(starts[r.start], starts[r.stop]), changes[r]) for r in runs]
         )

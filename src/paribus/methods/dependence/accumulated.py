@@ -7,90 +7,106 @@ curve so that its mean over the rows is their mean prediction.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from paribus.blocks import row_blocks
-from paribus.engines.interface import BLOCK_CELLS, Change, Engine
+from paribus.engines.interface import Change, Engine
 from paribus.methods.dependence.groups import Group
 from paribus.methods.grid_request import Grid
 
 _ORDERING_ROWS = 20_000
+_LEAST_BLOCK_ROWS = 1000  # each block costs some NumPy calls for every feature
 
 
 @dataclass(frozen=True, eq=False)
 class _Path:
-    """The points to walk along, and where on that walk the rows lie."""
+    """The points to walk along for one feature."""
 
+    grid: Grid
     points: np.ndarray
-    gaps: np.ndarray  # (rows, 1 or 2): the gaps between points that each row speaks for, or -1
-    places: np.ndarray  # each row's place among the points, counted in gaps; NaN for none
-    grid_places: np.ndarray
+    grid_places: np.ndarray  # where the grid's values are among the points
+    is_categorical: bool
+
+    def locate(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's place among the points (NaN for none), and the gaps between points that it
+        speaks for, `(rows, 1 or 2)` (-1 for none). A level has a gap on each side."""
+        column, last = rows[:, self.grid.feature], len(self.points) - 1
+        if self.is_categorical:
+            places = np.append(self.grid_places, -1)[self.grid.positions(column)]
+            gaps = np.column_stack([places - 1, np.where(places < last, places, -1)])
+            return np.where(places < 0, np.nan, places), gaps
+        is_known = np.isfinite(column)
+        gaps = np.maximum(np.searchsorted(self.points, column) - 1, 0)
+        low, high = (self.points.take(end, mode="clip") for end in (gaps, gaps + 1))
+        part = np.divide(column - low, high - low, out=np.zeros(len(rows)), where=high > low)
+        places = np.where(is_known, gaps + (np.floor(part) if self.grid.is_steps else part), np.nan)
+        return places, np.where(is_known & (last > 0), gaps, -1)[:, None]
+
+    def change(self, rows: np.ndarray, gaps: np.ndarray) -> Change:
+        """To the two ends of each row's gaps, side by side. Without a gap, to its own value."""
+        ends = self.points.take(gaps[:, :, None] + np.arange(2), mode="clip")
+        ends = np.where(gaps[:, :, None] < 0, rows[:, self.grid.feature, None, None], ends)
+        return Change.of(self.grid.feature, ends.reshape(len(rows), -1))
 
 
 def accumulated_curves(engine: Engine, group: Group, grids: Sequence[Grid]) -> list[np.ndarray]:
-    own = engine.predict(group.rows)
-    at_once = 2 * BLOCK_CELLS // (len(group.rows) * engine.model.n_outputs)
-    curves = []
-    for block in engine.runner.each(row_blocks(len(grids), at_once)):
-        paths = {grid: _path(engine, group, grid) for grid in grids[block]}
-        changes = [
-            Change.of(g.feature, _ends(p, p.gaps, group.rows[:, g.feature]))
-            for g, p in paths.items()
-        ]
-        for (grid, path), ends in zip(paths.items(), engine.vary(group.rows, changes), strict=True):
-            curves.append(_curve(engine, group, grid, path, ends, own))
-    return curves
+    paths = [_path(engine, group, grid) for grid in grids]
+    blocks = row_blocks(len(group.rows), max(_LEAST_BLOCK_ROWS, engine.block_rows(2 * len(grids))))
+    totals = np.zeros((sum(len(path.points) for path in paths), 2 + engine.model.n_outputs))
+    for part in engine.runner.map(partial(_sums, engine, group, paths), blocks):
+        totals += part
+    mean = np.average(engine.predict(group.rows), axis=0, weights=group.weights)
+    by_path = np.split(totals, np.cumsum([len(path.points) for path in paths])[:-1])
+    return [_curve(engine, group, *pair, mean) for pair in zip(paths, by_path, strict=True)]
 
 
-def _ends(path: _Path, gaps: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """The two ends of each row's gaps, side by side. Without a gap, its own value twice."""
-    ends = path.points.take(gaps[:, :, None] + np.arange(2), mode="clip")
-    return np.where(gaps[:, :, None] < 0, own[:, None, None], ends).reshape(len(gaps), -1)
+def _sums(engine: Engine, group: Group, paths: list[_Path], block: slice) -> np.ndarray:
+    """For each point of each path: the weight of the rows at it, that of the rows in the gap after
+    it, and the weighted change in their predictions across that gap."""
+    some = Group(group.rows[block], group.weights[block])
+    located = [path.locate(some.rows) for path in paths]
+    changes = [path.change(some.rows, gaps) for path, (_, gaps) in zip(paths, located, strict=True)]
+    sums = []
+    for path, (places, gaps), ends in zip(
+        paths, located, engine.vary(some.rows, changes), strict=True
+    ):
+        below, part = np.divmod(np.nan_to_num(places, nan=-2), 1)
+        sides = below.astype(int)[:, None] + np.arange(2)
+        at_points = some.sums(sides, np.column_stack([1 - part, part])[..., None], len(path.points))
+        in_gaps = some.sums(gaps, ends[:, 1::2] - ends[:, ::2], len(path.points))
+        sums.append(np.column_stack([at_points[:, 1], in_gaps]))
+    return np.concatenate(sums)
 
 
 def _curve(
-    engine: Engine, group: Group, grid: Grid, path: _Path, ends: np.ndarray, own: np.ndarray
+    engine: Engine, group: Group, path: _Path, sums: np.ndarray, mean: np.ndarray
 ) -> np.ndarray:
-    is_placed = ~np.isnan(path.places)
-    if not is_placed.any():
-        return engine.average(group.rows, group.weights, [grid.change])[0]
-    steps = group.means(path.gaps, ends[:, 1::2] - ends[:, ::2], len(path.points) - 1)
-    empty = np.flatnonzero(np.isnan(steps[:, 0]))
+    at_points, in_gaps, changes = sums[:, 0], sums[:-1, 1:2], sums[:-1, 2:]
+    if not at_points.any():
+        return engine.average(group.rows, group.weights, [path.grid.change])[0]
+    steps = changes / np.where(in_gaps > 0, in_gaps, 1)
+    empty = np.flatnonzero(in_gaps == 0)
     if len(empty):
         # A gap without rows borrows the next one, so that a sparse tail does not look flat.
-        order = np.argsort(path.places)[: is_placed.sum()]
-        borrowed = group.rows[order.take(np.searchsorted(path.places[order], empty), mode="clip")]
-        change = Change.of(grid.feature, _ends(path, empty[:, None], borrowed[:, grid.feature]))
-        steps[empty] = np.diff(engine.vary_joined(borrowed, [change]), axis=1)[:, 0]
-    heights = np.cumsum(np.vstack([np.zeros(own.shape[1]), steps]), axis=0)
-
-    below, part = np.divmod(path.places[is_placed], 1)
-    weights, size = group.weights[is_placed], len(heights) + 1
-    shares = np.bincount(below.astype(int), weights * (1 - part), size)
-    shares += np.bincount(below.astype(int) + 1, weights * part, size)
-    mean_height = np.average(heights, axis=0, weights=shares[:-1])
-    return heights[path.grid_places] - mean_height + np.average(own, axis=0, weights=group.weights)
+        places, _ = path.locate(group.rows)
+        order = np.argsort(places)[: np.isfinite(places).sum()]
+        borrowed = group.rows[order.take(np.searchsorted(places[order], empty), mode="clip")]
+        ends = engine.vary_joined(borrowed, [path.change(borrowed, empty[:, None])])
+        steps[empty] = ends[:, 1] - ends[:, 0]
+    heights = np.cumsum(np.vstack([np.zeros(len(mean)), steps]), axis=0)
+    return heights[path.grid_places] - np.average(heights, axis=0, weights=at_points) + mean
 
 
 def _path(engine: Engine, group: Group, grid: Grid) -> _Path:
-    column, feature = group.rows[:, grid.feature], engine.schema[grid.feature]
+    feature = engine.schema[grid.feature]
     if feature.is_categorical:
         order = np.arange(len(grid)) if feature.is_ordered else _alike_first(engine, group, grid)
-        grid_places = np.argsort(order)
-        places = np.append(grid_places, -1)[grid.positions(column)]
-        # A row speaks for the gaps on both sides of its level.
-        gaps = np.column_stack([places - 1, np.where(places < len(grid) - 1, places, -1)])
-        return _Path(grid.values[order], gaps, np.where(places < 0, np.nan, places), grid_places)
+        return _Path(grid, grid.values[order], np.argsort(order), is_categorical=True)
     # The walk covers all the rows, even where a given grid does not.
     points = np.unique([*grid.values, *group.ends(grid.feature)])
-    is_known = np.isfinite(column)
-    gaps = np.maximum(np.searchsorted(points, column) - 1, 0)
-    low, high = points.take(gaps, mode="clip"), points.take(gaps + 1, mode="clip")
-    part = np.divide(column - low, high - low, out=np.zeros(len(column)), where=high > low)
-    places = np.where(is_known, gaps + (np.floor(part) if grid.is_steps else part), np.nan)
-    gaps = np.where(is_known & (len(points) > 1), gaps, -1)
-    return _Path(points, gaps[:, None], places, np.searchsorted(points, grid.values))
+    return _Path(grid, points, np.searchsorted(points, grid.values), is_categorical=False)
 
 
 def _alike_first(engine: Engine, group: Group, grid: Grid) -> np.ndarray:

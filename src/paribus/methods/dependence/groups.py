@@ -31,16 +31,22 @@ class Group:
         known = column[np.isfinite(column)]
         return np.array([known.min(), known.max()] if len(known) else [np.nan, np.nan])
 
-    def means(self, bins: np.ndarray, values: np.ndarray, n_bins: int) -> np.ndarray:
-        """The weighted mean in each bin of `values`, which has one more axis than `bins`.
+    def sums(self, bins: np.ndarray, values: np.ndarray, n_bins: int) -> np.ndarray:
+        """For each bin, the weight of its rows and then their weighted sums of `values`.
 
-        `bins` is `(rows,)` or `(rows, several)`, negative for no bin. An empty bin gives NaN.
+        `bins` is `(rows,)` or `(rows, several)`, and `values` has one more axis. A bin that is
+        negative or past the last counts for nothing.
         """
         weights = np.repeat(self.weights, bins.size // len(bins))
         slots = np.maximum(bins.ravel(), -1) + 1
         columns = [1, *values.reshape(len(slots), -1).T]
-        total, *sums = (np.bincount(slots, weights * some, n_bins + 1)[1:] for some in columns)
-        return np.column_stack(sums) / np.where(total > 0, total, np.nan)[:, None]
+        sums = [np.bincount(slots, weights * some, n_bins + 1) for some in columns]
+        return np.column_stack(sums)[1 : n_bins + 1]
+
+    def means(self, bins: np.ndarray, values: np.ndarray, n_bins: int) -> np.ndarray:
+        """The weighted means behind `sums`. An empty bin gives NaN."""
+        sums = self.sums(bins, values, n_bins)
+        return sums[:, 1:] / np.where(sums[:, :1] > 0, sums[:, :1], np.nan)
 
 
 def read_groups(context: Context, by: str | None) -> tuple[list[str | None], np.ndarray]:

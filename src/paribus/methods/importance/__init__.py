@@ -11,6 +11,7 @@ from paribus.engines.interface import EngineChoice, Job
 from paribus.errors import InputError, check_count, check_seed
 from paribus.methods.held_out import HeldOut, caveat
 from paribus.methods.importance.falls import falls_by_engine, falls_by_model
+from paribus.methods.importance.pooling import parts_of, pooled
 from paribus.methods.importance.result import Importance
 from paribus.methods.importance.scorers import ModelScorer
 from paribus.methods.importance.scoring import is_negated, named_scorings, read_scorer
@@ -37,6 +38,25 @@ def permutation_importance(
         raise InputError(f"conditional={conditional!r} must be True or False.")
     scorings = named_scorings(context, scoring)
     sets = _feature_sets(context.data.schema, groups)
+    parts = parts_of(context, scorings, np.random.default_rng(random_state))
+    if not parts:
+        return _importance(context, scorings, sets, n_repeats, conditional, random_state)
+    seeds = np.random.default_rng(random_state).integers(2**32, size=len(parts)).tolist()
+    results = [
+        _importance(context.on_rows(rows), scorings, sets, n_repeats, conditional, seed)
+        for rows, seed in context.runner.each(list(zip(parts, seeds, strict=True)))
+    ]
+    return pooled(context, parts, results)
+
+
+def _importance(
+    context: Context,
+    scorings: dict[str, Any],
+    sets: dict[str, tuple[int, ...]],
+    n_repeats: int,
+    conditional: bool,
+    random_state: int | None,
+) -> Importance:
     width = round(sum(map(len, sets.values())) / len(sets))
     job = Job(len(context.data), n_repeats * len(sets), len(sets), width)
     held_out = HeldOut.of(context, "permutation_importance", job)

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from paribus.blocks import Runner, row_blocks
-from paribus.engines.interface import Change
+from paribus.engines.interface import Change, Engine
 from paribus.methods.held_out import take_rows
 from paribus.methods.importance.scorers import EngineScorer, ModelScorer
 from paribus.methods.importance.shuffling import Shuffling
@@ -23,7 +23,6 @@ from paribus.methods.importance.tallies import (
 )
 
 HELD_CELLS = 40_000_000  # predictions held at once: a rank needs those of all the rows
-ASKED_CELLS = 6_000_000  # shuffled values handed to the engine at once
 SCORED_CELLS = 50_000  # predictions scored at once, which stay in the processor's cache
 TASK_CELLS = 200_000  # predictions handed to a worker at once
 
@@ -76,18 +75,28 @@ def _predict(
     shuffling: Shuffling, sets: Sequence[tuple[int, ...]], donors: Sequence[np.ndarray]
 ) -> np.ndarray:
     """`(sets, shuffles, outputs, rows)`. The engine gets all the sets together."""
-    held_out, values = shuffling.held_out, shuffling.data.values
-    n_shuffles, n_outputs = len(donors[0]), held_out.predictions.shape[1]
-    predictions = np.empty((len(held_out), len(sets) * n_shuffles, n_outputs))
-    cells_per_row = n_shuffles * sum(map(len, sets)) + values.shape[1]
+    held_out, n_shuffles = shuffling.held_out, len(donors[0])
+    predictions = np.empty((len(held_out), len(sets) * n_shuffles, held_out.predictions.shape[1]))
     for part in held_out.parts:
-        for block in row_blocks(part.span.stop - part.span.start, ASKED_CELLS // cells_per_row):
-            slab = slice(part.span.start + block.start, part.span.start + block.stop)
-            changes = list(_changes(shuffling, sets, donors, slab))
-            rows = take_rows(values, held_out.rows[slab])
-            for positions, answer in part.engine.vary_in_blocks(rows, changes):
-                predictions[slab][positions] = answer
+        engine, start, n_rows = part.engine, part.span.start, part.span.stop - part.span.start
+        at_once = engine.changes_at_once(n_rows, len(sets), len(sets) * n_shuffles)
+        blocks = row_blocks(n_rows, engine.block_rows(min(len(sets), at_once) * n_shuffles))
+        slabs = [slice(start + block.start, start + block.stop) for block in blocks]
+        work = partial(_predict_slab, engine, shuffling, sets, donors)
+        for slab, answer in zip(slabs, engine.runner.map(work, slabs), strict=True):
+            predictions[slab] = answer
     return np.moveaxis(predictions.reshape(len(held_out), len(sets), n_shuffles, -1), 0, -1)
+
+
+def _predict_slab(
+    engine: Engine,
+    shuffling: Shuffling,
+    sets: Sequence[tuple[int, ...]],
+    donors: Sequence[np.ndarray],
+    slab: slice,
+) -> np.ndarray:
+    rows = take_rows(shuffling.data.values, shuffling.held_out.rows[slab])
+    return engine.vary_joined(rows, list(_changes(shuffling, sets, donors, slab)))
 
 
 def _changes(
