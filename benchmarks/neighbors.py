@@ -15,6 +15,8 @@ WARM_TARGET_SECONDS = 0.02
 
 def run(bench):
     _search(bench)
+    for metric in ("euclidean", "manhattan"):
+        _library_metric(bench, metric)
     x, y = numeric_data(N_ROWS, "regression", n_features=20)
     _verdicts(bench, "verdicts, 100,000 rows, LightGBM", x, y, _boosted)
     # The hardest case: no feature matters more than another, and all three neighborhoods exist.
@@ -65,6 +67,28 @@ def _search(bench):
 
     case = "Gower search, 100,000 rows, 20 mixed columns, 1,000 queries"
     bench.compare(case, ours, {"scikit-learn": theirs}, check=check, target=15)
+
+
+def _library_metric(bench, metric):
+    x, _ = numeric_data(N_ROWS + 1000, n_features=20)
+    data, rows = x[:N_ROWS], x[N_ROWS:]
+
+    def ours():
+        explainer = paribus.Explainer(_total, data, n_jobs=bench.threads)
+        return explainer.neighbors(rows, 50, metric=metric).table
+
+    def theirs():
+        points = ((x - data.mean()) / data.std(ddof=0)).to_numpy()
+        search = NearestNeighbors(
+            n_neighbors=50, algorithm="brute", metric=metric, n_jobs=bench.threads
+        )
+        return search.fit(points[:N_ROWS]).kneighbors(points[N_ROWS:], return_distance=False)
+
+    def check(found, theirs):
+        np.testing.assert_array_equal(found["neighbor"], theirs.ravel())
+
+    case = f"{metric.title()} search, 100,000 rows, 20 columns, 1,000 queries"
+    bench.compare(case, ours, {"scikit-learn": theirs}, check=check)
 
 
 def _verdicts(bench, case, x, y, make_model):

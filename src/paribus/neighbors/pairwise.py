@@ -1,4 +1,4 @@
-"""SciPy's metrics and the user's own, on standardized numbers, by comparing every pair."""
+"""SciPy's metrics and the user's own, on standardized numbers."""
 
 from typing import Any
 
@@ -36,15 +36,36 @@ class PairwiseSearch(Search):
         if metric == "mahalanobis":
             self.whitening = _whitening(self._placed(data.values))
         self.points = self._placed(data.values)
+        self.lifted = None  # times (query, 1): the squared distances, less the query's own square
+        if metric in ("euclidean", "mahalanobis"):
+            squares = (self.points**2).sum(axis=1)
+            self.lifted = np.vstack([-2 * self.points.T, squares]).astype(np.float32, order="C")
 
     def least_keys(self, rows: np.ndarray, count: int, own: np.ndarray | None) -> np.ndarray:
         self._check_finite(rows, "rows")
-        bits = self._between(self._placed(rows), self.points).view(np.int64)
-        keys = (bits + (self.rank_mask >> 1)) & ~self.rank_mask | self.rank_of_row
-        if own is not None:
-            keys[np.arange(len(rows)), own] = np.iinfo(np.int64).max
-        keys.partition(count - 1, axis=1)
-        return np.sort(keys[:, :count], axis=1)
+        queries, least = self._placed(rows), np.empty((len(rows), count), dtype=np.int64)
+        for i, near in enumerate(self._shortlists(queries, count + 1)):
+            bits = self._between(queries[[i]], self.points[near])[0].view(np.int64)
+            ranks = self.rank_of_row[near]
+            keys = (bits + (self.rank_mask >> 1)) & ~self.rank_mask | ranks
+            keys = keys if own is None else keys[ranks != self.rank_of_row[own[i]]]
+            least[i] = np.sort(np.partition(keys, count - 1)[:count])
+        return least
+
+    def _shortlists(self, queries: np.ndarray, count: int) -> list[np.ndarray | slice]:
+        """For each query, rows among which its `count` nearest surely are.
+
+        A matrix product in single precision ranks Euclidean distances ten times as fast as they
+        can be taken exactly. The `count`-th of a part of the rows bounds that of them all.
+        """
+        if self.lifted is None or count >= len(self.points):
+            return [slice(None)] * len(queries)
+        scores = np.column_stack([queries, np.ones(len(queries))]).astype(np.float32) @ self.lifted
+        stride = int(np.clip(len(self.points) // (8 * count), 1, 16))
+        bounds = np.partition(scores[:, ::stride], count - 1, axis=1)[:, count - 1]
+        sizes = (queries**2).sum(axis=1) + self.lifted[-1].max()
+        bounds += 4 * np.finfo(np.float32).eps * (len(self.lifted) + 2) * sizes
+        return [np.flatnonzero(~(row > bound)) for row, bound in zip(scores, bounds, strict=True)]
 
     def distances(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
         pairs = zip(self._placed(rows), self.points[positions], strict=True)

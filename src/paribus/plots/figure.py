@@ -33,7 +33,7 @@ class Figure(alt.VConcatChart):
         super().__init__(**properties)
         self.vconcat = list(vconcat)  # Altair's own constructor refuses dictionaries
 
-    def to_dict(self, validate: bool = True, **options: Any) -> Spec:  # type: ignore[override]
+    def to_dict(self, validate: bool = True, **options: Any) -> Spec:
         """The theme joins only here, since Altair will not combine charts that carry one."""
         spec = super().to_dict(validate, **options)
         context = options.get("context") or {}
@@ -50,11 +50,11 @@ class Figure(alt.VConcatChart):
         """The Vega-Lite specification, without the slow validation of `to_dict`."""
         return self.to_dict(validate=False)
 
-    def interactive(self, *_: Any) -> "Figure":  # type: ignore[override]
+    def interactive(self, *_: Any) -> "Figure":
         """The chart as it is: it follows the pointer already, and its axes are fixed."""
         return self
 
-    def __and__(self, other: Any) -> "Figure":  # type: ignore[override]
+    def __and__(self, other: Any) -> "Figure":
         return Figure([self, other])
 
     def __or__(self, other: Any) -> "Figure":  # type: ignore[override]

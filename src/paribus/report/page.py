@@ -124,4 +124,4 @@ def _cell(value: Any) -> str:
 
     if pd.isna(value):
         return ""
-    return number(value, 4) if isinstance(value, float | np.floating) else str(value)
+    return number(float(value), 4) if isinstance(value, float | np.floating) else str(value)
