@@ -11,7 +11,7 @@ from paribus.plots.theme import Spec, middle_cut, panel_title, tooltip
 from paribus.text import shortened
 
 _MAX_LEVELS = 25
-_MAX_POINTS = 150
+_MAX_CELLS = 22_500  # in all the maps together; Vega draws 10,000 a second
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,10 @@ def heat_map_chart(
 ) -> Figure:
     """Each frame is one output's part of the result's table, with `is_actual`."""
     size = 400 if len(maps) == 1 else 280
+    n_points = int((_MAX_CELLS / len(maps)) ** 0.5)
     views, subtitle = [], "The ring is the row as it is."
     for name, cells in maps.items():
-        shown = cells[_is_shown(cells, "x", x) & _is_shown(cells, "y", y)]
+        shown = cells[_is_shown(cells, "x", x, n_points) & _is_shown(cells, "y", y, n_points)]
         if len(shown) < len(cells) and "left out" not in subtitle:
             subtitle += " Some values are left out; the table has them all."
         views.append(
@@ -36,12 +37,12 @@ def heat_map_chart(
     return figure([{"concat": views, "columns": 2}], title, subtitle)
 
 
-def _is_shown(cells: pd.DataFrame, side: str, axis: Axis) -> pd.Series:
+def _is_shown(cells: pd.DataFrame, side: str, axis: Axis, n_points: int) -> pd.Series:
     """Of too many values: the row's own, and others spread evenly from lowest to highest."""
     keys = cells[f"level_{side}" if axis.kind == "category" else f"value_{side}"]
     means = cells["prediction"].groupby(keys).mean()
     ordered = means.sort_values().index if axis.kind == "category" else means.index
-    most = _MAX_LEVELS if axis.kind == "category" else _MAX_POINTS
+    most = _MAX_LEVELS if axis.kind == "category" else n_points
     spread = np.linspace(0, len(ordered) - 1, min(most, len(ordered))).round().astype(int)
     return keys.isin([*ordered[spread], *keys[cells["is_actual"]].dropna()])
 
