@@ -167,7 +167,7 @@ def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path, monkeypatch, err
 def test_advice_for_another_row_is_refused():
     explainer = paribus.Explainer(classifier, X, Y)
     advice = explainer.advise(ROW, ["size"], at_least=0.6)
-    with pytest.raises(paribus.InputError, match="for this row"):
+    with pytest.raises(paribus.InputError, match="for another row"):
         explainer.report(X[:1], advice=advice)
     with pytest.raises(paribus.InputError, match="Pass that row"):
         explainer.report(advice=advice)
