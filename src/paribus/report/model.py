@@ -16,6 +16,7 @@ from paribus.methods.weak_spots import weak_spots
 from paribus.methods.what_if import what_if
 from paribus.report.comparison import compared, decisions_section, shared_features
 from paribus.report.page import Report, Section, Sheet, assemble
+from paribus.stats.scores import in_words, is_error
 from paribus.text import counted, listing, number
 
 _FEATURES = 6
@@ -77,8 +78,15 @@ def _performance(contexts: Sequence[Context]) -> Section:
     import narwhals
 
     results = [performance(context) for context in contexts]
-    lines = [line for result in results for line in narwhals.from_native(result.table).rows()]
-    sheet = Sheet(["model", "score", "value", "95% from", "to"], lines)
+    cells: dict[str, dict[str, str]] = {}
+    for result in results:
+        for model, name, *figures in narwhals.from_native(result.table).rows():
+            value, *ends = (-figure if is_error(name) else figure for figure in figures)
+            interval = " to ".join(map(number, sorted(ends)))
+            cells.setdefault(in_words(name), {})[model] = f"{number(value)} ({interval})"
+    labels = [context.label for context in contexts]
+    lines = [[name, *map(by_model.get, labels)] for name, by_model in cells.items()]
+    sheet = Sheet(["score (95% interval)", *labels], lines)
     return replace(Section.of("How good is it?", results), sheets=[sheet])
 
 
