@@ -12,7 +12,6 @@ from paribus.cli.terminal import say, say_finding
 from paribus.cli.writing import check_writable
 from paribus.errors import InputError
 from paribus.explainer import Explainer
-from paribus.files import replacing
 
 # A lender may not decide by these, so the model never sees them.
 _PROTECTED = ["sex", "marital_status"]
@@ -49,8 +48,7 @@ def run_demo(folder: Path) -> None:
     for question, result in findings.values():
         say_finding(question, result.summary)
     for name, (_, result) in findings.items():
-        with replacing(folder / f"{name}.png") as scratch:
-            result.plot().save(scratch)
+        result.plot().save(folder / f"{name}.png")
     explainer.report(client, advice=advice).save(page)
     say(f"\nSaved {len(findings)} charts in {folder}. Open the client's report: {page}")
 
