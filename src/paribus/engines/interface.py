@@ -103,8 +103,7 @@ class Engine(ABC):
     def vary_joined(self, rows: np.ndarray, changes: Sequence[Change]) -> np.ndarray:
         """`vary` as one array, with the points of the changes one after another."""
         predictions = np.empty((len(rows), _n_points(changes), self.model.n_outputs))
-        for points, some in self._groups(len(rows), changes):
-            blocks = row_blocks(len(rows), self.block_rows(_n_points(some)))
+        for points, some, blocks in self._plan(len(rows), changes):
             work = partial(_vary, self, rows, some)
             for block, part in zip(blocks, self.runner.map(work, blocks), strict=True):
                 predictions[block, points] = part
@@ -115,9 +114,9 @@ class Engine(ABC):
     ) -> list[np.ndarray]:
         """The weighted mean of `vary` over the rows: one `(points, outputs)` array per change."""
         total = np.zeros((_n_points(changes), self.model.n_outputs))
-        for points, some in self._groups(len(rows), changes):
-            blocks = row_blocks(len(rows), self.block_rows(_n_points(some)))
-            work = partial(_weighted_sum, self, rows, weights / weights.sum(), some)
+        shares = weights / weights.sum()
+        for points, some, blocks in self._plan(len(rows), changes):
+            work = partial(_weighted_sum, self, rows, shares, some)
             for part in self.runner.map(work, blocks):
                 total[points] += part
         return split_by_change(total, changes)
@@ -136,15 +135,15 @@ class Engine(ABC):
         """Exact interventional Shapley values `(rows, features, outputs)`, if the engine can."""
         return None
 
-    def _groups(
+    def _plan(
         self, n_rows: int, changes: Sequence[Change]
-    ) -> Iterator[tuple[slice, Sequence[Change]]]:
-        """Runs of the changes, each with its part of the `points` axis."""
+    ) -> Iterator[tuple[slice, Sequence[Change], list[slice]]]:
+        """Runs of the changes, each with its part of the `points` axis and its blocks of rows."""
         starts = np.cumsum([0, *(change.n_points for change in changes)])
         runs = row_blocks(len(changes), self.changes_at_once(n_rows, len(changes), int(starts[-1])))
-        return self.runner.each(
-            [(slice(starts[r.start], starts[r.stop]), changes[r]) for r in runs]
-        )
+        for run in self.runner.each(runs):
+            blocks = row_blocks(n_rows, self.block_rows(_n_points(changes[run])))
+            yield slice(starts[run.start], starts[run.stop]), changes[run], blocks
 
 
 def split_by_change(predictions: np.ndarray, changes: Sequence[Change]) -> list[np.ndarray]:
