@@ -97,6 +97,7 @@ def against_generic(bench, name, task):
     x, y = numeric_data(5000, task)
     works = {
         "Break-down, 1 row": lambda explainer: explainer.break_down(x[:1]),
+        "Local stability, 1 row": lambda explainer: explainer.local_stability(x[:1]),
         "Local stability, 20 rows": lambda explainer: explainer.local_stability(x[:20]),
         "Interactions, 100 rows": lambda explainer: explainer.interactions(max_rows=100),
     }

@@ -58,8 +58,15 @@ class Context:
         """The model's predictions for all of `data`."""
         return self.remember(("predictions", scale), lambda: self.predict(self.data, scale))
 
-    def mean_prediction(self, scale: str = "response") -> np.ndarray:
-        return np.average(self.predictions(scale), axis=0, weights=self.weights)
+    def predictions_by(self, engine: Engine) -> np.ndarray:
+        """`predictions` on the engine's scale: from the trees, if it has them to hand."""
+        if engine.choice.name != "tree":
+            return self.predictions(engine.scale)
+        return self.remember(("by trees", engine.scale), lambda: engine.predict(self.data.values))
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """Over the rows of `data`, by weight."""
+        return np.average(values, axis=0, weights=self.weights)
 
     def distribution(self, feature: int) -> Distribution:
         column, weights = self.data.values[:, feature], self.weights if self.is_weighted else None

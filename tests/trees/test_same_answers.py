@@ -55,9 +55,12 @@ def test_averages_are_the_models(name, is_weighted):
 @each_model
 def test_a_few_points_for_many_rows_are_predicted_as_by_the_model(name):
     tree, generic = engines(name)
-    rows = tree.data.values[:300]
-    changes = random_changes(tree, rows, np.random.default_rng(2))[0][:9]
-    assert_same(name, tree.vary_joined(rows, changes), generic.vary_joined(rows, changes))
+    rows, rng = tree.data.values[:300], np.random.default_rng(2)
+    changes, mixed = random_changes(tree, rows, rng)
+    changes = changes[:9] + random_changes(tree, rows, rng)[0][:9] + changes[6:9] * 3  # two packs
+    for some in (rows, mixed):
+        assert_same(name, tree.predict(some), generic.predict(some))
+        assert_same(name, tree.vary_joined(some, changes), generic.vary_joined(some, changes))
 
 
 def test_more_points_than_one_walk_holds_are_taken_in_parts(monkeypatch):

@@ -5,28 +5,40 @@ import sys
 from dataclasses import dataclass
 
 from paribus.engines.interface import Job
+from paribus.trees.packs import FLOWING_LANES
 from paribus.trees.readers.reader import Size
 
 _GENERIC_CELL, _ADDED_CELL = 3e-9, 1.5e-8
 _PIPELINE_CALL, _PIPELINE_ROW = 3e-3, 5e-7
 _CHECKED_ROWS = 150
 
-COUNTED_ROWS = (
-    6144  # in one block, so that their bits for all the nodes of a tree stay in the cache
-)
+# In one block, so that their bits for all the nodes of a tree stay in the cache.
+COUNTED_ROWS = 6144
 
 _gains_passed_up: list[float] = []
 
 
-def suits_leaf_counts(n_leaves: float, n_rows: int) -> bool:
+def suits_leaf_counts(n_leaves: float, n_rows: int, are_short: bool) -> bool:
     """Counting visits every node for each change, so there must be rows enough to share that."""
+    if are_short:  # these have a quick way of their own
+        return n_leaves <= min(n_rows, 256)
     return n_leaves <= min(4 * n_rows, 1024) or n_leaves <= min(n_rows, COUNTED_ROWS) / 1.5
 
 
-def row_seconds(n_trees: int, n_leaves: float, passes: float) -> float:
-    """For the tree engine to walk one row, when each column is in `passes` packs."""
+def walk_seconds(n_trees: int, n_leaves: float) -> float:
+    """For the tree engine to take one row down all the trees. The unit of the next two."""
     depth = max(1, math.log2(n_leaves)) / 6
-    return n_trees * 18e-9 * max(depth, depth**3) * (1 + 8 * passes)
+    return n_trees * 18e-9 * max(depth, depth**3)
+
+
+def detour_walks(passes: float) -> float:
+    """For one row, when each column is in `passes` packs."""
+    return 1 + 8 * passes
+
+
+def flow_walks(n_points: int) -> float:
+    """For one row of many, when they share these points, a few to each change."""
+    return math.ceil(n_points / FLOWING_LANES)
 
 
 @dataclass(frozen=True)
@@ -47,10 +59,10 @@ class Costs:
         """Once the trees are read and the kernels loaded."""
         share = job.width / self.n_features
         if job.n_points <= job.n_changes:  # single points share packs
-            passes = math.ceil(job.n_changes / 64) * min(1, job.n_changes * share) / 3
+            n_walks = 1.5 * flow_walks(job.n_points)
         else:
-            passes = max(job.n_changes, job.n_points / 64) * share
-        walks = job.n_rows * row_seconds(self.size.n_trees, self.size.n_leaves, passes)
+            n_walks = detour_walks(max(job.n_changes, job.n_points / 64) * share)
+        walks = job.n_rows * n_walks * walk_seconds(self.size.n_trees, self.size.n_leaves)
         # A grid is prepared once, and shuffled values, which come fewer to a change, for each row.
         copies = job.n_points * share
         is_grid = job.averaged or job.n_points > 32 * job.n_changes
@@ -75,7 +87,7 @@ def is_worth_loading(gain: float) -> bool:
 
     They are loaded once for the process, after Numba itself if nothing has needed that yet.
     """
-    if "paribus.trees.kernels.detours" in sys.modules:
+    if "paribus.trees.kernels.splits" in sys.modules:
         return True
     _gains_passed_up.append(gain)
     return sum(_gains_passed_up) > (0.05 if "paribus.compiled" in sys.modules else 0.5)

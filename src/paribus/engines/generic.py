@@ -13,7 +13,7 @@ from paribus.engines.scale import rescale
 # Enough to hide the fixed cost of a call, and few enough that one call is short.
 BATCH_ROWS = 32_768
 _BATCHES_PER_BLOCK = 4
-_CHANGES_PER_BLOCK = 32
+_CHANGES_PER_BLOCK = 48
 
 
 @dataclass(frozen=True, eq=False)

@@ -86,6 +86,10 @@ class Engine(ABC):
         """How many rows go in one block, when each has `n_points` changed copies."""
         return max(1, BLOCK_CELLS // (n_points * self.model.n_outputs + len(self.schema)))
 
+    def rows_at_once(self, changes: Sequence[Change]) -> int:
+        """`block_rows`, for an engine that has a quicker way with some kinds of changes."""
+        return self.block_rows(_n_points(changes))
+
     def changes_at_once(self, n_rows: int, n_changes: int, n_points: int) -> int:
         """How many changes go in one block, of these, which have `n_points` in all."""
         return n_changes
@@ -142,7 +146,7 @@ class Engine(ABC):
         starts = np.cumsum([0, *(change.n_points for change in changes)])
         runs = row_blocks(len(changes), self.changes_at_once(n_rows, len(changes), int(starts[-1])))
         for run in self.runner.each(runs):
-            blocks = row_blocks(n_rows, self.block_rows(_n_points(changes[run])))
+            blocks = row_blocks(n_rows, self.rows_at_once(changes[run]))
             yield slice(starts[run.start], starts[run.stop]), changes[run], blocks
 
 

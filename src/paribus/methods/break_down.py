@@ -186,7 +186,7 @@ def _follow(
 ) -> tuple[list[list[Step]], list[np.ndarray]]:
     """For each row and output: its steps, and the mean prediction before and after each."""
     data, weights, n_features = context.data.values, context.weights, rows.shape[1]
-    baseline = context.mean_prediction(engine.scale)
+    baseline = context.mean(context.predictions_by(engine))
     changes = [Change(step, rows[None][:, :, step]) for step in candidates]
     alone = np.stack(engine.average(data, weights, changes))  # (candidates, rows, outputs)
     paths = {

@@ -178,12 +178,12 @@ def local_stability(
     anchors = np.repeat(table.values[:, request.features], size, axis=0)
     curves = Profiles.compute(engine, members, grids, anchors)
 
+    predictions = context.predictions_by(engine)
     residuals = np.full((n_rows, size, context.model.n_outputs), np.nan)
     if context.outcome is not None and request.scale == "response":
-        everyone = context.residuals(context.outcome.values, context.held_out_predictions)
-        residuals[:, 1:] = everyone[neighbors]
-    deviations = context.predictions(request.scale) - context.mean_prediction(request.scale)
-    unit = np.sqrt(np.average(deviations**2, axis=0, weights=context.weights))
+        held_out = predictions if context.splits is None else context.held_out_predictions
+        residuals[:, 1:] = context.residuals(context.outcome.values, held_out)[neighbors]
+    unit = np.sqrt(context.mean((predictions - context.mean(predictions)) ** 2))
     measures = np.stack([_measures(curves, g, size) for g in range(len(grids))], axis=-1)
     spread, non_additivity = measures / np.where(unit > 0, unit, 1)[:, None]
     return LocalStability(

@@ -14,6 +14,8 @@ from paribus.blocks import row_blocks
 
 WIDTH = 16  # floats in one vector
 MOST_LANES = 64  # bits in a mask
+ROW_BITS = 16  # of a word that holds a row and its lanes
+FLOWING_LANES = MOST_LANES - ROW_BITS
 _SHORT = 8
 
 
@@ -53,23 +55,23 @@ def pack_whole(changes: Sequence[Points], n_columns: int) -> Packs:
     return _laid_out([(change, -1) for change in changes], n_columns)
 
 
-def pack_in_masks(changes: Sequence[Points], n_columns: int) -> Packs:
+def pack_in_masks(changes: Sequence[Points], n_columns: int, most_lanes: int) -> Packs:
     """Packs that a mask can hold: long changes are cut, and runs of short ones are joined."""
     packs: list[_Pack] = []
-    for are_short, run in groupby(changes, is_short):
-        packs += (_joined if are_short else _cut)(list(run))
+    for are_short, run in groupby(changes, lambda change: is_short(change.values)):
+        packs += (_joined if are_short else _cut)(list(run), most_lanes)
     return _laid_out(packs, n_columns)
 
 
-def _cut(changes: list[Points]) -> Iterator[_Pack]:
+def _cut(changes: list[Points], most_lanes: int) -> Iterator[_Pack]:
     for columns, values in changes:
-        for lanes in row_blocks(values.shape[1], MOST_LANES):
+        for lanes in row_blocks(values.shape[1], most_lanes):
             yield Points(columns, values[:, lanes]), _first_lanes(lanes.stop - lanes.start)
 
 
-def _joined(changes: list[Points]) -> Iterator[_Pack]:
+def _joined(changes: list[Points], most_lanes: int) -> Iterator[_Pack]:
     longest = max(change.values.shape[1] for change in changes)
-    for block in row_blocks(len(changes), MOST_LANES // longest):
+    for block in row_blocks(len(changes), most_lanes // longest):
         joined = changes[block]
         columns = np.unique(np.concatenate([change.columns for change in joined]))
         values = np.zeros((1, sum(change.values.shape[1] for change in joined), len(columns)))
@@ -82,8 +84,9 @@ def _joined(changes: list[Points]) -> Iterator[_Pack]:
         yield Points(columns, values), changed.view(np.int64)
 
 
-def is_short(change: Points) -> bool:
-    return len(change.values) == 1 and 0 < change.values.shape[1] <= _SHORT
+def is_short(values: np.ndarray) -> bool:
+    """Whether a change has only a few points, which all the rows share."""
+    return len(values) == 1 and 0 < values.shape[1] <= _SHORT
 
 
 def _first_lanes(n_lanes: int) -> int:

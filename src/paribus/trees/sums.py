@@ -1,42 +1,46 @@
 """An ensemble's sums for changed rows. Each kernel is loaded only when it is first needed."""
 
+import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from paribus.blocks import row_blocks
 from paribus.trees.ensemble import Ensemble
-from paribus.trees.packs import MOST_LANES, WIDTH, Points, is_short, pack_in_masks, pack_whole
+from paribus.trees.packs import (
+    FLOWING_LANES,
+    MOST_LANES,
+    WIDTH,
+    Points,
+    is_short,
+    pack_in_masks,
+    pack_whole,
+)
 
 # Rows go through each tree a tile at a time: enough of them to be worth fetching the tree for, and
 # few enough that their sums stay in the cache.
 _TILE_SUMS = 65_536
-_MOVED_ROWS = (512, 2048)
-_MOST_LEAVES_FOR_MOVES = 128
-_MOST_POINTS_FOR_MOVES = 256
+_FLOWING_ROWS = (1024, 8192)
+_LEAST_FLOWING_ROWS = 200
+_NO_CHANGE = Points(np.zeros(0, np.int64), np.zeros((1, 1, 0)))
 _MOST_PACKS = 2**16  # a detour has 16 bits for its pack
 
 
 def row_sums(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
     """`(rows, sums)`."""
-    return _by_detours(ensemble, rows, [])[0]
+    return changed_sums(ensemble, rows, [_NO_CHANGE])[:, 0]
 
 
 def changed_sums(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]) -> np.ndarray:
     """`(rows, points, sums)`."""
+    if len(rows) >= _LEAST_FLOWING_ROWS and all(is_short(change.values) for change in changes):
+        return _by_flows(ensemble, rows, changes)
     n_points = sum(change.values.shape[1] for change in changes)
     if len(changes) + n_points // MOST_LANES > _MOST_PACKS:
         halves = [changed_sums(ensemble, rows, half) for half in _halved(changes)]
         return np.concatenate(halves, axis=1)
-    suits_moves = (
-        len(rows) >= _MOVED_ROWS[0] // 2
-        and ensemble.mean_leaves <= _MOST_LEAVES_FOR_MOVES
-        and n_points <= _MOST_POINTS_FOR_MOVES
-        and all(map(is_short, changes))
-    )
-    own, shifts = (_by_moves if suits_moves else _by_detours)(ensemble, rows, changes)
-    shifts += own[:, :, None]
-    return shifts.transpose(0, 2, 1)
+    return _by_detours(ensemble, rows, changes)
 
 
 def total_sums(
@@ -54,37 +58,40 @@ def total_sums(
     return totals * weights[0] if is_uniform else totals
 
 
-def _by_detours(
-    ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows' own sums, and `(rows, sums, points)` of what the changes add to them."""
+def _by_detours(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]) -> np.ndarray:
     from paribus.trees.kernels.detours import add_detours
 
-    packs = pack_in_masks(changes, rows.shape[1])
+    packs = pack_in_masks(changes, rows.shape[1], MOST_LANES)
     per_row = ensemble.n_sums * int(packs.first_point[-1])
     own, shifts = np.zeros((len(rows), ensemble.n_sums)), np.zeros(len(rows) * per_row + WIDTH)
     for tile in _tiles(len(rows), per_row, _detour_rows(ensemble)):
         out = shifts[tile.start * per_row :]
         add_detours(ensemble.trees, rows[tile], packs, tile.start, own[tile], out)
-    return own, shifts[:-WIDTH].reshape(*own.shape, packs.first_point[-1])
+    sums = shifts[:-WIDTH].reshape(*own.shape, packs.first_point[-1])
+    sums += own[:, :, None]
+    return sums.transpose(0, 2, 1)
 
 
-def _by_moves(
-    ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]
-) -> tuple[np.ndarray, np.ndarray]:
-    """As `_by_detours`."""
-    from paribus.trees.kernels.moves import add_moves
+def _by_flows(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]) -> np.ndarray:
+    from paribus.trees.kernels.flows import add_flows
 
-    packs, n_sums = pack_whole(changes, rows.shape[1]), ensemble.n_sums
-    n_points, owns, shifts = int(packs.first_point[-1]), [], []
-    for tile in _tiles(len(rows), n_sums * n_points, _MOVED_ROWS):
-        n_rows = tile.stop - tile.start
-        room = n_rows + -n_rows % MOST_LANES
-        own, shift = np.zeros((n_sums, room)), np.zeros((n_sums, n_points, room))
-        add_moves(ensemble.trees, _by_column(rows[tile]), n_rows, packs, own, shift)
-        owns.append(own[:, :n_rows].T)
-        shifts.append(shift[:, :, :n_rows].transpose(2, 0, 1))
-    return np.concatenate(owns), np.concatenate(shifts)
+    packs = pack_in_masks(changes, rows.shape[1], FLOWING_LANES)
+    sums = np.empty((len(rows), packs.first_point[-1], ensemble.n_sums))
+    for tile in row_blocks(len(rows), int(np.clip(4 * ensemble.mean_leaves, *_FLOWING_ROWS))):
+        columns = np.ascontiguousarray(rows[tile].T)
+        for pack, (first, last) in enumerate(pairwise(packs.first_point)):
+            n_lanes = last - first
+            room = 1 if n_lanes == 1 else n_lanes + -n_lanes % WIDTH
+            out = _aligned_zeros(ensemble.n_sums, columns.shape[1], room)
+            add_flows(ensemble.trees, columns, packs, pack, room, out.reshape(len(out), -1))
+            sums[tile, first:last] = out[:, :, :n_lanes].transpose(1, 2, 0)
+    return sums
+
+
+def _aligned_zeros(*shape: int) -> np.ndarray:
+    """So that no vector lies across two cache lines."""
+    floats = np.zeros(math.prod(shape) + 8)
+    return floats[-floats.ctypes.data // 8 % 8 :][: math.prod(shape)].reshape(shape)
 
 
 def _detour_rows(ensemble: Ensemble) -> tuple[int, int]:

@@ -9,7 +9,13 @@ import numpy as np
 
 from paribus.blocks import row_blocks
 from paribus.data.table import Table
-from paribus.engines.costs import COUNTED_ROWS, row_seconds, suits_leaf_counts
+from paribus.engines.costs import (
+    COUNTED_ROWS,
+    detour_walks,
+    flow_walks,
+    suits_leaf_counts,
+    walk_seconds,
+)
 from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import BLOCK_CELLS, Change, split_by_change
 from paribus.engines.scale import rescale
@@ -17,9 +23,10 @@ from paribus.engines.tree.columns import Columns
 from paribus.engines.tree.steps import find_steps
 from paribus.trees.ensemble import Ensemble
 from paribus.trees.inputs import Unreadable
+from paribus.trees.packs import is_short
 from paribus.trees.sums import changed_sums, row_sums, total_sums
 
-_BLOCK_SECONDS = 0.1
+_BLOCK_SECONDS = 0.12
 _COUNTED_NODES = 16_000_000  # in one block, over all its changes
 _SHAPLEY_CELLS = 4 * BLOCK_CELLS
 
@@ -40,11 +47,14 @@ class TreeEngine(GenericEngine):
         return own_scale.get(self.ensemble.link) == self.scale and not self.is_saturated
 
     def block_rows(self, n_points: int) -> int:
-        n_columns, ensemble = len(self.columns.owners), self.ensemble
-        cells = n_points * max(ensemble.n_sums, n_columns // len(self.schema)) + n_columns
-        passes = 0 if n_points == 1 else max(1, n_points / 64 / len(self.schema))
-        seconds = row_seconds(ensemble.n_trees, ensemble.mean_leaves, passes)
-        return max(1, min(BLOCK_CELLS // 4 // cells, max(64, int(_BLOCK_SECONDS / seconds))))
+        passes = max(1, n_points / 64 / len(self.schema))
+        return self._rows_within(n_points, 0.5 if n_points == 1 else detour_walks(passes))
+
+    def rows_at_once(self, changes: Sequence[Change]) -> int:
+        n_points = sum(change.n_points for change in changes)
+        if all(is_short(change.values) for change in changes):
+            return self._rows_within(n_points, flow_walks(n_points))
+        return self.block_rows(n_points)
 
     def predict_block(self, rows: np.ndarray) -> np.ndarray:
         try:
@@ -64,7 +74,8 @@ class TreeEngine(GenericEngine):
         self, rows: np.ndarray, weights: np.ndarray, changes: Sequence[Change]
     ) -> list[np.ndarray]:
         is_shared = all(len(change.values) == 1 for change in changes)
-        is_suited = suits_leaf_counts(self.ensemble.mean_leaves, len(rows))
+        are_short = all(is_short(change.values) for change in changes)
+        is_suited = suits_leaf_counts(self.ensemble.mean_leaves, len(rows), are_short)
         if not (self.is_additive and is_shared and is_suited):
             return super().average(rows, weights, changes)
         most_rows = min(COUNTED_ROWS, BLOCK_CELLS // len(self.columns.owners))
@@ -118,6 +129,12 @@ class TreeEngine(GenericEngine):
         if self.is_additive:
             return self._outputs(margins)
         return rescale(self.model.select(self.ensemble.response(margins)), self.scale, self.model)
+
+    def _rows_within(self, n_points: int, n_walks: float) -> int:
+        n_columns, ensemble = len(self.columns.owners), self.ensemble
+        cells = n_points * max(ensemble.n_sums, n_columns // len(self.schema)) + n_columns
+        seconds = n_walks * walk_seconds(ensemble.n_trees, ensemble.mean_leaves)
+        return max(1, min(BLOCK_CELLS // 4 // cells, max(64, int(_BLOCK_SECONDS / seconds))))
 
     def _outputs(self, margins: np.ndarray) -> np.ndarray:
         if self.scale == "logit" and margins.shape[-1] == 1:

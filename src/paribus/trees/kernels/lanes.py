@@ -48,23 +48,13 @@ def add_to_lanes(_: Any, floats: Any, at: Any, mask: Any, amount: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         address = _address(context, builder, signature, given)
-        _add(builder, address, given[2], _repeated(builder, given[3]))
+        lanes = builder.load(address, align=8)
+        flags = builder.bitcast(builder.trunc(given[2], ir.IntType(WIDTH)), _FLAGS)
+        added = builder.fadd(lanes, _repeated(builder, given[3]))
+        builder.store(builder.select(flags, added, lanes), address, align=8)
         return context.get_dummy_value()
 
     return types.void(floats, types.int64, types.int64, types.float64), build
-
-
-@intrinsic
-def add_difference(_: Any, floats: Any, at: Any, mask: Any, amount: Any, less: Any) -> Any:
-    """As `add_to_lanes`, for `amount - less[at:at + WIDTH]`."""
-
-    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        taken = builder.load(_address(context, builder, signature, (given[4], given[1])), align=8)
-        amounts = builder.fsub(_repeated(builder, given[3]), taken)
-        _add(builder, _address(context, builder, signature, given), given[2], amounts)
-        return context.get_dummy_value()
-
-    return types.void(floats, types.int64, types.int64, types.float64, floats), build
 
 
 @intrinsic
@@ -98,12 +88,6 @@ def first_bit(_: Any, mask: Any) -> Any:
 def _address(context: Any, builder: Any, signature: Any, given: Any) -> Any:
     start = context.make_array(signature.args[0])(context, builder, given[0]).data
     return builder.bitcast(builder.gep(start, [given[1]]), _FLOATS.as_pointer())
-
-
-def _add(builder: Any, address: Any, mask: Any, amounts: Any) -> None:
-    lanes = builder.load(address, align=8)
-    flags = builder.bitcast(builder.trunc(mask, ir.IntType(WIDTH)), _FLAGS)
-    builder.store(builder.select(flags, builder.fadd(lanes, amounts), lanes), address, align=8)
 
 
 def _repeated(builder: Any, value: Any) -> Any:
