@@ -53,14 +53,15 @@ def test_averages_are_the_models(name, is_weighted):
 
 
 @each_model
-def test_a_few_points_for_many_rows_are_predicted_as_by_the_model(name):
+def test_a_few_points_for_many_rows_are_predicted_as_by_the_model(name, monkeypatch):
+    monkeypatch.setattr("paribus.trees.sums._FLOWING_ROWS", (128, 128))  # several tiles
     tree, generic = engines(name)
     rows, rng = tree.data.values[:300], np.random.default_rng(2)
     changes, mixed = random_changes(tree, rows, rng)
-    changes = changes[:9] + random_changes(tree, rows, rng)[0][:9] + changes[6:9] * 3  # two packs
-    for some in (rows, mixed):
+    shared, own = changes[:9] + changes[6:9] * 4, changes[:3] + changes[15:]
+    for some, few in ((rows, shared), (mixed, shared), (rows, own), (mixed, own)):
         assert_same(name, tree.predict(some), generic.predict(some))
-        assert_same(name, tree.vary_joined(some, changes), generic.vary_joined(some, changes))
+        assert_same(name, tree.vary_joined(some, few), generic.vary_joined(some, few))
 
 
 def test_more_points_than_one_walk_holds_are_taken_in_parts(monkeypatch):

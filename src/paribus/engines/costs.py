@@ -5,8 +5,9 @@ import sys
 from dataclasses import dataclass
 
 from paribus.engines.interface import Job
-from paribus.trees.packs import FLOWING_LANES
+from paribus.trees.packs import FLOWING_LANES, MOST_LANES, WIDTH
 from paribus.trees.readers.reader import Size
+from paribus.trees.sums import suits_flows
 
 _GENERIC_CELL, _ADDED_CELL = 3e-9, 1.5e-8
 _PIPELINE_CALL, _PIPELINE_ROW = 3e-3, 5e-7
@@ -25,20 +26,19 @@ def suits_leaf_counts(n_leaves: float, n_rows: int, are_short: bool) -> bool:
     return n_leaves <= min(4 * n_rows, 1024) or n_leaves <= min(n_rows, COUNTED_ROWS) / 1.5
 
 
-def walk_seconds(n_trees: int, n_leaves: float) -> float:
-    """For the tree engine to take one row down all the trees. The unit of the next two."""
+def row_seconds(n_trees: int, n_leaves: float, job: Job, n_features: int) -> float:
+    """For the tree engine to take one of a job's rows, with its changes, down all the trees."""
+    share, n_changes = job.width / n_features, max(1, job.n_changes)
+    passes = job.n_changes * share
+    if job.n_points <= WIDTH * n_changes and suits_flows(job.n_rows, job.n_points, passes):
+        n_packs = math.ceil(job.n_points / FLOWING_LANES)
+        n_walks = n_packs / 2 + 1.5 * min(passes, n_packs) * (job.n_points / n_changes) ** 0.4
+    elif job.n_points <= job.n_changes:  # single points share packs
+        n_walks = 1 + 3 * math.ceil(job.n_changes / MOST_LANES) * min(1, passes)
+    else:
+        n_walks = 1 + 8 * max(passes, job.n_points // MOST_LANES * share)
     depth = max(1, math.log2(n_leaves)) / 6
-    return n_trees * 18e-9 * max(depth, depth**3)
-
-
-def detour_walks(passes: float) -> float:
-    """For one row, when each column is in `passes` packs."""
-    return 1 + 8 * passes
-
-
-def flow_walks(n_points: int) -> float:
-    """For one row of many, when they share these points, a few to each change."""
-    return math.ceil(n_points / FLOWING_LANES)
+    return n_trees * 18e-9 * max(depth, depth**3) * n_walks
 
 
 @dataclass(frozen=True)
@@ -51,18 +51,16 @@ class Costs:
     def generic(self, job: Job) -> float:
         size = self.size
         per_row = size.n_trees * size.depth * size.seconds_per_step
+        # A deep tree is slower when one row does not follow the branches of the last.
+        per_row *= 1 + max(0, size.depth / 6 - 1) * min(1, job.n_changes / job.n_points)
         per_row += self.n_features * _GENERIC_CELL + self.is_pipeline * _PIPELINE_ROW
         calls = size.seconds_per_call + self.is_pipeline * _PIPELINE_CALL
         return calls + job.n_rows * job.n_points * per_row
 
     def tree(self, job: Job) -> float:
         """Once the trees are read and the kernels loaded."""
-        share = job.width / self.n_features
-        if job.n_points <= job.n_changes:  # single points share packs
-            n_walks = 1.5 * flow_walks(job.n_points)
-        else:
-            n_walks = detour_walks(max(job.n_changes, job.n_points / 64) * share)
-        walks = job.n_rows * n_walks * walk_seconds(self.size.n_trees, self.size.n_leaves)
+        size, share = self.size, job.width / self.n_features
+        walks = job.n_rows * row_seconds(size.n_trees, size.n_leaves, job, self.n_features)
         # A grid is prepared once, and shuffled values, which come fewer to a change, for each row.
         copies = job.n_points * share
         is_grid = job.averaged or job.n_points > 32 * job.n_changes

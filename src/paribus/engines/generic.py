@@ -22,12 +22,12 @@ class GenericEngine(Engine):
     def batch_rows(self) -> int:
         return max(1, min(BATCH_ROWS, BLOCK_CELLS // len(self.schema)))
 
-    def block_rows(self, n_points: int) -> int:
+    def block_rows(self, n_changes: int, n_points: int) -> int:
         return max(1, self.batch_rows * min(n_points, _BATCHES_PER_BLOCK) // n_points)
 
     def changes_at_once(self, n_rows: int, n_changes: int, n_points: int) -> int:
         # Each change costs a few NumPy calls in each block, which a block of few rows cannot repay.
-        return n_changes if n_rows <= self.block_rows(n_points) else _CHANGES_PER_BLOCK
+        return n_changes if n_rows <= self.block_rows(n_changes, n_points) else _CHANGES_PER_BLOCK
 
     def predict_block(self, rows: np.ndarray) -> np.ndarray:
         return self._call_model(np.array(rows, order="F"))

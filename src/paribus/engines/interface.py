@@ -82,13 +82,9 @@ class Engine(ABC):
     def vary_block(self, rows: np.ndarray, changes: Sequence[Change]) -> np.ndarray:
         """`(rows, points, outputs)`, with the points of the changes one after another."""
 
-    def block_rows(self, n_points: int) -> int:
-        """How many rows go in one block, when each has `n_points` changed copies."""
+    def block_rows(self, n_changes: int, n_points: int) -> int:
+        """How many rows go in one block, for changes that have `n_points` in all."""
         return max(1, BLOCK_CELLS // (n_points * self.model.n_outputs + len(self.schema)))
-
-    def rows_at_once(self, changes: Sequence[Change]) -> int:
-        """`block_rows`, for an engine that has a quicker way with some kinds of changes."""
-        return self.block_rows(_n_points(changes))
 
     def changes_at_once(self, n_rows: int, n_changes: int, n_points: int) -> int:
         """How many changes go in one block, of these, which have `n_points` in all."""
@@ -96,7 +92,7 @@ class Engine(ABC):
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """`(rows, outputs)`."""
-        blocks = row_blocks(len(rows), self.block_rows(1))
+        blocks = row_blocks(len(rows), self.block_rows(0, 1))
         work = partial(_predict, self, rows)
         return np.concatenate(list(self.runner.map(work, blocks)))
 
@@ -146,8 +142,9 @@ class Engine(ABC):
         starts = np.cumsum([0, *(change.n_points for change in changes)])
         runs = row_blocks(len(changes), self.changes_at_once(n_rows, len(changes), int(starts[-1])))
         for run in self.runner.each(runs):
-            blocks = row_blocks(n_rows, self.rows_at_once(changes[run]))
-            yield slice(starts[run.start], starts[run.stop]), changes[run], blocks
+            some = changes[run]
+            blocks = row_blocks(n_rows, self.block_rows(len(some), _n_points(some)))
+            yield slice(starts[run.start], starts[run.stop]), some, blocks
 
 
 def split_by_change(predictions: np.ndarray, changes: Sequence[Change]) -> list[np.ndarray]:

@@ -16,7 +16,6 @@ WIDTH = 16  # floats in one vector
 MOST_LANES = 64  # bits in a mask
 ROW_BITS = 16  # of a word that holds a row and its lanes
 FLOWING_LANES = MOST_LANES - ROW_BITS
-_SHORT = 8
 
 
 class Points(NamedTuple):
@@ -37,94 +36,104 @@ class Packs(NamedTuple):
     entry_of: np.ndarray  # (packs, 1 + columns): at [pack, 1 + column], or -1
     changed: np.ndarray  # likewise, that entry's `changed`, or 0
 
+    def from_row(self, row: int) -> "Packs":
+        return self._replace(cells=self.cells[row * self.cells_per_row :])
+
 
 ENTRY = np.dtype(
     [
         ("pack", np.uint32),
         ("n_lanes", np.uint32),
-        ("first_cell", np.int64),
+        ("first_cell", np.int64),  # where lane 0 would be: only the changed lanes have cells
         ("changed", np.int64),  # a mask: the other lanes keep the row's own value
     ]
 )
 
-_Pack = tuple[Points, np.ndarray | int]  # and its columns' `changed`
-
 
 def pack_whole(changes: Sequence[Points], n_columns: int) -> Packs:
     """One pack for each change, however many points it has."""
-    return _laid_out([(change, -1) for change in changes], n_columns)
+    return _laid_out([[change] for change in changes], n_columns)
 
 
 def pack_in_masks(changes: Sequence[Points], n_columns: int, most_lanes: int) -> Packs:
     """Packs that a mask can hold: long changes are cut, and runs of short ones are joined."""
-    packs: list[_Pack] = []
+    packs: list[list[Points]] = []
     for are_short, run in groupby(changes, lambda change: is_short(change.values)):
         packs += (_joined if are_short else _cut)(list(run), most_lanes)
     return _laid_out(packs, n_columns)
 
 
-def _cut(changes: list[Points], most_lanes: int) -> Iterator[_Pack]:
+def is_short(values: np.ndarray) -> bool:
+    """Whether a change has so few points that it should share a pack."""
+    return 0 < values.shape[1] <= WIDTH
+
+
+def _cut(changes: list[Points], most_lanes: int) -> Iterator[list[Points]]:
     for columns, values in changes:
         for lanes in row_blocks(values.shape[1], most_lanes):
-            yield Points(columns, values[:, lanes]), _first_lanes(lanes.stop - lanes.start)
+            yield [Points(columns, values[:, lanes])]
 
 
-def _joined(changes: list[Points], most_lanes: int) -> Iterator[_Pack]:
+def _joined(changes: list[Points], most_lanes: int) -> Iterator[list[Points]]:
     longest = max(change.values.shape[1] for change in changes)
-    for block in row_blocks(len(changes), most_lanes // longest):
-        joined = changes[block]
-        columns = np.unique(np.concatenate([change.columns for change in joined]))
-        values = np.zeros((1, sum(change.values.shape[1] for change in joined), len(columns)))
-        changed, lane = np.zeros(len(columns), np.uint64), 0
-        for change in joined:
-            places, n_lanes = columns.searchsorted(change.columns), change.values.shape[1]
-            values[:, lane : lane + n_lanes, places] = change.values
-            changed[places] |= np.uint64(_first_lanes(n_lanes) << lane)
-            lane += n_lanes
-        yield Points(columns, values), changed.view(np.int64)
+    return (changes[block] for block in row_blocks(len(changes), most_lanes // longest))
 
 
-def is_short(values: np.ndarray) -> bool:
-    """Whether a change has only a few points, which all the rows share."""
-    return len(values) == 1 and 0 < values.shape[1] <= _SHORT
+def _laid_out(packs: list[list[Points]], n_columns: int) -> Packs:
+    changes = [change for pack in packs for change in pack]
+    starts = np.cumsum([0, *(change.values.shape[1] for change in changes)])
+    sizes = [len(pack) for pack in packs]
+    first_point, pack_of = starts[np.cumsum([0, *sizes])], np.arange(len(packs)).repeat(sizes)
+    low, high = starts[:-1] - first_point[pack_of], starts[1:] - first_point[pack_of]
 
+    # One line for each column of each change. Those of one pack and column make an entry.
+    widths = [len(change.columns) for change in changes]
+    columns = np.concatenate([change.columns for change in changes])
+    keys, entry = np.unique(pack_of.repeat(widths) * n_columns + columns, return_inverse=True)
+    pack, column = np.divmod(keys, n_columns)
+    first, last, changed = np.full(len(keys), starts[-1]), *np.zeros((2, len(keys)), np.int64)
+    np.minimum.at(first, entry, low.repeat(widths))
+    np.maximum.at(last, entry, high.repeat(widths))
+    np.bitwise_or.at(changed, entry, (_first_lanes(high) & ~_first_lanes(low)).repeat(widths))
+    first_cell = np.cumsum(last - first) - last
+    n_cells = int((last - first).sum())
+    cells = _cells(changes, first_cell[entry] + low.repeat(widths), n_cells)
 
-def _first_lanes(n_lanes: int) -> int:
-    return -1 if n_lanes == MOST_LANES else (1 << n_lanes) - 1
-
-
-def _laid_out(packs: list[_Pack], n_columns: int) -> Packs:
-    n_rows = max((len(points.values) for points, _ in packs), default=1)
-    n_lanes = np.array([points.values.shape[1] for points, _ in packs], np.int64)
-    widths = np.array([len(points.columns) for points, _ in packs], np.int64)
-    n_cells = int(n_lanes @ widths)
-    cells = np.zeros(n_rows * n_cells + WIDTH)
-    by_row = cells[:-WIDTH].reshape(n_rows, n_cells)
-    entries, columns = np.zeros(widths.sum(), ENTRY), np.zeros(widths.sum(), np.int64)
-    entries["pack"] = np.repeat(np.arange(len(packs)), widths)
-    entries["n_lanes"] = lengths = np.repeat(n_lanes, widths)
-    entries["first_cell"] = np.cumsum(lengths) - lengths
-    masks, entry, cell = entries["changed"], 0, 0
-    for (its_columns, values), changed in packs:
-        own, size = slice(entry, entry + len(its_columns)), values[0].size
-        columns[own], masks[own] = its_columns, changed
-        by_row[:, cell : cell + size] = values.transpose(0, 2, 1).reshape(len(values), size)
-        entry, cell = own.stop, cell + size
-
-    order = np.argsort(columns, kind="stable")
-    entries, columns = entries[order], columns[order]
+    order, n_lanes = np.argsort(column, kind="stable"), np.diff(first_point)
+    entries = np.zeros(len(keys), ENTRY)
+    entries["pack"], entries["n_lanes"] = pack, n_lanes[pack]
+    entries["first_cell"], entries["changed"] = first_cell, changed
     entry_of = np.full((len(packs), 1 + n_columns), -1, np.int32)
-    entry_of[entries["pack"], 1 + columns] = np.arange(len(entries))
+    entry_of[pack[order], 1 + column[order]] = np.arange(len(keys))
     changed_of = np.zeros(entry_of.shape, np.int64)
-    changed_of[entries["pack"], 1 + columns] = entries["changed"]
+    changed_of[pack, 1 + column] = changed
     return Packs(
         cells,
-        n_cells if n_rows > 1 else 0,
+        n_cells if len(cells) > n_cells + WIDTH else 0,
         bool(np.isnan(cells).any()),
-        np.concatenate([[0], np.cumsum(n_lanes)]),
-        np.where(n_lanes < MOST_LANES, (1 << n_lanes) - 1, -1),
-        np.searchsorted(columns, np.arange(n_columns + 1)),
-        entries,
+        first_point,
+        _first_lanes(n_lanes),
+        np.searchsorted(column[order], np.arange(n_columns + 1)),
+        entries[order],
         entry_of,
         changed_of,
     )
+
+
+def _cells(changes: list[Points], places: np.ndarray, n_cells: int) -> np.ndarray:
+    """Each column of each change has its points from its place on, among a row's `n_cells`."""
+    n_rows = max(len(change.values) for change in changes)
+    cells = np.zeros(n_rows * n_cells + WIDTH)
+    by_row, line = cells[:-WIDTH].reshape(n_rows, n_cells), 0
+    for _, values in changes:
+        _, n_points, width = values.shape
+        if width == 1:
+            by_row[:, places[line] : places[line] + n_points] = values[:, :, 0]
+        else:
+            by_row[:, places[line : line + width] + np.arange(n_points)[:, None]] = values
+        line += width
+    return cells
+
+
+def _first_lanes(n_lanes: np.ndarray) -> np.ndarray:
+    return np.where(n_lanes < MOST_LANES, (1 << n_lanes) - 1, -1)

@@ -34,13 +34,22 @@ def row_sums(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
 
 def changed_sums(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]) -> np.ndarray:
     """`(rows, points, sums)`."""
-    if len(rows) >= _LEAST_FLOWING_ROWS and all(is_short(change.values) for change in changes):
-        return _by_flows(ensemble, rows, changes)
     n_points = sum(change.values.shape[1] for change in changes)
+    passes = sum(len(change.columns) for change in changes) / rows.shape[1]
+    if suits_flows(len(rows), n_points, passes) and all(is_short(c.values) for c in changes):
+        return _by_flows(ensemble, rows, changes)
     if len(changes) + n_points // MOST_LANES > _MOST_PACKS:
         halves = [changed_sums(ensemble, rows, half) for half in _halved(changes)]
         return np.concatenate(halves, axis=1)
     return _by_detours(ensemble, rows, changes)
+
+
+def suits_flows(n_rows: int, n_points: int, passes: float) -> bool:
+    """For short changes that cover the columns `passes` times.
+
+    Each pack takes the rows down their own paths again, which must be repaid by what it changes.
+    """
+    return n_rows >= _LEAST_FLOWING_ROWS and n_points / FLOWING_LANES <= 2 + 6 * passes
 
 
 def total_sums(
@@ -66,7 +75,7 @@ def _by_detours(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points])
     own, shifts = np.zeros((len(rows), ensemble.n_sums)), np.zeros(len(rows) * per_row + WIDTH)
     for tile in _tiles(len(rows), per_row, _detour_rows(ensemble)):
         out = shifts[tile.start * per_row :]
-        add_detours(ensemble.trees, rows[tile], packs, tile.start, own[tile], out)
+        add_detours(ensemble.trees, rows[tile], packs.from_row(tile.start), own[tile], out)
     sums = shifts[:-WIDTH].reshape(*own.shape, packs.first_point[-1])
     sums += own[:, :, None]
     return sums.transpose(0, 2, 1)
@@ -78,12 +87,12 @@ def _by_flows(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]) -
     packs = pack_in_masks(changes, rows.shape[1], FLOWING_LANES)
     sums = np.empty((len(rows), packs.first_point[-1], ensemble.n_sums))
     for tile in row_blocks(len(rows), int(np.clip(4 * ensemble.mean_leaves, *_FLOWING_ROWS))):
-        columns = np.ascontiguousarray(rows[tile].T)
+        columns, own = np.ascontiguousarray(rows[tile].T), packs.from_row(tile.start)
         for pack, (first, last) in enumerate(pairwise(packs.first_point)):
             n_lanes = last - first
             room = 1 if n_lanes == 1 else n_lanes + -n_lanes % WIDTH
             out = _aligned_zeros(ensemble.n_sums, columns.shape[1], room)
-            add_flows(ensemble.trees, columns, packs, pack, room, out.reshape(len(out), -1))
+            add_flows(ensemble.trees, columns, own, pack, room, out.reshape(len(out), -1))
             sums[tile, first:last] = out[:, :, :n_lanes].transpose(1, 2, 0)
     return sums
 

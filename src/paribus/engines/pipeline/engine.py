@@ -30,9 +30,9 @@ class PipelineEngine(GenericEngine):
     columns: ColumnMap
     linear: Linear | None
 
-    def block_rows(self, n_points: int) -> int:
+    def block_rows(self, n_changes: int, n_points: int) -> int:
         if self.linear is None:
-            return super().block_rows(n_points)
+            return super().block_rows(n_changes, n_points)
         return max(1, BLOCK_CELLS // 2 // (n_points * self.model.n_outputs + len(self.schema)))
 
     def predict_block(self, rows: np.ndarray) -> np.ndarray:

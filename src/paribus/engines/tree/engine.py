@@ -9,15 +9,9 @@ import numpy as np
 
 from paribus.blocks import row_blocks
 from paribus.data.table import Table
-from paribus.engines.costs import (
-    COUNTED_ROWS,
-    detour_walks,
-    flow_walks,
-    suits_leaf_counts,
-    walk_seconds,
-)
+from paribus.engines.costs import COUNTED_ROWS, row_seconds, suits_leaf_counts
 from paribus.engines.generic import GenericEngine
-from paribus.engines.interface import BLOCK_CELLS, Change, split_by_change
+from paribus.engines.interface import BLOCK_CELLS, Change, Job, split_by_change
 from paribus.engines.scale import rescale
 from paribus.engines.tree.columns import Columns
 from paribus.engines.tree.steps import find_steps
@@ -26,7 +20,7 @@ from paribus.trees.inputs import Unreadable
 from paribus.trees.packs import is_short
 from paribus.trees.sums import changed_sums, row_sums, total_sums
 
-_BLOCK_SECONDS = 0.12
+_BLOCK_SECONDS = 0.25
 _COUNTED_NODES = 16_000_000  # in one block, over all its changes
 _SHAPLEY_CELLS = 4 * BLOCK_CELLS
 
@@ -46,15 +40,12 @@ class TreeEngine(GenericEngine):
         own_scale = {"identity": "response", "exp": "log", "sigmoid": "logit"}
         return own_scale.get(self.ensemble.link) == self.scale and not self.is_saturated
 
-    def block_rows(self, n_points: int) -> int:
-        passes = max(1, n_points / 64 / len(self.schema))
-        return self._rows_within(n_points, 0.5 if n_points == 1 else detour_walks(passes))
-
-    def rows_at_once(self, changes: Sequence[Change]) -> int:
-        n_points = sum(change.n_points for change in changes)
-        if all(is_short(change.values) for change in changes):
-            return self._rows_within(n_points, flow_walks(n_points))
-        return self.block_rows(n_points)
+    def block_rows(self, n_changes: int, n_points: int) -> int:
+        n_columns, ensemble = len(self.columns.owners), self.ensemble
+        cells = n_points * max(ensemble.n_sums, n_columns // len(self.schema)) + n_columns
+        job = Job(max(1, BLOCK_CELLS // 4 // cells), n_points, n_changes)
+        seconds = row_seconds(ensemble.n_trees, ensemble.mean_leaves, job, len(self.schema))
+        return min(job.n_rows, max(64, int(_BLOCK_SECONDS / seconds)))
 
     def predict_block(self, rows: np.ndarray) -> np.ndarray:
         try:
@@ -129,12 +120,6 @@ class TreeEngine(GenericEngine):
         if self.is_additive:
             return self._outputs(margins)
         return rescale(self.model.select(self.ensemble.response(margins)), self.scale, self.model)
-
-    def _rows_within(self, n_points: int, n_walks: float) -> int:
-        n_columns, ensemble = len(self.columns.owners), self.ensemble
-        cells = n_points * max(ensemble.n_sums, n_columns // len(self.schema)) + n_columns
-        seconds = n_walks * walk_seconds(ensemble.n_trees, ensemble.mean_leaves)
-        return max(1, min(BLOCK_CELLS // 4 // cells, max(64, int(_BLOCK_SECONDS / seconds))))
 
     def _outputs(self, margins: np.ndarray) -> np.ndarray:
         if self.scale == "logit" and margins.shape[-1] == 1:

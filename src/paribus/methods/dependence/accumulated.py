@@ -53,7 +53,8 @@ class _Path:
 
 def accumulated_curves(engine: Engine, group: Group, grids: Sequence[Grid]) -> list[np.ndarray]:
     paths = [_path(engine, group, grid) for grid in grids]
-    blocks = row_blocks(len(group.rows), max(_LEAST_BLOCK_ROWS, engine.block_rows(2 * len(grids))))
+    at_once = max(_LEAST_BLOCK_ROWS, engine.block_rows(len(grids), 2 * len(grids)))
+    blocks = row_blocks(len(group.rows), at_once)
     totals = np.zeros((sum(len(path.points) for path in paths), 2 + engine.model.n_outputs))
     for part in engine.runner.map(partial(_sums, engine, group, paths), blocks):
         totals += part

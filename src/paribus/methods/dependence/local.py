@@ -35,7 +35,7 @@ def local_curves(engine: Engine, group: Group, grids: Sequence[Grid]) -> list[np
 
 def _kernel_means(engine: Engine, group: Group, grids: list[Grid]) -> dict[Grid, np.ndarray]:
     widths = [_SPAN * np.ptp(group.ends(grid.feature)) or 1.0 for grid in grids]
-    blocks = row_blocks(len(group.rows), engine.block_rows(sum(map(len, grids))))
+    blocks = row_blocks(len(group.rows), engine.block_rows(len(grids), sum(map(len, grids))))
     sums: Any = sum(engine.runner.map(partial(_kernel_sums, engine, group, grids, widths), blocks))
     with np.errstate(invalid="ignore"):
         means = sums[:, 1:] / sums[:, :1]

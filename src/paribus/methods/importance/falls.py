@@ -79,8 +79,8 @@ def _predict(
     predictions = np.empty((len(held_out), len(sets) * n_shuffles, held_out.predictions.shape[1]))
     for part in held_out.parts:
         engine, start, n_rows = part.engine, part.span.start, part.span.stop - part.span.start
-        at_once = engine.changes_at_once(n_rows, len(sets), len(sets) * n_shuffles)
-        blocks = row_blocks(n_rows, engine.block_rows(min(len(sets), at_once) * n_shuffles))
+        at_once = min(len(sets), engine.changes_at_once(n_rows, len(sets), len(sets) * n_shuffles))
+        blocks = row_blocks(n_rows, engine.block_rows(at_once, at_once * n_shuffles))
         slabs = [slice(start + block.start, start + block.stop) for block in blocks]
         work = partial(_predict_slab, engine, shuffling, sets, donors)
         for slab, answer in zip(slabs, engine.runner.map(work, slabs), strict=True):

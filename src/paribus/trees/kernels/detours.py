@@ -22,28 +22,26 @@ _DETOUR = np.dtype([("lanes", "i8"), ("node", "u4"), ("row", "u2"), ("pack", "u2
 
 @kernel
 def add_detours(
-    trees: Trees, rows: np.ndarray, packs: Packs, first_row: int, sums: np.ndarray, out: np.ndarray
+    trees: Trees, rows: np.ndarray, packs: Packs, sums: np.ndarray, out: np.ndarray
 ) -> None:
     """Add the sums of `rows` to `sums` `(rows, sums)`, and what each point changes to `out`.
 
-    `out` is `(rows, sums, points)`, flat, with WIDTH to spare. The rows' own cells start at
-    `first_row` of the packs'.
+    `out` is `(rows, sums, points)`, flat, with WIDTH to spare.
     """
     most = len(rows) * packs.first_point[-1] + 2  # a lane is on one detour at a time
     moving, forks, ended = np.empty(most, _DETOUR), np.empty(most, _DETOUR), np.empty(most, _DETOUR)
     gone = np.empty((len(rows), len(packs.lanes)), np.int64)
     walking, own = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
-    cells = packs.cells[first_row * packs.cells_per_row :]
     for tree in range(len(trees.first_sum)):
         gone.fill(0)
         own.fill(trees.starts[tree])
-        n_moving = _walk_rows(trees, rows, packs, cells, walking, own, gone, moving)
+        n_moving = _walk_rows(trees, rows, packs, walking, own, gone, moving)
         n_ended = 0
         while n_moving:
             n_moving, n_forks, n_new = _step(
                 trees, rows, packs, moving[:n_moving], forks, ended[n_ended:]
             )
-            n_moving += _fork(trees, rows, packs, cells, forks[:n_forks], moving[n_moving:])
+            n_moving += _fork(trees, rows, packs, forks[:n_forks], moving[n_moving:])
             n_ended += n_new
         _add_leaves(trees, tree, packs, own, ended[:n_ended], sums, out)
 
@@ -53,7 +51,6 @@ def _walk_rows(
     trees: Trees,
     rows: np.ndarray,
     packs: Packs,
-    cells: np.ndarray,
     walking: np.ndarray,
     own: np.ndarray,
     gone: np.ndarray,
@@ -82,7 +79,7 @@ def _walk_rows(
                 entry = entries[index(e)]
                 pack, changed = entry["pack"], entry["changed"]
                 at = row * packs.cells_per_row + entry["first_cell"]
-                lanes = lanes_right(node, cells, at, changed, packs.has_missing, sets)
+                lanes = lanes_right(node, packs.cells, at, changed, packs.has_missing, sets)
                 leaving = (lanes ^ -right) & changed & ~gone[row, pack]
                 gone[row, pack] |= leaving
                 detour = moving[index(n_moving)]
@@ -128,7 +125,6 @@ def _fork(
     trees: Trees,
     rows: np.ndarray,
     packs: Packs,
-    cells: np.ndarray,
     forks: np.ndarray,
     moving: np.ndarray,
 ) -> int:
@@ -140,7 +136,7 @@ def _fork(
         node, row = nodes[fork["node"]], fork["row"]
         entry = entries[index(entry_of[fork["pack"], index(node["column"] + 1)])]
         at, changed = row * packs.cells_per_row + entry["first_cell"], entry["changed"]
-        right = lanes_right(node, cells, at, changed, packs.has_missing, sets)
+        right = lanes_right(node, packs.cells, at, changed, packs.has_missing, sets)
         right |= ~changed & -int(goes_right(node, rows[row, index(node["column"])], sets))
         for side in range(2):
             lanes = fork["lanes"] & (right if side else ~right)

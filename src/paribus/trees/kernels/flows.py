@@ -1,8 +1,8 @@
-"""The sums of many rows, for a few points that all the rows share.
+"""The sums of many rows, when each change has only a few points.
 
-The rows flow down a tree together, and each split sorts them into two lists. As the points are
-shared, which of their lanes go right is worked out once for the split, not for each row. A row
-whose lanes disagree goes into both lists.
+The rows flow down a tree together, and each split sorts them into two lists. A row whose lanes
+disagree goes into both. Where the rows share the points, which lanes go right is worked out once
+for the split, not for each row.
 
 An item of a list is one word: the row in its low `ROW_BITS`, and above them the lanes.
 """
@@ -27,7 +27,7 @@ class _Lists(NamedTuple):
     items: np.ndarray
     waiting: np.ndarray  # each one's node, and its start in `items`
     sides: np.ndarray  # the lanes that go right where a row's own value goes left, and right
-    has_missing: bool
+    has_missing: bool  # among the rows' own values
 
 
 @kernel
@@ -72,9 +72,8 @@ def _flow(
                 sums = out[index(trees.first_sum[tree] + k)]
                 _add_leaf(lists.items, start, stop, trees.values[index(at), k], room, sums)
         else:
-            _find_sides(node, packs, pack, trees.sets, lists.sides)
             column, bottom = columns[index(node["column"])], top
-            n_left, top = _split(node, column, trees.sets, lists, start, stop, top)
+            n_left, top = _split(node, column, trees.sets, packs, pack, lists, start, stop, top)
             waiting[index(n_waiting), 0], waiting[index(n_waiting), 1] = node["children"][1], bottom
             n_waiting += top > bottom
         if n_left:
@@ -88,22 +87,12 @@ def _flow(
 
 
 @part
-def _find_sides(
-    node: np.void, packs: Packs, pack: int, sets: np.ndarray | None, sides: np.ndarray
-) -> None:
-    place = index(pack), index(node["column"] + 1)
-    changed, right = packs.changed[place], 0
-    if changed:
-        first_cell = packs.entries[index(packs.entry_of[place])]["first_cell"]
-        right = lanes_right(node, packs.cells, first_cell, changed, packs.has_missing, sets)
-    sides[0], sides[1] = right << ROW_BITS, (right | ~changed) << ROW_BITS
-
-
-@part
 def _split(
     node: np.void,
     column: np.ndarray,
     sets: np.ndarray | None,
+    packs: Packs,
+    pack: int,
     lists: _Lists,
     start: int,
     stop: int,
@@ -111,17 +100,30 @@ def _split(
 ) -> tuple[int, int]:
     """Sort a list to the start of `items` and, those going right, to the `top`. Returns the ends.
 
-    The side is looked up, since the compiler would turn any choice into a branch that is hard
-    to guess.
+    A row's side is looked up, as the compiler would turn a choice into a branch that is hard to
+    guess. It takes the choices that are the same for the whole list out of the loop.
     """
-    items, threshold, left_end, right_end = lists.items, node["threshold"], index(0), index(top)
+    place = index(pack), index(node["column"] + 1)
+    cells, has_missing = packs.cells, packs.has_missing
+    changed, first_cell, shared = packs.changed[place], 0, 0
+    if changed:
+        first_cell = packs.entries[index(packs.entry_of[place])]["first_cell"]
+        shared = lanes_right(node, cells, first_cell, changed, has_missing, sets)
+    per_row = packs.cells_per_row if changed else 0
+    shared = 0 if per_row else shared
+    lists.sides[0], lists.sides[1] = shared << ROW_BITS, (shared | ~changed) << ROW_BITS
     is_plain = not (node["is_set"] | (lists.has_missing & node["missing_right"]))
+
+    items, threshold, left_end, right_end = lists.items, node["threshold"], index(0), index(top)
     for i in range(index(start), index(stop)):
         item = items[i]
         row = item & _ROW
         value = column[index(row)]
-        side = value > threshold if is_plain else goes_right(node, value, sets)
-        right = item & lists.sides[index(side)]
+        lanes = lists.sides[index(value > threshold if is_plain else goes_right(node, value, sets))]
+        if per_row:
+            at = first_cell + row * per_row
+            lanes |= lanes_right(node, cells, at, changed, has_missing, sets) << ROW_BITS
+        right = item & lanes
         items[left_end], items[right_end] = item ^ right, right | row
         left_end += index(item ^ right != row)
         right_end += index(right != 0)

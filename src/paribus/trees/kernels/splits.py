@@ -4,7 +4,7 @@ import numpy as np
 from numpy import uint64 as index  # unsigned, so that Numba adds no code for negative positions
 
 from paribus.compiled import part
-from paribus.trees.kernels.lanes import after_first_lanes, first_bit, lanes_above, lanes_missing
+from paribus.trees.kernels.lanes import first_bit, lanes_above, lanes_missing
 from paribus.trees.packs import WIDTH
 
 
@@ -38,11 +38,11 @@ def lanes_right(
             right |= int(goes_right(node, floats[index(at + lane)], sets)) << lane
             rest &= rest - 1
         return right
-    lane = 0
     while rest:
+        lane = first_bit(rest)
         found = lanes_above(floats, at + lane, node["threshold"])
         if has_missing:
             found |= lanes_missing(floats, at + lane) * node["missing_right"]
         right |= found << lane
-        lane, rest = lane + WIDTH, after_first_lanes(rest)
+        rest &= -(1 << WIDTH) << lane
     return right & lanes

@@ -51,8 +51,8 @@ class Forest(Reader):
 
     def size(self) -> Size:
         estimators = self._estimators()
-        per_call = 5e-4 + 4e-5 * len(estimators)
-        return Size(len(estimators), estimators[0].tree_.n_leaves, 2.5e-9, per_call, 1e-7)
+        n_trees, n_leaves = len(estimators), estimators[0].tree_.n_leaves
+        return Size(n_trees, n_leaves, 2.5e-9, 5e-4 + 4e-5 * n_trees, 4e-8 + 2e-5 / n_leaves)
 
     def ensemble(self) -> Ensemble:
         estimators = self._estimators()
