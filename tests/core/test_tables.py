@@ -62,6 +62,16 @@ def test_every_type_reaches_the_model_as_it_was(data):
     assert types[0] == types[1]
 
 
+@pytest.mark.parametrize("column", TYPED.columns)
+def test_one_row_reaches_the_model_as_it_does_among_others(column):
+    data = TYPED[[column]].assign(other=1.5, text="a")
+    explainer, calls = recording(data)
+    for i in range(len(data)):
+        for row in (data[i : i + 1], data.iloc[i], data.iloc[i].to_dict()):
+            explainer.predict(row)
+            assert calls[-1].equals(data[i : i + 1].reset_index(drop=True))
+
+
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int32, bool, object])
 def test_an_array_keeps_its_type(dtype):
     data = np.array([[1, 0], [0, 1], [1, 1]]).astype(dtype)

@@ -57,6 +57,16 @@ def encode(feature: Feature, series: pd.Series, argument: str) -> tuple[Feature,
     return feature, feature.stored(values)
 
 
+def encode_plain(feature: Feature, cell: Any) -> float | None:
+    """As `encode` for one value, or None unless it needs neither casting nor a new level."""
+    if feature.is_categorical:
+        return feature.codes.get(cell) if type(cell) in (str, int, bool) else None
+    is_number = type(cell) is float or (type(cell) is int and abs(cell) <= _LARGEST_EXACT_INTEGER)
+    if feature.kind != "number" or not is_number:
+        return None
+    return float(feature.stored(np.array(cell, float)))
+
+
 def _kind(series: pd.Series) -> Kind:
     if is_integer_dtype(series.dtype):
         # Floats would merge such large numbers, which are identifiers in practice.
@@ -101,7 +111,7 @@ def _encode_category(
     feature: Feature, series: pd.Series, argument: str
 ) -> tuple[Feature, np.ndarray]:
     positions, distinct = _factorize(feature, series, argument)
-    known = {level: code for code, level in enumerate(feature.levels)}
+    known = feature.codes.copy()
     codes = [
         known[value]
         if value in known

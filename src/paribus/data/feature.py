@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -38,6 +39,11 @@ class Feature:
     @property
     def is_categorical(self) -> bool:
         return self.kind == "category"
+
+    @cached_property
+    def codes(self) -> dict[Any, int]:
+        """Each level's position."""
+        return {level: code for code, level in enumerate(self.levels)}
 
     def stored(self, values: np.ndarray) -> np.ndarray:
         """The values at the column's own precision, so that what is shown is what is scored."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.data.columns import describe, encode
+from paribus.data.columns import describe, encode, encode_plain
 from paribus.data.libraries import Column, library, library_name
 from paribus.data.schema import Schema, as_list, position_of
 from paribus.data.table import Table
@@ -46,6 +46,8 @@ def read_data(data: Any, outcome_column: str | None, categorical_features: objec
 
 def read_rows(schema: Schema, rows: Any, argument: str = "rows") -> Table:
     """Match the columns of `rows` to the schema by name, and cast them to its types."""
+    if (plain := _plain_row(schema, rows)) is not None:
+        return Table(schema, plain, _index(rows))
     columns = _row_columns(schema, rows, argument)
     absent = [name for name in schema.names if name not in columns]
     if absent:
@@ -84,6 +86,21 @@ def read_values(
     """Code values given for one feature. The schema gains any category that it lacked."""
     feature, coded = encode(schema[position], _series(values), argument)
     return schema.with_features({position: feature}), coded
+
+
+def _plain_row(schema: Schema, rows: Any) -> np.ndarray | None:
+    """One row that is already in order, as most are. Column by column takes ten times as long."""
+    if isinstance(rows, pd.DataFrame) and len(rows) == 1:
+        rows = zip(rows.columns.tolist(), rows.to_numpy(object)[0], strict=True)
+    elif isinstance(rows, pd.Series | dict):
+        rows = rows.items()
+    else:
+        return None
+    cells = [(str(key), cell) for key, cell in rows]
+    if tuple(name for name, _ in cells) != schema.names:
+        return None
+    values = [encode_plain(f, cell) for f, (_, cell) in zip(schema, cells, strict=True)]
+    return None if None in values else np.array([values], float)
 
 
 def _row_columns(schema: Schema, rows: Any, argument: str) -> dict[str, Column]:

@@ -29,7 +29,7 @@ PREFERENCES = ("auto", "generic", "tree")
 
 _NO_GAIN = "this job would not gain from the {} engine"
 _MARGIN = 1.25  # by which the trees must be expected to win, as the costs are rough
-_LEAST_PIPELINE_COPIES = 40_000
+_LEAST_PIPELINE_COPIES, _LEAST_COPIES_ONCE_READ = 40_000, 2_000
 # Small jobs pay for reading the trees together, but only once they are plainly a loop.
 _JOBS_IN_A_LOOP = 20
 
@@ -77,7 +77,8 @@ class Engines:
                 reason = found
         if not job.n_changes or not (self._steps or is_linear(unwrap(self.model.fitted)[1])):
             return reason
-        if job.n_rows * job.n_points < _LEAST_PIPELINE_COPIES * (1 if self._steps else 10):
+        least = _LEAST_COPIES_ONCE_READ if "_pipeline" in vars(self) else _LEAST_PIPELINE_COPIES
+        if job.n_rows * job.n_points < least * (1 if self._steps else 10):
             return reason or _NO_GAIN.format("pipeline")
         if isinstance(self._pipeline, str):
             return self._pipeline

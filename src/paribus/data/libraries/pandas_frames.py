@@ -46,13 +46,13 @@ def write(features: Sequence[Feature], levels: Sequence[Any], values: np.ndarray
         feature.kind == "number" for feature in features
     ):
         return pd.DataFrame(values.astype(dtypes.pop(), copy=False), columns=keys, copy=False)
-    columns = {}
+    columns, index = {}, pd.RangeIndex(len(values))
     for j, feature in enumerate(features):
         array = _array(feature, levels[j], values[:, j])
         # Left to itself, pandas would turn an object column of text into its string type.
         is_object = array.dtype == object
-        columns[feature.key] = pd.Series(array, dtype=object, copy=False) if is_object else array
-    return pd.DataFrame(columns, copy=False)
+        columns[feature.key] = pd.Series(array, index, object, copy=False) if is_object else array
+    return pd.DataFrame(columns, index, copy=False)
 
 
 def tidy(columns: dict[str, np.ndarray | Labels]) -> pd.DataFrame:
