@@ -15,7 +15,7 @@ WARM_TARGET_SECONDS = 0.02
 
 def run(bench):
     _search(bench)
-    for metric in ("euclidean", "manhattan"):
+    for metric in ("euclidean", "manhattan", "chebyshev", "cosine"):
         _library_metric(bench, metric)
     x, y = numeric_data(N_ROWS, "regression", n_features=20)
     _verdicts(bench, "verdicts, 100,000 rows, LightGBM", x, y, _boosted)

@@ -128,6 +128,25 @@ def test_other_metrics_are_scipys_on_standardized_numbers(metric, in_scipy):
     assert_nearest(result, cdist(standard[300:], standard[:300], **in_scipy))
 
 
+@pytest.mark.parametrize("p", [1, 1.5, 2, 4, 10, np.inf])
+@pytest.mark.parametrize("n_features", [1, 2, 12, 150])
+def test_no_minkowski_neighbor_is_lost_among_far_tails_and_repeated_values(p, n_features):
+    rng = np.random.default_rng(n_features)
+    values = rng.standard_t(2, size=(3040, n_features))
+    values[:, 1::3] = values[:, 1::3].round()
+    values[-3:] *= 1000
+    data, rows = values[:3000], values[3000:]
+    standard = (values - data.mean(axis=0)) / data.std(axis=0)
+    result = paribus.Explainer(flat, data).neighbors(rows, 25, metric=paribus.Minkowski(p))
+    assert_nearest(result, cdist(standard[3000:], standard[:3000], "minkowski", p=p))
+
+
+def test_a_row_at_the_center_is_at_right_angles_to_every_other():
+    data = np.array([[-1.0, 2], [0, 0], [1, -2], [2, 1], [-2, -1]])
+    result = paribus.Explainer(flat, data).neighbors(data[1], 5, metric="cosine")
+    np.testing.assert_allclose(result.distances, [[0, 1, 1, 1, 1]])
+
+
 def test_mahalanobis_allows_for_correlation_and_for_a_redundant_column():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(305, 3)) @ rng.normal(size=(3, 3))

@@ -25,14 +25,16 @@ class Coding:
     """The scale of the codes comes from a sample. It decides how quick a search is, never what it
     finds: holding a code within its limits can only bring two rows closer."""
 
-    def __init__(self, values: np.ndarray, axes: list[Axis], feature_weights: np.ndarray) -> None:
+    def __init__(
+        self, values: np.ndarray, axes: list[Axis], feature_weights: np.ndarray, is_summed: bool
+    ) -> None:
         numbers_first = sorted(axes, key=lambda axis: axis.cap < np.inf)
         self.axes = np.array([(*axis, 0, 0, 0) for axis in numbers_first], dtype=_RECORD)
         features, self.caps = self.axes["feature"], self.axes["cap"].copy()
         self.weights = feature_weights[features] / feature_weights[np.unique(features)].sum()
         self.n_numbers = int(np.isinf(self.caps).sum())
         sample = values[np.random.default_rng(0).integers(len(values), size=_SAMPLE_ROWS)]
-        self.steps = self._fit(self.placed(sample)[0])
+        self.steps = self._fit(self.placed(sample)[0], is_summed)
         costs = np.minimum(self.caps * self.weights * self.steps, _TOP_CODE)
         self.mismatches = np.where(np.isinf(self.caps), -1, costs).astype(np.int16)
         self._cuts = self._halvings(self.codes(sample).astype(int), len(values).bit_length())
@@ -65,7 +67,7 @@ class Coding:
         place(columns, self.axes, points, codes)
         return codes
 
-    def _fit(self, points: np.ndarray) -> float:
+    def _fit(self, points: np.ndarray, is_summed: bool) -> float:
         """Set each axis's scale, and return the number of steps in a distance of 1."""
         numbers, levels = np.split(self.axes, [self.n_numbers])
         weights, level_weights = np.split(self.weights, [self.n_numbers])
@@ -73,6 +75,8 @@ class Coding:
         low, high = known[2], known[-3]
         spreads = np.abs(known.clip(low, high) - known[len(known) // 2]).mean(axis=0)
         typical = np.sqrt(2) * spreads @ weights + levels["cap"] @ level_weights
+        if not is_summed:  # squared, less its low bits, this too is about `_TYPICAL_STEPS`
+            typical = 1.4 * np.linalg.norm(spreads * weights)
         widest = ((high - low) * weights).max(initial=0)
         steps = 1 / (max(typical / _TYPICAL_STEPS, widest / _TOP_CODE) or 1)
         numbers["origin"], numbers["steps"] = low, steps * weights

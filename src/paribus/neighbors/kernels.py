@@ -2,18 +2,30 @@
 
 A row is a *point*, with one float for each axis, and a *code*, which is that point rounded to
 16 bits. Codes lie in leaves `(leaves, axes, LEAF_ROWS)`. Keys are as `Search` describes them.
+
+The distance is a sum over the axes if `power` is None, which compiles a kernel for that alone.
+Otherwise it is Minkowski's, and the rough one is a sum of squares or, for a high power, the widest.
 """
 
 import numpy as np
 
-from paribus.compiled import kernel
-from paribus.neighbors.sieve import LEAF_ROWS, add_in_any_order, lowest_bit, rows_within
+from paribus.compiled import kernel, part
+from paribus.instructions import first_bit
+from paribus.neighbors.sieve import (
+    LEAF_ROWS,
+    SQUARE_SHIFT,
+    add_in_any_order,
+    rows_within,
+    rows_within_squares,
+    rows_within_widest,
+)
 
 GROUP = 32  # queries that open a leaf one after another, while it is in the processor's cache
 NO_KEY = np.iinfo(np.int64).max
 _MOST_ROUGH = 65_535
 _FARTHEST = 1e150
 _ROWS_AT_ONCE = 256
+_HIGH_POWER = 6
 
 
 @kernel
@@ -46,7 +58,7 @@ def place(values: np.ndarray, axes: np.ndarray, points: np.ndarray, codes: np.nd
 @kernel
 def leaf_bounds(
     codes: np.ndarray, lows: np.ndarray, highs: np.ndarray, mismatches: np.ndarray,
-    bounds: np.ndarray, priorities: np.ndarray,
+    power: float | None, bounds: np.ndarray, priorities: np.ndarray,
 ) -> None:  # fmt: skip
     """Add to `bounds[leaf, query]` the rough distance to the box round the leaf's codes.
 
@@ -61,7 +73,13 @@ def leaf_bounds(
                 below, above = np.int32(low - code), np.int32(code - high)
                 gap = below if below > above else above
                 term = gap if mismatch < 0 else mismatch
-                bounds[leaf, i] += term if (gap > 0) & (code >= 0) else np.int32(0)
+                term = term if (gap > 0) & (code >= 0) else np.int32(0)
+                if power is None:
+                    bounds[leaf, i] += term
+                elif power < _HIGH_POWER:
+                    bounds[leaf, i] += np.int32(term * term) >> SQUARE_SHIFT
+                else:
+                    bounds[leaf, i] = max(bounds[leaf, i], term)
         least, total = bounds[leaf, 0], 0
         for i in range(GROUP):
             least = bounds[leaf, i] if bounds[leaf, i] < least else least
@@ -72,7 +90,7 @@ def leaf_bounds(
 @kernel
 def scan_leaves(
     index: tuple, queries: np.ndarray, codes: np.ndarray, own: np.ndarray,
-    skips: bool | None, bounds: np.ndarray, visits: np.ndarray,
+    skips: bool | None, power: float | None, bounds: np.ndarray, visits: np.ndarray,
     n_wanted: int, found: np.ndarray,
 ) -> None:  # fmt: skip
     """Leave in `found[query]` keys that include the `n_wanted` least, but not row `own[query]`.
@@ -95,12 +113,17 @@ def scan_leaves(
         for i in range(len(queries)):
             opening |= np.int64((bounds[leaf, i] <= limits[i]) | is_last) << i
         while opening:
-            i, opening = lowest_bit(opening), opening & (opening - 1)
+            i, opening = first_bit(opening), opening & (opening - 1)
             limit = limits[i] if limits[i] < _MOST_ROUGH else _MOST_ROUGH
-            passed = rows_within(leaves[leaf], codes[i], mismatches, n_numbers, limit, skips)
+            if power is None:
+                passed = rows_within(leaves[leaf], codes[i], mismatches, n_numbers, limit, skips)
+            elif power < _HIGH_POWER:
+                passed = rows_within_squares(leaves[leaf], codes[i], limit)
+            else:
+                passed = rows_within_widest(leaves[leaf], codes[i], limit)
             passed, count = passed & lanes, n_found[i]
             while passed:
-                found[i, count] = leaf * LEAF_ROWS + lowest_bit(passed)
+                found[i, count] = leaf * LEAF_ROWS + first_bit(passed)
                 passed, count = passed & (passed - 1), count + 1
             n_found[i] = count
             is_full = count + LEAF_ROWS >= found.shape[1]
@@ -108,13 +131,13 @@ def scan_leaves(
                 continue
             for at in range(n_keys[i], count):
                 slot = found[i, at]
-                distance[0] = _distance(queries, i, points, rows[slot], caps, weights, skips)
+                distance[0] = _distance(queries, i, points, rows[slot], caps, weights, skips, power)
                 key = (bits[0] + (rank_mask >> 1)) & ~rank_mask | ranks[slot]
                 found[i, at] = NO_KEY if rows[slot] == own[i] else key
             count, greatest = _keep_least(found[i], count, n_wanted)
             n_keys[i] = n_found[i] = count
             bits[0] = greatest & ~rank_mask
-            rough = distance[0] * steps + n_numbers + 1  # rounding adds up to a step on each axis
+            rough = _most_rough(distance[0] * steps, n_numbers, power)
             limits[i] = np.int64(rough) if rough < 2**31 else NO_KEY
     for i in range(len(queries)):
         for at in range(n_keys[i], found.shape[1]):
@@ -124,20 +147,23 @@ def scan_leaves(
 @kernel
 def measure(
     queries: np.ndarray, points: np.ndarray, positions: np.ndarray,
-    caps: np.ndarray, weights: np.ndarray, skips: bool | None, distances: np.ndarray,
+    caps: np.ndarray, weights: np.ndarray, skips: bool | None, power: float | None,
+    distances: np.ndarray,
 ) -> None:  # fmt: skip
     """Fill in the distance from each query to the points at its own `positions[query]`."""
     for i in range(len(queries)):
         for rank in range(positions.shape[1]):
             row = positions[i, rank]
-            distances[i, rank] = _distance(queries, i, points, row, caps, weights, skips)
+            distances[i, rank] = _distance(queries, i, points, row, caps, weights, skips, power)
 
 
 @kernel
 def _distance(
     queries: np.ndarray, i: int, points: np.ndarray, row: int,
-    caps: np.ndarray, weights: np.ndarray, skips: bool | None,
+    caps: np.ndarray, weights: np.ndarray, skips: bool | None, power: float | None,
 ) -> float:  # fmt: skip
+    if power is not None:
+        return _minkowski(queries[i], points[row], power) * weights[0]  # they are all equal
     total = usable = 0.0
     for axis in range(len(caps)):
         gap = abs(points[row, axis] - queries[i, axis])
@@ -149,6 +175,33 @@ def _distance(
     if skips is None:
         return total
     return total / usable if usable > 0 else np.inf
+
+
+@part
+def _minkowski(query: np.ndarray, point: np.ndarray, power: float) -> float:
+    total = widest = 0.0
+    if power == 2:
+        for axis in range(len(query)):
+            total = add_in_any_order(total, (point[axis] - query[axis]) ** 2)
+        return np.sqrt(total)
+    for axis in range(len(query)):
+        widest = max(widest, abs(point[axis] - query[axis]))
+    if power == np.inf or widest == 0:
+        return widest
+    for axis in range(len(query)):  # against the widest, so that no power overflows
+        total += (abs(point[axis] - query[axis]) / widest) ** power
+    return widest * total ** (1 / power)
+
+
+@part
+def _most_rough(distance: float, n_numbers: int, power: float | None) -> float:
+    """For a row within a distance, given in steps. Rounding adds up to a step on each axis."""
+    if power is None:
+        return distance + n_numbers + 1
+    if power >= _HIGH_POWER:
+        return distance + 2
+    euclidean = distance * n_numbers ** max(0, 0.5 - 1 / power)
+    return (euclidean + np.sqrt(n_numbers)) ** 2 / 2**SQUARE_SHIFT + 1
 
 
 @kernel

@@ -1,8 +1,9 @@
-"""The exact Gower search: rows are sorted into small boxes, and far boxes are never opened."""
+"""The exact search: rows are sorted into small boxes, and far boxes are never opened."""
 
 import numpy as np
 
 from paribus.blocks import row_blocks
+from paribus.instructions import aligned_zeros
 from paribus.neighbors.axes import Axis
 from paribus.neighbors.coding import Coding
 from paribus.neighbors.kernels import GROUP, leaf_bounds, measure, scan_leaves
@@ -13,7 +14,10 @@ _BLOCK_CELLS = 3_000_000_000
 
 
 class LeafSearch(Search):
-    """`points` may be those of another search on the same axes, since they carry no weights."""
+    """`points` may be those of another search on the same axes, since they carry no weights.
+
+    With a `power` the distance is Minkowski's, and the axes must be known numbers of equal weight.
+    """
 
     def __init__(
         self,
@@ -21,9 +25,11 @@ class LeafSearch(Search):
         axes: list[Axis],
         feature_weights: np.ndarray,
         points: np.ndarray | None = None,
+        power: float | None = None,
     ) -> None:
         super().__init__(len(values), max(GROUP, _BLOCK_CELLS // (len(values) * (len(axes) + 1))))
-        self.axes, self.coding = axes, Coding(values, axes, feature_weights)
+        self.axes, self.power = axes, power
+        self.coding = Coding(values, axes, feature_weights, is_summed=power is None)
         if points is None:
             self.points, codes = self.coding.placed(values)
         else:
@@ -33,7 +39,8 @@ class LeafSearch(Search):
 
         slots = np.pad(self.rows, (0, -len(values) % LEAF_ROWS), "edge").reshape(-1, LEAF_ROWS)
         codes = codes.take(slots.T, axis=1)  # by axis, lane and leaf
-        self.leaves = _aligned(codes.transpose(2, 0, 1))
+        self.leaves = aligned_zeros((len(slots), len(axes), LEAF_ROWS), np.int16)
+        self.leaves[:] = codes.transpose(2, 0, 1)
         self.has_gaps = bool(codes.min(initial=0) < 0)
         # A box is narrow only along the axes that were cut. Read without its sign, the code for
         # missing is the largest, so a box that holds one bounds nothing.
@@ -66,7 +73,7 @@ class LeafSearch(Search):
             bounds, visits = self._plan(by_axis.take(np.resize(group, GROUP), axis=1))
             found = np.empty((len(group), count + count // 3 + LEAF_ROWS + 8), dtype=np.int64)
             scan_leaves(
-                index, queries[group], codes[group], own[group], skips,
+                index, queries[group], codes[group], own[group], skips, self.power,
                 bounds, visits, count, found,
             )  # fmt: skip
             found.sort(axis=1)
@@ -75,8 +82,8 @@ class LeafSearch(Search):
 
     def distances(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
         queries, distances = self.coding.placed(rows)[0], np.empty(positions.shape)
-        caps, weights = self.coding.caps, self.coding.weights
-        measure(queries, self.points, positions, caps, weights, self._skips(queries), distances)
+        caps, weights, skips = self.coding.caps, self.coding.weights, self._skips(queries)
+        measure(queries, self.points, positions, caps, weights, skips, self.power, distances)
         return distances
 
     def gaps(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -91,17 +98,8 @@ class LeafSearch(Search):
         cut, n_leaves = self.coding.cut_axes, len(self.leaves)
         bounds, priorities = np.zeros((n_leaves, GROUP), np.int32), np.empty(n_leaves, np.int32)
         mismatches = self.coding.mismatches[cut]
-        leaf_bounds(codes[cut], self.lows, self.highs, mismatches, bounds, priorities)
+        leaf_bounds(codes[cut], self.lows, self.highs, mismatches, self.power, bounds, priorities)
         return bounds, np.argsort(priorities)
 
     def _skips(self, queries: np.ndarray) -> bool | None:
         return True if self.has_gaps or np.isnan(queries).any() else None
-
-
-def _aligned(codes: np.ndarray) -> np.ndarray:
-    """A copy that starts on a cache line, so that no vector load straddles two."""
-    room = np.empty(codes.size + 32, dtype=np.int16)
-    start = -room.ctypes.data % 64 // 2
-    copy = room[start : start + codes.size].reshape(codes.shape)
-    copy[:] = codes
-    return copy

@@ -1,6 +1,5 @@
 """An ensemble's sums for changed rows. Each kernel is loaded only when it is first needed."""
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -82,6 +81,7 @@ def _by_detours(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points])
 
 
 def _by_flows(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]) -> np.ndarray:
+    from paribus.instructions import aligned_zeros
     from paribus.trees.kernels.flows import add_flows
 
     packs = pack_in_masks(changes, rows.shape[1], FLOWING_LANES)
@@ -91,16 +91,10 @@ def _by_flows(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]) -
         for pack, (first, last) in enumerate(pairwise(packs.first_point)):
             n_lanes = last - first
             room = 1 if n_lanes == 1 else n_lanes + -n_lanes % WIDTH
-            out = _aligned_zeros(ensemble.n_sums, columns.shape[1], room)
+            out = aligned_zeros((ensemble.n_sums, columns.shape[1], room), float)
             add_flows(ensemble.trees, columns, own, pack, room, out.reshape(len(out), -1))
             sums[tile, first:last] = out[:, :, :n_lanes].transpose(1, 2, 0)
     return sums
-
-
-def _aligned_zeros(*shape: int) -> np.ndarray:
-    """So that no vector lies across two cache lines."""
-    floats = np.zeros(math.prod(shape) + 8)
-    return floats[-floats.ctypes.data // 8 % 8 :][: math.prod(shape)].reshape(shape)
 
 
 def _detour_rows(ensemble: Ensemble) -> tuple[int, int]:

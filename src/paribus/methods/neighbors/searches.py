@@ -52,9 +52,9 @@ def search_for(context: Context, metric: Any) -> Search:
 
 def _search(context: Context, metric: Any, weights: np.ndarray | None) -> Search:
     if weights is None:
-        from paribus.neighbors.pairwise import PairwiseSearch
+        from paribus.neighbors.standardized import FunctionSearch, MinkowskiSearch
 
-        return PairwiseSearch(context.data, metric)
+        return (FunctionSearch if callable(metric) else MinkowskiSearch)(context.data, metric)
     from paribus.neighbors.leaves import LeafSearch
 
     data, used = context.data, np.flatnonzero(weights).tolist()

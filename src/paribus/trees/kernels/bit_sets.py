@@ -7,7 +7,8 @@ import numpy as np
 from numpy import uint64 as index  # unsigned, so that Numba adds no code for negative positions
 
 from paribus.compiled import part
-from paribus.trees.kernels.lanes import count_bits, first_bit
+from paribus.instructions import first_bit
+from paribus.trees.kernels.lanes import count_bits
 from paribus.trees.kernels.splits import lanes_right
 from paribus.trees.packs import Packs
 

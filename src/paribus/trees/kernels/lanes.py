@@ -5,19 +5,16 @@ instructions take `WIDTH` lanes at a time. They are LLVM's portable ones, and ru
 processor. None checks its bounds: an array must go on for `WIDTH` floats from the position given.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 
+from paribus.instructions import intrinsic, repeated
 from paribus.trees.packs import WIDTH
 
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _FLAGS = ir.VectorType(ir.IntType(1), WIDTH)
-
-# Callers leave out the first argument, which a type checker cannot know.
-intrinsic: Callable[[Any], Callable[..., int]] = extending.intrinsic
 
 
 @intrinsic
@@ -26,7 +23,7 @@ def lanes_above(_: Any, floats: Any, at: Any, threshold: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         lanes = builder.load(_address(context, builder, signature, given), align=8)
-        return _mask(builder, builder.fcmp_ordered(">", lanes, _repeated(builder, given[2])))
+        return _mask(builder, builder.fcmp_ordered(">", lanes, repeated(builder, given[2], WIDTH)))
 
     return types.int64(floats, types.int64, types.float64), build
 
@@ -50,7 +47,7 @@ def add_to_lanes(_: Any, floats: Any, at: Any, mask: Any, amount: Any) -> Any:
         address = _address(context, builder, signature, given)
         lanes = builder.load(address, align=8)
         flags = builder.bitcast(builder.trunc(given[2], ir.IntType(WIDTH)), _FLAGS)
-        added = builder.fadd(lanes, _repeated(builder, given[3]))
+        added = builder.fadd(lanes, repeated(builder, given[3], WIDTH))
         builder.store(builder.select(flags, added, lanes), address, align=8)
         return context.get_dummy_value()
 
@@ -75,24 +72,9 @@ def count_bits(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), build
 
 
-@intrinsic
-def first_bit(_: Any, mask: Any) -> Any:
-    """The position of the lowest bit that is on."""
-
-    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return builder.cttz(given[0], ir.IntType(1)(0))
-
-    return types.int64(types.int64), build
-
-
 def _address(context: Any, builder: Any, signature: Any, given: Any) -> Any:
     start = context.make_array(signature.args[0])(context, builder, given[0]).data
     return builder.bitcast(builder.gep(start, [given[1]]), _FLOATS.as_pointer())
-
-
-def _repeated(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
 
 def _mask(builder: Any, flags: Any) -> Any:

@@ -4,7 +4,8 @@ import numpy as np
 from numpy import uint64 as index  # unsigned, so that Numba adds no code for negative positions
 
 from paribus.compiled import part
-from paribus.trees.kernels.lanes import first_bit, lanes_above, lanes_missing
+from paribus.instructions import first_bit
+from paribus.trees.kernels.lanes import lanes_above, lanes_missing
 from paribus.trees.packs import WIDTH
 
 

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from paribus.compiled import borrowing_kernel
-from paribus.trees.kernels.lanes import count_bits, first_bit
+from paribus.instructions import first_bit
+from paribus.trees.kernels.lanes import count_bits
 from paribus.trees.kernels.shapley.sides import Side, group
 from paribus.trees.kernels.shapley.vectors import LANES, WORD, add_scaled, aligned_zeros, disjoint
 
