@@ -32,6 +32,7 @@ import paribus
 from benchmarks.harness import timed
 from benchmarks.workloads import numeric_data
 from paribus.models import model as model_module
+from paribus.models import reading
 
 TWO, FOUR = slice(2), slice(4)
 RESOLUTION = 20
@@ -122,7 +123,9 @@ def peers(model, x, y):
         dx.model_profile, variables=two, N=None, grid_points=RESOLUTION, verbose=False
     )
     found = {
-        "what_if": lambda: dx.predict_profile(x[:1], verbose=False),
+        "what_if": lambda: dx.predict_profile(
+            x[:1], variable_splits_type="quantiles", verbose=False
+        ),
         "partial_dependence": lambda: [
             inspection.partial_dependence(
                 model, x, [name], grid_resolution=RESOLUTION, method="brute"
@@ -208,7 +211,10 @@ def _share_in_model(work):
         spent.append(time.perf_counter() - start)
         return answer
 
-    with mock.patch.object(model_module, "ask", clocked):
+    with (
+        mock.patch.object(model_module, "ask", clocked),
+        mock.patch.object(reading, "ask", clocked),
+    ):
         seconds, result = timed(work, enough=0)
     return sum(spent) / seconds, result
 

@@ -39,6 +39,17 @@ def test_changed_rows_are_those_built_one_by_one(seed, monkeypatch):
         assert_allclose(mean[:, 0], np.average(formula(copies), axis=0, weights=weights))
 
 
+def test_many_features_change_at_once():
+    rng = np.random.default_rng(0)
+    rows, slopes = rng.normal(size=(50, 20)), rng.normal(size=20)
+    changes = [Change(tuple(rng.permutation(20)[:n]), rng.normal(size=(1, 1, n))) for n in (9, 20)]
+    answers = engine_for(lambda x: x @ slopes, rows).vary(rows, changes)
+    for change, varied in zip(changes, answers, strict=True):
+        copies = rows.copy()
+        copies[:, change.features] = change.values[0]
+        assert_allclose(varied[:, 0, 0], copies @ slopes)
+
+
 def test_no_row_is_scored_twice():
     rng = np.random.default_rng(0)
     rows, seen = rng.integers(0, 3, (50, 4)).astype(float), []

@@ -68,6 +68,8 @@ def encode_plain(feature: Feature, cell: Any) -> float | None:
 
 
 def _kind(series: pd.Series) -> Kind:
+    if series.dtype.kind == "f":
+        return "number"
     if is_integer_dtype(series.dtype):
         # Floats would merge such large numbers, which are identifiers in practice.
         is_huge = (series.abs() > _LARGEST_EXACT_INTEGER).any()
@@ -145,6 +147,8 @@ def _like_levels(feature: Feature, value: Any, argument: str) -> Any:
 
 
 def _as_floats(feature: Feature, series: pd.Series) -> np.ndarray:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
+        return series.to_numpy(dtype=float)  # with no search for gaps, which are NaN already
     if series.dtype.kind == "m":
         series = series.dt.total_seconds()
     elif series.dtype.kind not in "fiub":

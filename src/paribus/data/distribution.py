@@ -18,11 +18,13 @@ class Distribution:
 
     @classmethod
     def of(cls, column: np.ndarray, weights: np.ndarray | None) -> "Distribution":
-        is_known = np.isfinite(column)
-        missing_share = float(np.average(np.isnan(column), weights=weights))
         if weights is None:
-            return cls(np.sort(column[is_known]), None, missing_share)
-        kept = np.flatnonzero(is_known & (weights > 0))
+            ordered = np.sort(column)
+            first = ordered.searchsorted(-np.inf, side="right")
+            end, first_missing = ordered.searchsorted([np.inf, np.nan])
+            return cls(ordered[first:end], None, float(len(column) - first_missing) / len(column))
+        missing_share = float(np.average(np.isnan(column), weights=weights))
+        kept = np.flatnonzero(np.isfinite(column) & (weights > 0))
         order = kept[np.argsort(column[kept])]
         counts = weights[order]
         if (counts % 1).any():  # not counts of rows, so only their ratios mean anything
@@ -35,6 +37,11 @@ class Distribution:
 
     def distinct(self) -> np.ndarray:
         return self.values[np.append(True, self.values[1:] != self.values[:-1])[: len(self.values)]]
+
+    def has_more_than(self, n_values: int) -> bool:
+        """Whether so many values are distinct. A few of the rows mostly settle it."""
+        parts = self.values[:: 1 + len(self.values) // (4 * n_values)], self.values
+        return any(np.count_nonzero(part[1:] != part[:-1]) >= n_values for part in parts)
 
     def quantiles(self, probabilities: np.ndarray) -> np.ndarray:
         """Type 7, as in R and NumPy."""

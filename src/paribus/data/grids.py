@@ -11,9 +11,8 @@ MAX_LEVELS = 256
 def quantile_grid(feature: Feature, distribution: Distribution, resolution: int) -> np.ndarray:
     if feature.is_categorical:
         return level_grid(distribution, resolution)
-    distinct = distribution.distinct()
-    if len(distinct) <= resolution:
-        return distinct
+    if not distribution.has_more_than(resolution):
+        return distribution.distinct()
     return np.unique(feature.rounded(distribution.quantiles(np.linspace(0, 1, resolution))))
 
 

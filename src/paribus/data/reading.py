@@ -46,7 +46,7 @@ def read_data(data: Any, outcome_column: str | None, categorical_features: objec
 
 def read_rows(schema: Schema, rows: Any, argument: str = "rows") -> Table:
     """Match the columns of `rows` to the schema by name, and cast them to its types."""
-    if (plain := _plain_row(schema, rows)) is not None:
+    if (plain := _plain_rows(schema, rows)) is not None:
         return Table(schema, plain, _index(rows))
     columns = _row_columns(schema, rows, argument)
     absent = [name for name in schema.names if name not in columns]
@@ -88,18 +88,20 @@ def read_values(
     return schema.with_features({position: feature}), coded
 
 
-def _plain_row(schema: Schema, rows: Any) -> np.ndarray | None:
-    """One row that is already in order, as most are. Column by column takes ten times as long."""
-    if isinstance(rows, pd.DataFrame) and len(rows) == 1:
-        rows = zip(rows.columns.tolist(), rows.to_numpy(object)[0], strict=True)
-    elif isinstance(rows, pd.Series | dict):
-        rows = rows.items()
+def _plain_rows(schema: Schema, rows: Any) -> np.ndarray | None:
+    """Rows that are in order and need no casting. Column by column takes ten times as long."""
+    if not isinstance(rows, pd.DataFrame | pd.Series | dict):
+        return None
+    if tuple(map(str, list(rows.keys()))) != schema.names:
+        return None
+    if not isinstance(rows, pd.DataFrame):
+        cells = [cell for _, cell in rows.items()]
+    elif len(rows) == 1:
+        cells = rows.to_numpy(object)[0]
     else:
-        return None
-    cells = [(str(key), cell) for key, cell in rows]
-    if tuple(name for name, _ in cells) != schema.names:
-        return None
-    values = [encode_plain(f, cell) for f, (_, cell) in zip(schema, cells, strict=True)]
+        are_floats = schema.is_uniform and {schema[0].dtype, *rows.dtypes} == {np.dtype(float)}
+        return np.array(rows, order="F") if are_floats and len(rows) else None
+    values = list(map(encode_plain, schema, cells))
     return None if None in values else np.array([values], float)
 
 

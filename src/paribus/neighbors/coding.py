@@ -7,7 +7,7 @@ import numpy as np
 from paribus.neighbors.axes import Axis
 from paribus.neighbors.kernels import place
 
-_SAMPLE_ROWS = 1024
+_SAMPLE_ROWS = (256, 1024)  # for a small table, and for a large one
 _TOP_CODE = 32_767
 _TYPICAL_STEPS = 40_000  # between two rows taken at random, so that near ones stay under 65,535
 _MOST_HALVINGS = 8
@@ -33,7 +33,8 @@ class Coding:
         features, self.caps = self.axes["feature"], self.axes["cap"].copy()
         self.weights = feature_weights[features] / feature_weights[np.unique(features)].sum()
         self.n_numbers = int(np.isinf(self.caps).sum())
-        sample = values[np.random.default_rng(0).integers(len(values), size=_SAMPLE_ROWS)]
+        size = _SAMPLE_ROWS[len(values) > 10 * _SAMPLE_ROWS[1]]
+        sample = values[np.random.default_rng(0).integers(len(values), size=size)]
         self.steps = self._fit(self.placed(sample)[0], is_summed)
         costs = np.minimum(self.caps * self.weights * self.steps, _TOP_CODE)
         self.mismatches = np.where(np.isinf(self.caps), -1, costs).astype(np.int16)
@@ -97,7 +98,7 @@ class Coding:
         while widest and len(halvings) < count:
             width, axis, depth = heapq.heappop(widest)
             ordered = np.sort(codes[axis])
-            edges = ordered[:: _SAMPLE_ROWS >> depth].tolist()
+            edges = ordered[:: len(ordered) >> depth].tolist()
             if cuts := set(edges[1::2]) - set(edges[2::2]) - {int(ordered[-1])}:
                 halvings.append((axis, sorted(cuts)))
             if depth < _MOST_HALVINGS:

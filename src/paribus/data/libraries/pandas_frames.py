@@ -23,7 +23,9 @@ def read(table: pd.DataFrame) -> list[Column]:
 
 
 def column(key: Any, series: pd.Series) -> Column:
-    cells = series.to_numpy() if series.dtype == object else np.empty(0)
+    if series.dtype != object:
+        return Column(key, series, series.dtype)
+    cells = series.to_numpy()
     return Column(key, series, series.dtype, missing=next(iter(cells[pd.isna(cells)]), np.nan))
 
 

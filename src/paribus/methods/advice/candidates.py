@@ -43,7 +43,7 @@ class Lever:
             return False
         values = self.distribution.values
         has_many_rows = len(values) >= _FEW_SETTINGS**2
-        return not has_many_rows or len(self.distribution.distinct()) > _FEW_SETTINGS
+        return not has_many_rows or self.distribution.has_more_than(_FEW_SETTINGS)
 
     @property
     def has_gaps(self) -> bool:
