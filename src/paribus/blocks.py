@@ -12,7 +12,6 @@ from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
-from paribus.cluster import cluster_answers
 from paribus.errors import InputError
 
 Block = TypeVar("Block")
@@ -59,6 +58,8 @@ class Runner:
         import joblib
 
         if self.n_jobs != 1 and (client := _active_client()) is not None:
+            from paribus.cluster import cluster_answers
+
             return cluster_answers(client, work, blocks)
         if joblib.effective_n_jobs(self.n_jobs) == 1:
             return map(partial(_off_cluster, work), blocks)

@@ -1,81 +1,98 @@
 """Blocks on the cluster behind joblib's Dask backend.
 
 joblib would send the model again for each round of blocks, to one worker, and lose it with that
-worker. Here every worker gets it once, for as long as the explainer lives.
+worker. Nor will scattering do: Dask drops spare copies of its data every few seconds. So the model
+goes in a plugin, which every worker keeps, and which the scheduler gives to any that joins later.
 """
 
 import io
 import pickle
+import uuid
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
-import numpy as np
+import cloudpickle
+from distributed import WorkerPlugin, get_worker
 
-_LARGE_BYTES = 10_000
+from paribus.lasting import is_lasting
 
-# For each client, the futures of what its workers already hold, by the id of the original.
-_sent: weakref.WeakKeyDictionary[Any, dict[int, Any]] = weakref.WeakKeyDictionary()
+# For each client, the names of what its workers already hold, by the id of the original.
+_sent: weakref.WeakKeyDictionary[Any, dict[int, str]] = weakref.WeakKeyDictionary()
 
 
-class Lasting:
-    """Marks a class whose objects never change, so that a worker may keep its copy.
-
-    Large read-only arrays are kept too.
-    """
+class _Held(WorkerPlugin):
+    def __init__(self, part: object) -> None:
+        self.part = part
 
 
 def cluster_answers(
     client: Any, work: Callable[[Any], Any], blocks: Sequence[Any]
 ) -> Iterator[Any]:
-    pickled, lasting = _pickle_apart(work)
-    parts = [_send_once(client, part) for part in lasting]
-    parcel = _send(client, pickled)
-    futures = [client.submit(_call, parcel, parts, block, pure=False) for block in blocks][::-1]
+    in_use: list[object] = []  # so that none is collected, and taken back, before the end
+    parcel = _send(client, _pickled_without_lasting(client, work, in_use))
+    futures = [client.submit(_call, parcel, block, pure=False) for block in blocks][::-1]
     try:
         while futures:
             yield futures.pop().result()
     finally:
         client.cancel(futures)
+        _take_back(client, parcel)
 
 
-def _pickle_apart(work: object) -> tuple[bytes, list[object]]:
-    import cloudpickle
-
-    lasting: list[object] = []
-
+def _pickled_without_lasting(client: Any, work: object, in_use: list[object]) -> bytes:
     class Pickler(cloudpickle.Pickler):
-        def persistent_id(self, part: object) -> int | None:
-            is_fixed_array = (
-                isinstance(part, np.ndarray)
-                and not part.flags.writeable
-                and part.nbytes > _LARGE_BYTES
-            )
-            if not is_fixed_array and not isinstance(part, Lasting):
+        def persistent_id(self, part: object) -> str | None:
+            if not is_lasting(part):
                 return None
-            lasting.append(part)
-            return len(lasting) - 1
+            in_use.append(part)
+            return _send_once(client, part)
 
     stream = io.BytesIO()
     Pickler(stream).dump(work)
-    return stream.getvalue(), lasting
+    return stream.getvalue()
 
 
-def _call(pickled: bytes, lasting: list[object], block: Any) -> Any:
+def _call(parcel: str, block: Any) -> Any:
     class Unpickler(pickle.Unpickler):
-        def persistent_load(self, position: int) -> object:
-            return lasting[position]
+        def persistent_load(self, name: str) -> object:
+            return _held(name)
 
-    return Unpickler(io.BytesIO(pickled)).load()(block)
-
-
-def _send(client: Any, part: object) -> Any:
-    return client.scatter([part], broadcast=True, hash=False)[0]
+    return Unpickler(io.BytesIO(_held(parcel))).load()(block)
 
 
-def _send_once(client: Any, part: object) -> Any:
+def _held(name: str) -> Any:
+    plugin: Any = get_worker().plugins[name]
+    return plugin.part
+
+
+def _send(client: Any, part: object) -> str:
+    name = f"paribus-{uuid.uuid4().hex}"
+    client.register_plugin(_Held(part), name)
+    return name
+
+
+def _send_once(client: Any, part: object) -> str:
     sent = _sent.setdefault(client, {})
-    if id(part) not in sent or sent[id(part)].status != "finished":
+    if id(part) not in sent:
         sent[id(part)] = _send(client, part)
-        weakref.finalize(part, sent.pop, id(part), None)
+        weakref.finalize(part, _forget, weakref.ref(client), id(part))
     return sent[id(part)]
+
+
+def _forget(client_reference: Callable[[], Any], key: int) -> None:
+    client = client_reference()
+    if client is not None and (name := _sent[client].pop(key, None)):
+        _take_back(client, name)
+
+
+def _take_back(client: Any, name: str) -> None:
+    """Without waiting, as the garbage collector may call this on any thread."""
+
+    async def unregister() -> None:
+        with suppress(Exception):  # the cluster may be closing, which frees it as well
+            await client.unregister_worker_plugin(name)
+
+    if client.status == "running":
+        client.loop.add_callback(unregister)

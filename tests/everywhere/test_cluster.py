@@ -1,5 +1,6 @@
 """joblib's Dask backend, and a Dask DataFrame, on two worker processes on this machine."""
 
+import gc
 import os
 import time
 from collections import Counter
@@ -80,10 +81,27 @@ def test_the_work_spreads_and_the_model_is_sent_once_to_each_worker(client, tmp_
     alone = results(explainer)
     with joblib.parallel_config(backend="dask"):
         assert_identical(results(explainer), alone)
+        client.amm.run_once()  # as Dask does every two seconds, to drop spare copies of its data
+        time.sleep(0.3)
+        assert_identical(results(explainer), alone)
     events = Counter(log.read_text().splitlines())
     for pid in client.run(os.getpid).values():
         assert events[f"called {pid}"] > 1
         assert events[f"arrived {pid}"] == 1
+
+
+def test_the_workers_keep_nothing_once_the_explainer_is_gone(client, tmp_path):
+    def n_held():
+        names = client.run(lambda dask_worker: list(dask_worker.plugins))
+        return sum(name.startswith("paribus") for each in names.values() for name in each)
+
+    explainer = paribus.Explainer(logging_model(tmp_path / "log"), X, Y)
+    with joblib.parallel_config(backend="dask"):
+        explainer.partial_dependence()
+    assert n_held()
+    del explainer
+    gc.collect()
+    assert any(time.sleep(0.05) or not n_held() for _ in range(200))
 
 
 def test_a_tree_model_gives_identical_results_too(client):

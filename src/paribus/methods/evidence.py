@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from paribus.cluster import Lasting
 from paribus.context import Context
+from paribus.lasting import Lasting
 from paribus.stats.bias import BiasTest, EventTest, number_test
 from paribus.stats.binning import bin_of, round_edges
 from paribus.stats.copies import copy_weights

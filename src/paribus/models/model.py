@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from paribus.cluster import Lasting
 from paribus.errors import InputError
+from paribus.lasting import Lasting
 from paribus.models.pace import Pace
 from paribus.text import listing
 

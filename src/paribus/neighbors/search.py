@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from paribus.blocks import Runner, row_blocks
-from paribus.cluster import Lasting
+from paribus.lasting import Lasting
 
 _BLOCK_NEIGHBORS = 250_000
 

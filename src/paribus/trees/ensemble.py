@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from paribus.cluster import Lasting
+from paribus.lasting import Lasting
 from paribus.trees.inputs import Inputs
 
 Link = Literal["identity", "exp", "sigmoid", "softmax"]
