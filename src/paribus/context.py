@@ -123,9 +123,8 @@ class Context:
     @property
     def is_training_data(self) -> bool:
         """Whether a tree model shows that it was fitted to `data`."""
-        outcomes = None if self.outcome is None else self.outcome.values
         recognise = self.engines.trained_on_data
-        return self.remember("is training", lambda: recognise(self.weights, outcomes))
+        return self.remember("is training", lambda: recognise(self.weights, self.outcome))
 
     @property
     def folds(self) -> list[Fold]:

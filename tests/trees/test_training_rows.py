@@ -7,6 +7,9 @@ from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn import ensemble as sk
 from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 from tree_models import MIXED, NUMBERS, seeded, table
 from xgboost import XGBClassifier
 
@@ -67,3 +70,34 @@ def test_a_part_of_a_regression_forests_training_rows_never_fits():
     )
     assert not (seen == "fits").any()
     assert (unseen == "fits").any()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        sk.RandomForestClassifier(random_state=0),
+        sk.RandomForestClassifier(class_weight="balanced", random_state=0),
+        sk.ExtraTreesClassifier(20, random_state=0),
+        DecisionTreeClassifier(random_state=0),
+        make_pipeline(StandardScaler(), sk.RandomForestClassifier(random_state=0)),
+    ],
+)
+@pytest.mark.parametrize("noise", [0, 0.3, 1])
+def test_a_part_of_a_classifiers_training_rows_is_told_from_others(model, noise):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3500, 4))
+    y = np.array(["c", "a", "b"])[np.digitize(x.sum(axis=1) + rng.normal(0, noise, 3500), [0, 2])]
+    model.fit(x[:2000], y[:2000])
+    assert is_recognised(model, x[:500], y=y[:500])
+    for rows in (slice(2000, 2030), slice(2000, 2500), slice(2500, None)):
+        assert not is_recognised(model, x[rows], y=y[rows])
+
+
+@pytest.mark.parametrize("forest", [sk.RandomForestClassifier, sk.ExtraTreesClassifier])
+@pytest.mark.parametrize("n_values", [2, 4, 8])
+def test_other_rows_that_repeat_training_rows_are_not_taken_for_them(forest, n_values):
+    rng = np.random.default_rng(0)
+    x = rng.integers(n_values, size=(2500, 4))
+    y = x[:, 0] + rng.normal(0, n_values / 4, len(x)) > n_values / 2
+    model = forest(random_state=0).fit(x[:2000], y[:2000])
+    assert not is_recognised(model, x[2000:], y=y[2000:])

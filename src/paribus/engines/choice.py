@@ -24,6 +24,7 @@ from paribus.trees.readers import find_reader
 if TYPE_CHECKING:
     from paribus.engines.pipeline.columns import ColumnMap
     from paribus.engines.tree.engine import TreeEngine
+    from paribus.models.outcome import Outcome
 
 PREFERENCES = ("auto", "generic", "tree")
 
@@ -56,13 +57,14 @@ class Engines:
             return replace(found, schema=schema, scale=scale)
         return GenericEngine(self.model, schema, scale, self.runner, EngineChoice("generic", found))
 
-    def trained_on_data(self, weights: np.ndarray, outcomes: np.ndarray | None) -> bool:
+    def trained_on_data(self, weights: np.ndarray, outcome: "Outcome | None") -> bool:
         """Whether the model shows that `data` is what it was fitted to."""
         if self._costs is None:
             return False
-        from paribus.engines.tree.training import has_memorised, was_trained_on
+        from paribus.engines.tree.memorised import has_memorised
+        from paribus.engines.tree.training import was_trained_on
 
-        if outcomes is not None and has_memorised(self.model.fitted, self.data, outcomes):
+        if outcome is not None and has_memorised(self.model.fitted, self.data, outcome):
             return True
         return was_trained_on(self.model.fitted, self.data, weights)
 

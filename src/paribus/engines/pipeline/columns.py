@@ -50,7 +50,7 @@ class ColumnMap:
 
     def prepare(self, schema: Schema, rows: np.ndarray) -> Any:
         """`(rows, columns)` by one call of the real steps: CSR if `is_sparse`, else an array."""
-        return _as_floats(_run(self.steps, schema, rows))
+        return _as_floats(run_steps(self.steps, schema, rows))
 
     def transform(
         self, schema: Schema, values: Mapping[int, np.ndarray], as_sparse: bool = False
@@ -103,7 +103,7 @@ def read_column_map(model: Model, data: Table) -> ColumnMap:
     try:
         owners = trace(steps, _first_owners(steps[0] if steps else None, data.schema))
         rows = checked_rows(data)
-        output = _run(steps, data.schema, rows)
+        output = run_steps(steps, data.schema, rows)
         library, dtype = _form(output)
         typical = _as_floats(output)
         _check_owners(rows, typical, owners)
@@ -130,7 +130,7 @@ def _first_owners(step: Any, schema: Schema) -> np.ndarray:
     return pd.Index(schema.names).get_indexer(step.feature_names_in_)
 
 
-def _run(steps: list[Any], schema: Schema, rows: np.ndarray) -> Any:
+def run_steps(steps: list[Any], schema: Schema, rows: np.ndarray) -> Any:
     table = schema.decode(np.array(rows, order="F"))  # a copy: a step may work in place
     for step in steps:
         table = step.transform(table)

@@ -14,8 +14,10 @@ from paribus.blocks import row_blocks
 from paribus.data.reading import read_data
 from paribus.data.table import Table
 from paribus.engines.interface import BLOCK_CELLS
+from paribus.engines.pipeline.columns import run_steps
 from paribus.engines.pipeline.steps import unwrap
 from paribus.engines.tree.columns import OwnColumns
+from paribus.errors import InputError
 from paribus.trees.ensemble import LEAF
 from paribus.trees.inputs import Unreadable
 from paribus.trees.readers import find_reader
@@ -26,8 +28,6 @@ _LEAVES_WANTED = 1000
 _MOST_ROUNDS = 50
 _LEAST_EVIDENCE = 8  # a log likelihood ratio
 _LEAST_FREE_LEAVES = 3  # fewer counts could agree by chance
-_MEMORY_ROWS = 500
-_MEMORISED_SHARE = 0.3  # a bootstrap sample holds 63% of the rows
 
 
 def was_trained_on(fitted: Any, data: Table, weights: np.ndarray) -> bool:
@@ -38,7 +38,7 @@ def was_trained_on(fitted: Any, data: Table, weights: np.ndarray) -> bool:
     with suppress(Unreadable):
         if not _has_the_size(first, len(data)):
             return False
-        table = _prepared(steps, data)
+        table = as_table(steps, data)
         if _evidence(first, table, weights) < 0:
             return False
         n_rounds = int(np.clip(_LEAVES_WANTED // first.size().n_leaves, 1, _MOST_ROUNDS))
@@ -47,23 +47,19 @@ def was_trained_on(fitted: Any, data: Table, weights: np.ndarray) -> bool:
     return False
 
 
-def has_memorised(fitted: Any, data: Table, outcomes: np.ndarray) -> bool:
-    """Whether a full-depth regression tree holds these very outcomes in its leaves.
+def prepared(steps: list[Any], data: Table) -> Any:
+    """The rows as a pipeline's last step receives them."""
+    try:
+        return run_steps(steps, data.schema, data.values)
+    except Exception as error:
+        raise Unreadable("the pipeline refuses the rows") from error
 
-    Unlike the counts, this also shows a mere part of the training rows.
-    """
-    steps, final = unwrap(fitted)
-    first = find_reader(final, n_rounds=1)
-    some = slice(None, None, 1 + len(data) // _MEMORY_ROWS)
-    y = outcomes[some, 0]
-    if first is None or first.package != "sklearn" or len(np.unique(y)) < max(10, len(y) / 2):
-        return False  # repeated outcomes could match by chance
-    with suppress(Unreadable):
-        ensemble, table = first.read(), _prepared(steps, data.take(some))
-        rows = OwnColumns(ensemble, table.schema).convert(table.values)[0]
-        held = ensemble.values[next(reached_leaves(ensemble, rows)), 0]
-        return bool(np.isclose(held, y, rtol=1e-9, atol=0).mean() > _MEMORISED_SHARE)
-    return False
+
+def as_table(steps: list[Any], data: Table) -> Table:
+    try:
+        return read_data(prepared(steps, data), None, None) if steps else data
+    except InputError as error:
+        raise Unreadable("the pipeline gives no table") from error
 
 
 def _has_the_size(reader: Reader, n_rows: int) -> bool:
@@ -74,18 +70,6 @@ def _has_the_size(reader: Reader, n_rows: int) -> bool:
     counted = training.counts[tree][ensemble.nodes["column"][tree] == LEAF].sum()
     expected = training.share * n_rows
     return abs(counted - expected) <= 4 * np.sqrt(expected * (1 - training.share))
-
-
-def _prepared(steps: list[Any], data: Table) -> Table:
-    if not steps:
-        return data
-    table = data.schema.decode(np.array(data.values, order="F"))
-    try:
-        for step in steps:
-            table = step.transform(table)
-        return read_data(table, None, None)
-    except Exception as error:
-        raise Unreadable("the pipeline gives no table") from error
 
 
 def _evidence(reader: Reader, table: Table, weights: np.ndarray) -> float:
