@@ -12,6 +12,8 @@ from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
+import numpy as np
+
 from paribus.errors import InputError
 
 Block = TypeVar("Block")
@@ -26,6 +28,11 @@ def row_blocks(n_rows: int, most: int) -> list[slice]:
     """Cut `n_rows` into equal blocks of at most `most` rows."""
     n_blocks = max(1, -(-n_rows // max(1, most)))
     return [slice(i * n_rows // n_blocks, (i + 1) * n_rows // n_blocks) for i in range(n_blocks)]
+
+
+def evenly_spaced(n_rows: int, most: int) -> np.ndarray:
+    """The positions of at most `most` rows, from the first to the last."""
+    return np.linspace(0, n_rows - 1, min(most, n_rows)).round().astype(int)
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,12 @@ class Feature:
     def is_categorical(self) -> bool:
         return self.kind == "category"
 
+    @property
+    def is_duration(self) -> bool:
+        """Durations are coded as numbers, in seconds."""
+        is_timed = str(self.dtype).lower().startswith(("timedelta", "duration"))
+        return is_timed and self.kind == "number"
+
     @cached_property
     def codes(self) -> dict[Any, int]:
         """Each level's position."""
@@ -68,6 +74,9 @@ class Feature:
             return f"({MISSING})" if is_taken else MISSING
         if self.is_categorical:
             return str(self.levels[int(value)])
+        if self.is_duration and abs(value) < timedelta.max.total_seconds():
+            sign = "-" if value < 0 else ""
+            return sign + str(timedelta(seconds=abs(value))).removesuffix(", 0:00:00")
         if self.kind == "number":
             return number(value, digits=5)
         moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=value)

@@ -1,7 +1,7 @@
 """How each library's model is asked for predictions, and what it says about itself."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,13 +22,17 @@ class Calling:
 
 def calling_of(model: Any) -> Calling | None:
     """None if there is no known way to call this object."""
-    packages = {cls.__module__.partition(".")[0] for cls in type(model).__mro__}
-    for package, describe in _LIBRARIES.items():
-        if package in packages:
-            return describe(model)
+    if package := package_of(model, _LIBRARIES):
+        return _LIBRARIES[package](model)
     if hasattr(model, "predict") or hasattr(model, "predict_proba"):
         return _estimator(model)
     return Calling(_call) if callable(model) else None
+
+
+def package_of(model: Any, packages: Iterable[str]) -> str | None:
+    """The first of these that the model's class, or one that it derives from, belongs to."""
+    own = {cls.__module__.partition(".")[0] for cls in type(model).__mro__}
+    return next((package for package in packages if package in own), None)
 
 
 def _estimator(model: Any) -> Calling:

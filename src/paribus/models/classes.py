@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from paribus.blocks import evenly_spaced
 from paribus.errors import InputError
 from paribus.text import listing
 
@@ -58,7 +59,7 @@ def borne_out(
     are_words = isinstance(classes[0], str)
     if len(orders) < 2 - are_words:
         return classes
-    rows = np.unique(np.linspace(0, len(y) - 1, 1000).astype(int))
+    rows = evenly_spaced(len(y), 1000)
     probabilities = predict(rows)
     fits = [_fit(probabilities, y.to_numpy()[rows], order) for order in orders]
     best = int(np.argmax(fits))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from paribus.blocks import evenly_spaced
 from paribus.data.schema import Schema
 from paribus.data.table import Table
 from paribus.errors import InputError
@@ -37,7 +38,7 @@ def read_model(
 ) -> Model:
     calling = _calling(fitted, predict_function)
     _check_feature_order(calling, data.schema)
-    spread = np.unique(np.linspace(0, len(data) - 1, _TRIAL_ROWS).astype(int))
+    spread = evenly_spaced(len(data), _TRIAL_ROWS)
     rows, start = data.schema.decode(data.values[spread]), time.perf_counter()
     trial = ask(calling.predict, fitted, rows)
     pace = Pace((time.perf_counter() - start) / len(spread))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from paribus.blocks import evenly_spaced
 from paribus.plots.figure import Figure, figure
 from paribus.plots.profiles import number_axis, on_axis
 from paribus.plots.theme import Spec, middle_cut, panel_title, tooltip
@@ -43,7 +44,7 @@ def _is_shown(cells: pd.DataFrame, side: str, axis: Axis, n_points: int) -> pd.S
     means = cells["prediction"].groupby(keys).mean()
     ordered = means.sort_values().index if axis.kind == "category" else means.index
     most = _MAX_LEVELS if axis.kind == "category" else n_points
-    spread = np.linspace(0, len(ordered) - 1, min(most, len(ordered))).round().astype(int)
+    spread = evenly_spaced(len(ordered), most)
     return keys.isin([*ordered[spread], *keys[cells["is_actual"]].dropna()])
 
 

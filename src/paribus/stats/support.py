@@ -10,6 +10,8 @@ from functools import partial
 
 import numpy as np
 
+from paribus.stats.binning import grouped
+
 _BINS = 8
 _NEAR = 0.25  # standard deviations
 
@@ -21,7 +23,8 @@ def near_data(
     the row, so changed, is near a row of the sample."""
     ordered = np.sort(sample, axis=0)
     ranks = _ranks(sample, ordered, is_categorical)
-    bins = np.column_stack([_bins(*column) for column in zip(ranks.T, is_categorical, strict=True)])
+    columns = zip(sample.T, is_categorical, strict=True)
+    bins = np.column_stack([grouped(*column, _BINS, _BINS) for column in columns]).astype(int)
     return partial(_is_near, sample, is_categorical, ordered, ranks, bins)
 
 
@@ -63,17 +66,9 @@ def _ranks(values: np.ndarray, ordered: np.ndarray, is_categorical: np.ndarray) 
     return np.where(np.isnan(values), -1, ranks)
 
 
-def _bins(ranks: np.ndarray, is_categorical: bool) -> np.ndarray:
-    """Numbers in equal groups; the most common levels each on their own, and the rest together."""
-    if not is_categorical:
-        return np.where(ranks < 0, _BINS, ranks * _BINS).astype(int)
-    _, inverse, counts = np.unique(ranks, return_inverse=True, return_counts=True)
-    return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), _BINS)[inverse]
-
-
 def _associations(bins: np.ndarray, feature: int) -> np.ndarray:
     """Cramér's V² of each feature with this one, less what chance could give; 0 for itself."""
-    (n_rows, n_features), size = bins.shape, _BINS + 1
+    (n_rows, n_features), size = bins.shape, bins.max() + 1
     cells = (np.arange(n_features) * size + bins) * size + bins[:, [feature]]
     counts = np.bincount(cells.ravel(), minlength=n_features * size**2).reshape(-1, size, size)
     theirs, ours = counts.sum(axis=2), counts.sum(axis=1)

@@ -1,12 +1,12 @@
 """XGBoost's own files, and the levels that they record from version 3.1 on."""
 
 import json
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from paribus.errors import InputError
 from paribus.trees.readers import ubjson
+from paribus.trees.readers.xgboost import decoded_levels
 
 _COUNTS_BYTES = [3, 4]  # the version from which levels that are not ASCII are recorded whole
 
@@ -31,7 +31,8 @@ def load_xgboost(path: Path) -> Any:
 def recorded_levels(booster: Any) -> dict[int, list[Any]]:
     """By the position of the feature."""
     saved = _saved(booster)
-    return {j: _decoded(one, saved["version"]) for j, one in enumerate(_encodings(saved))}
+    counts_bytes = saved["version"] >= _COUNTS_BYTES
+    return {j: decoded_levels(one, counts_bytes) for j, one in enumerate(_encodings(saved))}
 
 
 def _check_levels_are_readable(path: Path, content: bytes, loaded: dict[str, Any]) -> None:
@@ -58,15 +59,3 @@ def _saved(booster: Any) -> dict[str, Any]:
 def _ensemble(saved: dict[str, Any]) -> dict[str, Any]:
     booster = saved["learner"]["gradient_booster"]
     return booster.get("gbtree", booster)["model"]
-
-
-def _decoded(encoding: dict[str, list[int]], version: list[int]) -> list[Any]:
-    if "offsets" not in encoding:
-        return encoding["values"]
-    content = bytes(byte % 256 for byte in encoding["values"])
-    bounds = pairwise(encoding["offsets"])
-    if version >= _COUNTS_BYTES:
-        return [content[start:end].decode(errors="replace") for start, end in bounds]
-    # Characters were counted but bytes stored, so with accents the last levels are cut off.
-    text = content.decode(errors="ignore")
-    return [text[start:end] for start, end in bounds if end <= len(text)]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from paribus.blocks import row_blocks
+from paribus.blocks import evenly_spaced, row_blocks
 from paribus.data.libraries import library_name
 from paribus.data.schema import Schema
 from paribus.data.table import Table
@@ -119,7 +119,7 @@ def read_column_map(model: Model, data: Table) -> ColumnMap:
 
 def checked_rows(data: Table) -> np.ndarray:
     """Rows from all over `data`, and then as many that mix their values at random."""
-    rows = data.values[np.linspace(0, len(data) - 1, _CHECKED_ROWS).astype(int)]
+    rows = data.values[np.resize(evenly_spaced(len(data), _CHECKED_ROWS), _CHECKED_ROWS)]
     return np.concatenate([rows, np.random.default_rng(0).permuted(rows, axis=0)])
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from paribus.blocks import evenly_spaced
 from paribus.data.table import Table
 from paribus.engines.pipeline.steps import unwrap
 from paribus.engines.tree.columns import OwnColumns
@@ -28,7 +29,7 @@ _LEAVES_PER_ERROR = 4  # on other rows, a tree errs at least once for this many 
 
 def has_memorised(fitted: Any, data: Table, outcome: Outcome) -> bool:
     steps, final = unwrap(fitted)
-    first, some = find_reader(final, n_rounds=1), slice(None, None, 1 + len(data) // _ROWS)
+    first, some = find_reader(final, n_rounds=1), evenly_spaced(len(data), _ROWS)
     if not isinstance(first, Forest):
         return False
     with suppress(Unreadable):

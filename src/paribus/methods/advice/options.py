@@ -1,14 +1,12 @@
 """One piece of advice, in the user's own names and values."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 
 import numpy as np
 
 from paribus.data.feature import Feature
 from paribus.methods.advice.limits import has_order
 from paribus.methods.advice.moves import Moves
-from paribus.methods.advice.rounding import is_duration
 from paribus.text import listing
 
 
@@ -66,7 +64,7 @@ def _step(moves: Moves, number: int) -> Step:
         is_amount = has_order(feature) and feature.kind != "date"
         verb = ("raise" if value > current else "lower") if is_amount else "change"
         before, after = _text(feature, current), _text(feature, value)
-        is_plain = feature.kind == "number" and not is_duration(feature)
+        is_plain = feature.kind == "number" and not feature.is_duration
         if is_plain and feature.text(current) != feature.text(value):
             before = feature.text(current)
         words = f"{verb} {feature.name} from {before} to {after}"
@@ -79,9 +77,7 @@ def _cell(feature: Feature, value: float) -> float | str:
 
 
 def _text(feature: Feature, value: float) -> str:
-    if feature.kind != "number":
+    if feature.kind != "number" or feature.is_duration:
         return f"“{feature.text(value)}”" if feature.is_categorical else feature.text(value)
-    if is_duration(feature):
-        return "-" * int(value < 0) + str(timedelta(seconds=abs(value))).removesuffix(", 0:00:00")
     shortest = float(str(np.float32(value))) if feature.is_float32 else float(value)
     return exact_text(shortest, "," if abs(value) >= 10_000 else "")

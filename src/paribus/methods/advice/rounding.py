@@ -12,12 +12,6 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _POWERS_OF_TEN = 12
 
 
-def is_duration(feature: Feature) -> bool:
-    """Durations are coded as numbers, in seconds."""
-    is_timed = str(feature.dtype).lower().startswith(("timedelta", "duration"))
-    return is_timed and feature.kind == "number"
-
-
 def round_units(feature: Feature, precision: float) -> np.ndarray:
     """What a value may be a multiple of, coarsest first, down to `precision` or just under.
 
@@ -26,7 +20,7 @@ def round_units(feature: Feature, precision: float) -> np.ndarray:
     precision = max(precision, feature.step)
     if feature.kind == "date":
         return _DATE_UNITS[: np.count_nonzero(precision < _DATE_UNITS) + 1]
-    if is_duration(feature) and precision >= 1:
+    if feature.is_duration and precision >= 1:
         return _DATE_UNITS[: np.count_nonzero(precision * SECOND < _DATE_UNITS) + 1] / SECOND
     powers = 10.0 ** (math.floor(math.log10(precision)) + np.arange(_POWERS_OF_TEN, -1, -1))
     return np.outer(powers, (5, 1)).ravel()

@@ -170,10 +170,20 @@ class XGBoost(Reader):
         return _Inputs(n_columns, is_float32=True, missing_mark=mark, categories=categories)
 
 
-def _labels(entry: dict[str, Any]) -> list[Any]:
-    if "offsets" not in entry:
-        return np.asarray(entry["values"]).tolist()
-    text = np.asarray(entry["values"]).astype(np.uint8).tobytes()
-    if not text.isascii():
+def decoded_levels(encoding: dict[str, Any], counts_bytes: bool = False) -> list[Any]:
+    """One feature's levels, from its entry in a saved model."""
+    if "offsets" not in encoding:
+        return np.asarray(encoding["values"]).tolist()
+    content = np.asarray(encoding["values"]).astype(np.uint8).tobytes()
+    bounds = pairwise(encoding["offsets"])
+    if counts_bytes:
+        return [content[start:end].decode(errors="replace") for start, end in bounds]
+    # Characters were counted but bytes stored, so with accents the last levels are cut off.
+    text = content.decode(errors="ignore")
+    return [text[start:end] for start, end in bounds if end <= len(text)]
+
+
+def _labels(encoding: dict[str, Any]) -> list[Any]:
+    if "offsets" in encoding and np.asarray(encoding["values"]).astype(np.uint8).max() > 127:
         raise Unreadable("XGBoost does not keep category labels intact unless they are ASCII")
-    return [text[start:stop].decode() for start, stop in pairwise(entry["offsets"])]
+    return decoded_levels(encoding)

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from paribus.compiled import borrowing_kernel
-from paribus.instructions import first_bit
+from paribus.instructions import aligned_zeros, first_bit
 from paribus.trees.kernels.lanes import count_bits
 from paribus.trees.kernels.shapley.sides import Side, group
-from paribus.trees.kernels.shapley.vectors import LANES, WORD, add_scaled, aligned_zeros, disjoint
+from paribus.trees.kernels.shapley.vectors import LANES, WORD, add_scaled, disjoint
 
 
 class Ledger(NamedTuple):
@@ -34,7 +34,8 @@ class Ledger(NamedTuple):
         gains = np.zeros((n_slots + 1, n_slots + 1))
         gains[:, 1:] = np.cumprod(np.vstack([1 / g, f / (f + g)]), axis=0)
         n_vectors = n_rows * -(-n_slots // LANES)
-        shares, credits, bits = map(aligned_zeros, (n_vectors, width * n_vectors, 256))
+        sizes = n_vectors, width * n_vectors, 256
+        shares, credits, bits = (aligned_zeros((size, LANES), float) for size in sizes)
         bits[:] = (np.arange(256)[:, None] >> np.arange(LANES)) & 1
         failures = np.empty(len(weights), np.uint32)
         return cls(weights, np.empty(len(weights)), failures, gains, bits, shares, credits)

@@ -2,24 +2,17 @@
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+
+from paribus.instructions import intrinsic, repeated
 
 LANES = 8
 WORD = 64
 
 
-def aligned_zeros(n_vectors: int) -> np.ndarray:
-    """`(n_vectors, LANES)`, with no vector across two cache lines."""
-    floats = np.zeros((n_vectors + 1) * LANES)
-    start = -floats.ctypes.data // floats.itemsize % LANES
-    return floats[start : start + n_vectors * LANES].reshape(-1, LANES)
-
-
 @intrinsic
-def _add_scaled(_: Any, target: Any, at: Any, source: Any, start: Any, factor: Any) -> Any:
+def add_scaled(_: Any, target: Any, at: Any, source: Any, start: Any, factor: Any) -> Any:
     """`target[at] += factor * source[start]`, for contiguous float64 arrays `(n, LANES)`."""
     vector = ir.VectorType(ir.DoubleType(), LANES)
 
@@ -30,37 +23,26 @@ def _add_scaled(_: Any, target: Any, at: Any, source: Any, start: Any, factor: A
             )
             for i in (0, 2)
         )
-        product = builder.fmul(_repeated(builder, given[4], LANES), builder.load(other, align=8))
+        product = builder.fmul(repeated(builder, given[4], LANES), builder.load(other, align=8))
         builder.store(builder.fadd(builder.load(place, align=8), product), place, align=8)
 
     return types.void(target, types.int64, source, types.int64, types.float64), build
 
 
 @intrinsic
-def _disjoint(_: Any, words: Any, at: Any, word: Any) -> Any:
+def disjoint(_: Any, words: Any, at: Any, word: Any) -> Any:
     """A bit for each of `words.flat[at : at + WORD]` that has no bit in common with `word`."""
     vector = ir.VectorType(ir.IntType(64), WORD)
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         first = _start(context, builder, signature.args[0], given[0], vector.element)
         place = builder.bitcast(builder.gep(first, [given[1]]), vector.as_pointer())
-        common = builder.and_(builder.load(place, align=8), _repeated(builder, given[2], WORD))
+        common = builder.and_(builder.load(place, align=8), repeated(builder, given[2], WORD))
         return builder.bitcast(builder.icmp_unsigned("==", common, vector(None)), vector.element)
 
     return types.int64(words, types.int64, types.int64), build
 
 
-# Untyped, because callers leave out an intrinsic's first parameter.
-add_scaled: Any = _add_scaled
-disjoint: Any = _disjoint
-
-
 def _start(context: Any, builder: Any, kind: Any, array: Any, element: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(data, element.as_pointer())
-
-
-def _repeated(builder: Any, value: Any, n_lanes: int) -> Any:
-    empty = ir.VectorType(value.type, n_lanes)(ir.Undefined)
-    first = builder.insert_element(empty, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), n_lanes)(None))
