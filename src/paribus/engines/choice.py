@@ -15,7 +15,8 @@ from paribus.data.table import Table
 from paribus.engines.costs import Costs, is_worth_loading
 from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import Engine, EngineChoice, Job
-from paribus.engines.pipeline.steps import NotColumnwiseError, is_linear, unwrap
+from paribus.engines.pipeline.linear import is_linear
+from paribus.engines.pipeline.steps import NotColumnwiseError, unwrap
 from paribus.errors import InputError
 from paribus.models.model import Model
 from paribus.trees.inputs import Unreadable

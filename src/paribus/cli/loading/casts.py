@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from paribus.cli.loading.cells import MISSING_MARKS, Column, folded
-from paribus.cli.loading.features import Expected
+from paribus.cli.loading.expected import Expected
 from paribus.errors import InputError
 
 _BOOLEANS = {"false": False, "true": True}

@@ -1,34 +1,11 @@
 """What a fitted model expects of a table: its features' names, and the kind of value in each."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
-import pandas as pd
-from sklearn.compose import ColumnTransformer
-from sklearn.frozen import FrozenEstimator
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import get_tags
-
+from paribus.cli.loading.expected import NUMBER, Expected, Names, by_name, expected_like, levels_of
+from paribus.cli.loading.scikit_learn_steps import follow_columns
 from paribus.cli.loading.xgboost_files import recorded_levels
-
-
-@dataclass(frozen=True)
-class Expected:
-    """`levels`: a category, missing allowed. `text`: a category that is never missing."""
-
-    kind: Literal["number", "levels", "text", "anything"] = "anything"
-    levels: tuple[Any, ...] = ()  # empty if the model does not record them
-
-
-NUMBER = Expected("number")
-
-# The table's name for each column that reaches an estimator; None if a step before made it.
-Names = Sequence[str | None]
 
 
 def feature_names(model: Any) -> list[str] | None:
@@ -74,10 +51,10 @@ def expectations(model: Any, names: Names) -> dict[str, Expected]:
         case "statsmodels" if hasattr(model.model.data, "frame"):
             expected = [expected_like(model.model.data.frame[name]) for name in names]
         case "sklearn":
-            return _sklearn(model, names)
+            return follow_columns(model, names, expectations)
         case _:
             return {}
-    return _named(names, expected) if expected else {}
+    return by_name(names, expected) if expected else {}
 
 
 def unplaced_levels(model: Any) -> list[Expected]:
@@ -88,17 +65,7 @@ def unplaced_levels(model: Any) -> list[Expected]:
     booster = _booster_of(model)
     if library_of(booster) != "lightgbm" or _lightgbm(booster):
         return []
-    return [_levels(levels) for levels in booster.pandas_categorical]
-
-
-def expected_like(column: pd.Series) -> Expected:
-    if column.dtype.kind in "iufb":
-        return NUMBER
-    return (
-        Expected()
-        if column.dtype.kind == "M"
-        else _levels(column.astype("category").cat.categories)
-    )
+    return [levels_of(levels) for levels in booster.pandas_categorical]
 
 
 def library_of(model: Any) -> str:
@@ -109,14 +76,6 @@ def _booster_of(model: Any) -> Any:
     return (
         model.get_booster() if hasattr(model, "get_booster") else getattr(model, "booster_", model)
     )
-
-
-def _named(names: Names, expected: Sequence[Expected]) -> dict[str, Expected]:
-    return {name: one for name, one in zip(names, expected, strict=True) if name is not None}
-
-
-def _levels(levels: Any) -> Expected:
-    return Expected("levels", tuple(pd.Index(levels).dropna().tolist()))
 
 
 def _formula_columns(fit: Any) -> list[str] | None:
@@ -131,7 +90,9 @@ def _formula_columns(fit: Any) -> list[str] | None:
 def _xgboost(booster: Any) -> list[Expected]:
     types = booster.feature_types or ["float"] * booster.num_features()
     recorded = recorded_levels(booster) if "c" in types else {}
-    return [_levels(recorded.get(i, [])) if kind == "c" else NUMBER for i, kind in enumerate(types)]
+    return [
+        levels_of(recorded.get(i, [])) if kind == "c" else NUMBER for i, kind in enumerate(types)
+    ]
 
 
 def _lightgbm(booster: Any) -> list[Expected]:
@@ -140,75 +101,5 @@ def _lightgbm(booster: Any) -> list[Expected]:
     positions = sorted(map(int, re.findall(r"\d+", recorded[1] if recorded else "")))
     if levels and len(levels) != len(positions):
         return []  # see `unplaced_levels`
-    placed = dict(zip(positions, map(_levels, levels), strict=False))
+    placed = dict(zip(positions, map(levels_of, levels), strict=False))
     return [placed.get(position, NUMBER) for position in range(booster.num_feature())]
-
-
-def _sklearn(model: Any, names: Names) -> dict[str, Expected]:
-    found: dict[str, Expected] = {}
-    if isinstance(model, Pipeline):
-        for _, step in model.steps:
-            found = expectations(step, names) | found
-            if not any(names := _names_after(step, names)):
-                break
-    elif parts := _parts(model, names):
-        for part, part_names in parts:
-            found |= {
-                n: e
-                for n, e in expectations(part, part_names).items()
-                if e.levels or n not in found
-            }
-    elif hasattr(model, "categories_"):
-        found = _named(names, [_levels(levels) for levels in model.categories_])
-    elif (
-        not isinstance(model, FunctionTransformer | SimpleImputer)
-        and not get_tags(model).input_tags.string
-    ):
-        found = _named(names, [NUMBER] * len(names))
-    return found
-
-
-def _parts(model: Any, names: Names) -> list[tuple[Any, Names]]:
-    """The fitted estimators to which a composite one hands its own input."""
-    if isinstance(model, ColumnTransformer):
-        return [
-            (part, _select(model, names, columns))
-            for _, part, columns in model.transformers_
-            if np.size(columns)
-        ]
-    if isinstance(model, FeatureUnion):
-        return [(part, names) for _, part in model.transformer_list]
-    if hasattr(model, "calibrated_classifiers_"):
-        return [(model.calibrated_classifiers_[0].estimator, names)]
-    if hasattr(model, "named_estimators_"):
-        return [(part, names) for part in model.estimators_]
-    # The last is the encoder inside a histogram gradient booster.
-    for attribute in ("best_estimator_", "regressor_", "estimator_", "_preprocessor"):
-        if hasattr(inner := getattr(model, attribute, None), "n_features_in_"):
-            return [(inner, names)]
-    return [(model.estimator, names)] if isinstance(model, FrozenEstimator) else []
-
-
-def _select(step: ColumnTransformer, names: Names, columns: Any) -> Names:
-    by_label = pd.Series(names, index=getattr(step, "feature_names_in_", None), dtype=object)
-    ends = [columns.start, columns.stop] if isinstance(columns, slice) else np.ravel(columns)
-    picked = columns if isinstance(columns, slice) else ends
-    is_labelled = any(isinstance(end, str) for end in ends)
-    return (by_label.loc if is_labelled else by_label.iloc)[picked].tolist()
-
-
-def _names_after(step: Any, names: Names) -> Names:
-    """Which columns come out of a step with their values as they went in."""
-    if step in (None, "passthrough") or (isinstance(step, FunctionTransformer) and not step.func):
-        return names
-    if isinstance(step, SimpleImputer):
-        own = getattr(step, "feature_names_in_", [f"x{i}" for i in range(len(names))])
-        ours = dict(zip(own, names, strict=True))
-        return [ours.get(name) for name in step.get_feature_names_out()]
-    if not isinstance(step, ColumnTransformer):
-        return []
-    after: list[str | None] = []
-    for label, part, columns in step.transformers_:
-        if width := step.output_indices_[label].stop - step.output_indices_[label].start:
-            after += _names_after(part, _select(step, names, columns)) or [None] * width
-    return after

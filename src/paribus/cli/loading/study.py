@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from paribus.cli.loading.catboost_files import fit_to_catboost
-from paribus.cli.loading.features import NUMBER, Expected, library_of
+from paribus.cli.loading.expected import NUMBER, Expected
+from paribus.cli.loading.features import library_of
 from paribus.cli.loading.models import load_model
 from paribus.cli.loading.tables import FileOptions, read_data
 from paribus.cli.terminal import note

@@ -11,10 +11,9 @@ import pandas as pd
 
 from paribus.cli.loading.casts import Spelling, cast_columns, place_levels
 from paribus.cli.loading.cells import Column
+from paribus.cli.loading.expected import Expected, expected_like
 from paribus.cli.loading.features import (
-    Expected,
     expectations,
-    expected_like,
     feature_count,
     feature_names,
     unplaced_levels,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from paribus.blocks import Runner
@@ -15,6 +14,7 @@ from paribus.engines.interface import BLOCK_CELLS, Change, Engine, EngineChoice
 from paribus.engines.pipeline.columns import ColumnMap, checked_rows
 from paribus.engines.pipeline.linear import Linear, read_linear
 from paribus.engines.pipeline.steps import NotColumnwiseError
+from paribus.engines.pipeline.values import coded_by_value
 from paribus.engines.scale import rescale
 from paribus.models.model import Model
 
@@ -146,28 +146,3 @@ class _Summed(Engine):
 
     def _predictions(self, sums: np.ndarray) -> np.ndarray:
         return rescale(self.model.select(self.linear.response(sums)), self.scale, self.model)
-
-
-def coded_by_value(
-    rows: np.ndarray, changes: Sequence[Change]
-) -> tuple[np.ndarray, list[Change], list[np.ndarray]]:
-    """The rows and changes as positions among each feature's distinct values, and those values."""
-    codes = np.zeros(rows.shape, np.intp, order="F")
-    coded = [Change(c.features, np.empty(c.values.shape, np.intp)) for c in changes]
-    cells = [[(source, target)] for source, target in zip(rows.T, codes.T, strict=True)]
-    for change, twin in zip(changes, coded, strict=True):
-        for position, feature in enumerate(change.features):
-            cells[feature].append((change.values[..., position], twin.values[..., position]))
-    values = []
-    for pairs in cells:
-        if len(pairs) == len(rows) == 1:
-            values.append(pairs[0][0])
-            continue
-        together = np.concatenate([source.ravel() for source, _ in pairs], dtype=float)
-        positions, distinct = pd.factorize(together.view(np.int64))
-        values.append(distinct.view(float))
-        start = 0
-        for _, target in pairs:
-            target[...] = positions[start : start + target.size].reshape(target.shape)
-            start += target.size
-    return codes, coded, values

@@ -4,10 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
 
-from paribus.engines.pipeline.steps import LINEAR_CLASSIFIERS, is_linear, sklearn_name
+from paribus.engines.pipeline.steps import sklearn_name
 
+_REGRESSORS = (
+    "ElasticNet", "ElasticNetCV", "HuberRegressor", "Lars", "Lasso", "LassoCV", "LassoLars",
+    "LinearRegression", "LinearSVR", "QuantileRegressor", "Ridge", "RidgeCV", "SGDRegressor",
+)  # fmt: skip
+_CLASSIFIERS = ("LogisticRegression", "LogisticRegressionCV")
 _HEADROOM = 32
 
 
@@ -27,10 +31,17 @@ class Linear:
 
     def response(self, sums: np.ndarray) -> np.ndarray:
         """The estimator's own prediction, for a last axis of sums, which it overwrites."""
+        from scipy.special import expit, softmax
+
         sums += self.intercept
         if not self.is_classifier:
             return sums
         return expit(sums, out=sums) if sums.shape[-1] == 1 else softmax(sums, axis=-1)
+
+
+def is_linear(estimator: Any) -> bool:
+    """Such a model gains from the pipeline engine even with no steps before it."""
+    return sklearn_name(estimator) in _REGRESSORS + _CLASSIFIERS
 
 
 def read_linear(final: Any, prepared: Any) -> Linear | None:
@@ -40,6 +51,4 @@ def read_linear(final: Any, prepared: Any) -> Linear | None:
     slopes = np.atleast_2d(final.coef_).T.astype(float)
     largest = (abs(prepared) @ abs(slopes)).max()
     quantum = float(np.spacing(_HEADROOM * (largest or 1.0)))
-    return Linear(
-        slopes, np.ravel(final.intercept_), sklearn_name(final) in LINEAR_CLASSIFIERS, quantum
-    )
+    return Linear(slopes, np.ravel(final.intercept_), sklearn_name(final) in _CLASSIFIERS, quantum)

@@ -44,18 +44,6 @@ def sklearn_name(estimator: Any) -> str | None:
     return kind.__name__ if kind.__module__.startswith("sklearn.") else None
 
 
-_LINEAR_REGRESSORS = (
-    "ElasticNet", "ElasticNetCV", "HuberRegressor", "Lars", "Lasso", "LassoCV", "LassoLars",
-    "LinearRegression", "LinearSVR", "QuantileRegressor", "Ridge", "RidgeCV", "SGDRegressor",
-)  # fmt: skip
-LINEAR_CLASSIFIERS = ("LogisticRegression", "LogisticRegressionCV")
-
-
-def is_linear(estimator: Any) -> bool:
-    """Such a model gains from the pipeline engine even with no steps before it."""
-    return sklearn_name(estimator) in _LINEAR_REGRESSORS + LINEAR_CLASSIFIERS
-
-
 def trace(steps: list[Any], owners: np.ndarray) -> np.ndarray:
     """From the feature behind each column that goes in, that behind each that comes out."""
     for step in steps:

@@ -13,7 +13,7 @@ from paribus.data.feature import Feature
 from paribus.data.schema import Schema
 from paribus.engines.interface import Change
 from paribus.engines.pipeline.columns import ColumnMap
-from paribus.engines.pipeline.engine import coded_by_value
+from paribus.engines.pipeline.values import coded_by_value
 from paribus.trees.ensemble import Ensemble
 from paribus.trees.inputs import Inputs, Unreadable
 from paribus.trees.packs import Points
