@@ -6,10 +6,10 @@ import numpy as np
 
 from paribus.context import Context
 from paribus.data.table import Table
-from paribus.methods.advice.candidates import Lever
 from paribus.methods.advice.goal import Goal
+from paribus.methods.advice.levers import Lever
+from paribus.methods.advice.models import Models
 from paribus.methods.advice.moves import Moves
-from paribus.methods.advice.panel import Panel
 from paribus.methods.fidelity.findings import MOST_REMOTE
 from paribus.methods.neighbors import remoteness
 
@@ -27,21 +27,21 @@ class Checked:
     is_remote: np.ndarray
 
 
-def check(panel: Panel, goal: Goal, moves: Moves, plans: np.ndarray) -> Checked:
+def check(models: Models, goal: Goal, moves: Moves, plans: np.ndarray) -> Checked:
     """Ask each model once: for the row, the plans, each move undone and each move overshot."""
-    rows = moves.rows(panel.row.values[0], plans)
+    rows = moves.rows(models.row.values[0], plans)
     owners, slots = np.nonzero(plans)
     undone = plans[owners]
     undone[np.arange(len(owners)), slots] = 0
     overshot, overshot_owners = _overshot(moves, rows, owners, plans[owners, slots])
-    asked = [panel.row.values, rows, moves.rows(panel.row.values[0], undone), overshot]
-    answers = panel.ask_models(np.concatenate(asked))
+    asked = [models.row.values, rows, moves.rows(models.row.values[0], undone), overshot]
+    answers = models.ask_directly(np.concatenate(asked))
     start, own, without, beyond = np.split(answers, np.cumsum([len(part) for part in asked[:-1]]))
 
     is_valid, is_on_spike = goal.is_met(own), np.zeros(len(plans), dtype=bool)
     is_valid[owners[goal.is_met(without)]] = False
-    is_on_spike[overshot_owners[_falls_back(panel.context, goal, start[0], beyond)]] = True
-    return Checked(start[0], own, is_valid, is_on_spike, _is_remote(panel, rows))
+    is_on_spike[overshot_owners[_falls_back(models.context, goal, start[0], beyond)]] = True
+    return Checked(start[0], own, is_valid, is_on_spike, _is_remote(models, rows))
 
 
 def _overshot(
@@ -83,8 +83,8 @@ def _spread(context: Context) -> float:
     return float(context.predict(context.data.take(context.sample(_SPREAD_ROWS))).std())
 
 
-def _is_remote(panel: Panel, rows: np.ndarray) -> np.ndarray:
+def _is_remote(models: Models, rows: np.ndarray) -> np.ndarray:
     """A row that is remote already cannot be asked to become less so."""
-    table = Table(panel.row.schema, np.asfortranarray(np.concatenate([panel.row.values, rows])))
-    shares = remoteness(panel.context, table)
+    table = Table(models.row.schema, np.asfortranarray(np.concatenate([models.row.values, rows])))
+    shares = remoteness(models.context, table)
     return shares[1:] > max(MOST_REMOTE, shares[0])

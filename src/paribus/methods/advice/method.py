@@ -9,12 +9,12 @@ from paribus.context import Context
 from paribus.data.table import Table
 from paribus.engines.interface import Change, Job
 from paribus.errors import check_count, check_seed
-from paribus.methods.advice.candidates import Lever
 from paribus.methods.advice.goal import read_goal
+from paribus.methods.advice.levers import Lever
 from paribus.methods.advice.limits import read_vary
+from paribus.methods.advice.models import Models
 from paribus.methods.advice.moves import Moves
 from paribus.methods.advice.options import Option, option_of
-from paribus.methods.advice.panel import Panel
 from paribus.methods.advice.pool import Pool
 from paribus.methods.advice.reasons import UsualValues
 from paribus.methods.advice.result import Advice
@@ -44,20 +44,20 @@ def advise(
     ]
     width = min(max_changes, len(levers))
     job = Job(1, most_plans(width), len(levers), width, needs_trees=width == 1)
-    panel, usual = Panel(context, row, others, job), UsualValues.of(context)
-    moves = _moves(panel, levers, is_exact=width == 1)
+    models, usual = Models(context, row, others, job), UsualValues.of(context)
+    moves = _moves(models, levers, is_exact=width == 1)
 
     changes = [Change.of(0, row.values[:, 0]), *moves.of_each_lever()]
-    answers = panel.vary(changes, usual.changes)
+    answers = models.vary(changes, usual.changes)
     alone = np.concatenate(answers[: len(changes)])
-    pool = Pool(panel, goal, moves, max(1, min(width, len(moves.levers))), alone)
+    pool = Pool(models, goal, moves, max(1, min(width, len(moves.levers))), alone)
     search = Search(pool, n_options, alone[0])
     chosen = search.run(np.random.default_rng(random_state))
 
     rows = Table(row.schema, np.asfortranarray(moves.rows(row.values[0], pool.plans[chosen])))
     return Advice(
         about=About.of(context),
-        engine=panel.engine.choice,
+        engine=models.engine.choice,
         rows=row.schema.decode(rows.values),
         options=tuple(
             option_of(moves, pool.plans[plan], search.accepted[plan], verdict)
@@ -75,11 +75,11 @@ def advise(
     )
 
 
-def _moves(panel: Panel, levers: Sequence[Lever], is_exact: bool) -> Moves:
+def _moves(models: Models, levers: Sequence[Lever], is_exact: bool) -> Moves:
     movable = {}
     for lever in levers:
         has_steps = is_exact and not lever.feature.is_categorical
-        values = lever.candidates(panel.steps(lever.position) if has_steps else None)
+        values = lever.candidates(models.steps(lever.position) if has_steps else None)
         if len(values):
             movable[lever] = values
     return Moves(list(movable), list(movable.values()))
@@ -95,5 +95,5 @@ def _nearest_miss(search: Search) -> Option | None:
     pool, plan = search.pool, search.nearest_miss()[None]
     if pool.goal.is_met(search.start) or not plan.any():
         return None
-    predictions = pool.panel.ask_models(pool.moves.rows(pool.panel.row.values[0], plan))
+    predictions = pool.models.ask_directly(pool.moves.rows(pool.models.row.values[0], plan))
     return option_of(pool.moves, plan[0], predictions[0])

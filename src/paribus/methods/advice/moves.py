@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from paribus.engines.interface import Change
-from paribus.methods.advice.candidates import Lever
+from paribus.methods.advice.levers import Lever
 
 # Of moves that pass the same rows of the data, the shortest comes first.
 _TIE_BREAK = 1e-9

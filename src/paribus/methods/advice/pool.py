@@ -4,8 +4,8 @@ import numpy as np
 
 from paribus.engines.interface import Change
 from paribus.methods.advice.goal import Goal
+from paribus.methods.advice.models import Models
 from paribus.methods.advice.moves import Moves, fingerprints
-from paribus.methods.advice.panel import Panel
 
 BATCH_PLANS = 2000
 _NOISE = 1e-9  # an engine adds leaves in another order than the model, which has the last word
@@ -15,10 +15,10 @@ class Pool:
     """A plan is referred to by its position. Plan 0 changes nothing, and plan `m` is move `m`."""
 
     def __init__(
-        self, panel: Panel, goal: Goal, moves: Moves, n_slots: int, alone: np.ndarray
+        self, models: Models, goal: Goal, moves: Moves, n_slots: int, alone: np.ndarray
     ) -> None:
         """`alone` has the predictions for the row as it is, and then for each move."""
-        self.panel, self.goal, self.moves = panel, goal, moves
+        self.models, self.goal, self.moves = models, goal, moves
         self.plans = np.zeros((len(moves), n_slots), dtype=int)
         self.plans[:, 0] = np.arange(len(moves))
         self.keys = fingerprints(self.plans)
@@ -38,7 +38,7 @@ class Pool:
         new = np.sort(firsts[firsts >= 0])[:BATCH_PLANS]
         if not len(new):
             return False
-        [predictions] = self.panel.vary([self.moves.change(plans[new])])
+        [predictions] = self.models.vary([self.moves.change(plans[new])])
         self._append(plans[new], self.goal.gap(predictions))
         return True
 
@@ -47,7 +47,7 @@ class Pool:
         lever, moves = self.moves.levers[k], self.moves
         if not len(values):
             return
-        gaps = self.goal.gap(self.panel.vary([Change.of(lever.position, values)])[0])
+        gaps = self.goal.gap(self.models.vary([Change.of(lever.position, values)])[0])
         kept = np.flatnonzero(gaps <= self.noise)
         kept = kept[np.unique(lever.costs(values[kept]), return_index=True)[1]]
         kept = kept[~np.isin(values[kept], moves.value[moves.by_lever[k]])]

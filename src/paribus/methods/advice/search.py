@@ -41,7 +41,7 @@ class Search:
         """The best plans that passed the checks, cheapest first."""
         pool = self.pool
         if not pool.is_short[0]:
-            [self.start] = pool.panel.ask_models(pool.panel.row.values)
+            [self.start] = pool.models.ask_directly(pool.models.row.values)
         if pool.goal.is_met(self.start) or not self.moves.levers:
             return []
         stalled = 0
@@ -135,7 +135,7 @@ class Search:
     def _sharpen(self, leaders: list[int]) -> list[int]:
         """Trees can jump between any two candidates, so a lone move meets every round rival."""
         pool, moves = self.pool, self.moves
-        for plan in pool.plans[leaders] if pool.panel.has_trees else ():
+        for plan in pool.plans[leaders] if pool.models.has_trees else ():
             k, cost = moves.lever[plan.max()], moves.cost[plan.max()]
             is_alone = np.count_nonzero(plan) == 1
             if is_alone and moves.levers[k].has_gaps and cost > self._sharpened[k]:
@@ -153,7 +153,7 @@ class Search:
         alike = [waiting[kinds == kinds[waiting == one]][: n_spares + 1] for one in leaders]
         wanted = leaders + np.concatenate([*alike, waiting[: n_spares + 1]]).tolist()
         asked = np.array([one for one in dict.fromkeys(wanted) if one not in self.accepted])
-        checked = check(pool.panel, pool.goal, self.moves, pool.plans[asked])
+        checked = check(pool.models, pool.goal, self.moves, pool.plans[asked])
 
         passed = checked.is_valid & ~checked.is_on_spike & ~checked.is_remote
         self.accepted |= dict(zip(asked[passed].tolist(), checked.predictions[passed], strict=True))

@@ -14,7 +14,7 @@ from paribus.text import listing
 from paribus.trees.readers import find_reader
 
 
-class Panel:
+class Models:
     """Predictions are `(rows, models)`, for changed copies of one row."""
 
     def __init__(self, context: Context, row: Table, others: Sequence[Context], job: Job) -> None:
@@ -46,7 +46,7 @@ class Panel:
             answers[k] = np.column_stack([answers[k], *theirs])
         return answers
 
-    def ask_models(self, rows: np.ndarray) -> np.ndarray:
+    def ask_directly(self, rows: np.ndarray) -> np.ndarray:
         """What the real models say, with no engine between."""
         tables = [(other, output, self._for(other, rows)) for other, output in self.others]
         own = self.context.model.predict(self.row.schema.decode(rows.copy(order="F")))

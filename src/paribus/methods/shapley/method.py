@@ -1,0 +1,69 @@
+"""From the arguments to the result."""
+
+from typing import Any
+
+import numpy as np
+
+from paribus.context import Context
+from paribus.data.table import Table
+from paribus.engines.interface import EngineChoice, Job
+from paribus.errors import check_seed
+from paribus.methods.result import About
+from paribus.methods.shapley.draws import Design
+from paribus.methods.shapley.enumeration import enumerated, is_enumerable
+from paribus.methods.shapley.result import Shapley
+from paribus.methods.shapley.sampling import sampled
+
+
+def shapley(
+    context: Context, rows: Table, background: Any, scale: str, random_state: int | None
+) -> Shapley:
+    check_seed(random_state)
+    n_rows, n_features = rows.values.shape
+    others, weights = _background(context, rows, background)
+    errors, n_orders = None, 0
+
+    engine = context.engine(Job(n_rows + len(others), needs_trees=True), others.schema, scale)
+    values, first_choice = engine.shapley(rows.values, others.values, weights), engine.choice
+    if values is not None:
+        means = np.average(engine.predict(others.values), axis=0, weights=weights)
+    elif is_enumerable(n_features, len(others)):
+        n_sets = 2**n_features
+        job = Job(len(others), n_rows * n_sets, n_sets, max(1, n_features // 2), averaged=True)
+        engine = context.engine(job, others.schema, scale)
+        values, means = enumerated(engine, rows.values, others.values, weights)
+    else:
+        is_data = others.values is context.data.values
+        predictions = context.predictions(scale) if is_data else context.predict(others, scale)
+        design = Design.of(others.values, weights, predictions)
+        n_orders, means = design.n_orders, design.means
+        job = Job(n_rows * n_orders * n_features, n_changes=1, width=n_features)
+        engine = context.engine(job, others.schema, scale)
+        values, errors = sampled(engine, rows.values, design, random_state)
+    return Shapley(
+        about=About.of(context, scale),
+        engine=_explained(engine.choice, first_choice),
+        rows=rows.bare(),
+        means=means,
+        contributions=np.ascontiguousarray(values.transpose(0, 2, 1)),
+        errors=None if errors is None else np.ascontiguousarray(errors.transpose(0, 2, 1)),
+        n_background=len(others),
+        n_orders=n_orders,
+    )
+
+
+def _explained(choice: EngineChoice, first_choice: EngineChoice) -> EngineChoice:
+    if first_choice.name == "tree" != choice.name:
+        return EngineChoice(choice.name, "the trees give no exact values on this scale")
+    return EngineChoice(choice.name, first_choice.reason or choice.reason)
+
+
+def _background(context: Context, rows: Table, background: Any) -> tuple[Table, np.ndarray]:
+    """The background, under a schema that also has the categories of `rows`, and its weights."""
+    from paribus.data.reading import read_rows
+
+    if background is not None:
+        given = read_rows(rows.schema, background, "background")
+        return given, np.ones(len(given))
+    data, counts = Table(rows.schema, context.data.values), context.weights > 0
+    return data if counts.all() else data.take(counts), context.weights[counts]
