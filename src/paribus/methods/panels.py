@@ -12,7 +12,7 @@ from paribus.methods.grid_request import Grid
 from paribus.text import listing
 
 if TYPE_CHECKING:
-    from paribus.plots.profiles import Panel
+    from paribus.plots.profile_layers import Panel
 
 _RUG_MARKS = 100
 
@@ -38,7 +38,7 @@ def shown_features(rankings: Sequence[Sequence[str]], most: int) -> list[str]:
 
 
 def panels(results: Sequence[OnGrids], names: Sequence[str]) -> list["Panel"]:
-    from paribus.plots.profiles import Panel
+    from paribus.plots.profile_layers import Panel
 
     found: dict[str, Panel] = {}
     for result in results:

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from paribus.plots.figure import Figure, figure
-from paribus.plots.profiles import Look, Panel, panel_grid, prediction_domain
+from paribus.plots.profile_layers import Look, Panel
+from paribus.plots.profiles import panel_grid, prediction_domain
 from paribus.plots.series import line_names, styled
 
 

@@ -17,7 +17,7 @@ import vl_convert
 
 from paribus.errors import InputError
 from paribus.files import write_file
-from paribus.plots.theme import CONFIG, Spec
+from paribus.plots.theme import CONFIG, FOLLOWS_POINTER, Spec
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><title>paribus chart</title>
@@ -35,7 +35,11 @@ class Figure(alt.VConcatChart):
 
     def to_dict(self, validate: bool = True, **options: Any) -> Spec:
         """The theme joins only here, since Altair will not combine charts that carry one."""
-        spec = super().to_dict(validate, **options)
+        bare = self.copy(deep=False)
+        bare.datasets = alt.Undefined  # Altair would walk through every cell
+        spec = super(Figure, bare).to_dict(validate, **options)
+        if self.datasets is not alt.Undefined:
+            spec["datasets"] = spec.get("datasets", {}) | self.datasets
         context = options.get("context") or {}
         if not context.get("top_level", True):
             context["datasets"].update(spec.pop("datasets", {}))
@@ -88,7 +92,7 @@ class Figure(alt.VConcatChart):
         spec = self.spec()
         return {
             "application/vnd.vegalite.v6+json": spec,
-            "image/png": vl_convert.vegalite_to_png(spec),
+            "image/png": vl_convert.vegalite_to_png(_still(spec)),
             "text/plain": repr(self),
         }
 
@@ -101,11 +105,11 @@ class Figure(alt.VConcatChart):
     def _rendered(self, ending: str, scale: float, ppi: float) -> str | bytes:
         match ending.lower():
             case "png":
-                return vl_convert.vegalite_to_png(self.spec(), scale=scale, ppi=ppi)
+                return vl_convert.vegalite_to_png(_still(self.spec()), scale=scale, ppi=ppi)
             case "svg":
-                return vl_convert.vegalite_to_svg(self.spec())
+                return vl_convert.vegalite_to_svg(_still(self.spec()))
             case "pdf":
-                return vl_convert.vegalite_to_pdf(self.spec())
+                return vl_convert.vegalite_to_pdf(_still(self.spec()))
             case "html":
                 return self.to_html()
             case "json":
@@ -151,3 +155,16 @@ def _hoisted(node: Any, datasets: dict[str, Any], names: dict[int, str]) -> Any:
     if isinstance(node, list):
         return [_hoisted(value, datasets, names) for value in node]
     return node
+
+
+def _still(node: Any) -> Any:
+    """Without the layers that follow the pointer, which are unseen and the slowest to draw."""
+    if isinstance(node, dict):
+        return {key: value if key == "datasets" else _still(value) for key, value in node.items()}
+    if not isinstance(node, list):
+        return node
+    return [
+        _still(item)
+        for item in node
+        if not isinstance(item, dict) or item.get("description") != FOLLOWS_POINTER
+    ]

@@ -7,7 +7,8 @@ import pandas as pd
 
 from paribus.blocks import evenly_spaced
 from paribus.plots.figure import Figure, figure
-from paribus.plots.profiles import number_axis, on_axis
+from paribus.plots.profile_layers import on_axis
+from paribus.plots.profiles import number_axis
 from paribus.plots.theme import Spec, middle_cut, panel_title, tooltip
 from paribus.text import shortened
 

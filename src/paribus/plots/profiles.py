@@ -6,39 +6,24 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from paribus.plots.theme import DOWN, GREY, INK, UP, Spec, middle_cut, panel_title, tooltip
+from paribus.plots.annotations import guide
+from paribus.plots.profile_layers import (
+    Look,
+    Panel,
+    line_layers,
+    mark_layers,
+    on_axis,
+    pointer_layers,
+    rug_layers,
+)
+from paribus.plots.theme import Spec, middle_cut, panel_title
 from paribus.text import number, shortened
 
 MAX_LEVELS = 12
-_FAINT = 0.25
-
-
-@dataclass(frozen=True)
-class Panel:
-    feature: str
-    kind: str  # "number", "date" or "category"
-    is_steps: bool = False
-    rug: np.ndarray = field(default_factory=lambda: np.empty(0))
-    level_shares: dict[str, float] = field(default_factory=dict)
-    x_format: str | None = None
-    note: str = ""
-
-
-@dataclass(frozen=True)
-class Look:
-    """What the panels of one chart share."""
-
-    quantity: str
-    domain: list[float]
-    color: Spec
-    dash: Spec | None = None
-    cutoff: float | None = None
 
 
 def prediction_domain(*values: object) -> list[float]:
@@ -78,19 +63,21 @@ def panel_view(
     y_axis = {"title": shortened(look.quantity, size[1] // 5), "tickCount": 5}
     y = {"type": "quantitative", "scale": {"domain": look.domain, "nice": False, "zero": False}}
     layers = [
-        *_rug(panel, size[1]),
-        *_profiles(panel, lines, look),
-        *_marks(marks, look),
-        *_pointer(lines, key),
+        *rug_layers(panel, size[1]),
+        *line_layers(panel, lines, look),
+        *mark_layers(marks, look),
+        *pointer_layers(lines, key),
     ]
     for layer in layers:
         layer["encoding"] = {"x": x, **layer["encoding"]}
+    if look.cutoff is not None:
+        layers.insert(0, guide(f"cut-off: {number(look.cutoff)}", y=look.cutoff))
     return {
         "title": panel_title(title),
         "width": size[0],
         "height": size[1],
         "encoding": {"y": {"field": "prediction", **y, "axis": y_axis}},
-        "layer": [*_cutoff(look.cutoff), *layers],
+        "layer": layers,
     }
 
 
@@ -125,11 +112,6 @@ def _level_axis(levels: list[str], width: int) -> Spec:
     return {"field": "x", "type": "nominal", "scale": {"domain": levels}, "axis": axis}
 
 
-def on_axis(values: Any, kind: str) -> Any:
-    """A table's `value` as Vega wants it, which for a date is in milliseconds and not days."""
-    return values * 86_400_000 if kind == "date" else values
-
-
 def number_axis(field: str, kind: str, number_format: str | None = None) -> Spec:
     axis: Spec = {"title": None, "tickCount": 5, "grid": False}
     if kind == "date":
@@ -140,123 +122,3 @@ def number_axis(field: str, kind: str, number_format: str | None = None) -> Spec
         axis["labelExpr"] = "format(datum.value, abs(datum.value) >= 1e4 ? '~s' : '~g')"
     scale = {"zero": False, "nice": False, "padding": 6}
     return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
-
-
-def _rug(panel: Panel, height: int) -> list[Spec]:
-    if not len(panel.rug):
-        return []
-    ticks = on_axis(panel.rug, panel.kind)
-    return [
-        {
-            "data": pd.DataFrame({"x": ticks, "data at": panel.rug}),
-            "mark": {"type": "tick", "orient": "vertical", "color": GREY, "size": 6},
-            "encoding": {"y": {"value": height - 3}, "tooltip": tooltip(numbers=["data at"])},
-        }
-    ]
-
-
-def _cutoff(cutoff: float | None) -> list[Spec]:
-    if cutoff is None:
-        return []
-    data = pd.DataFrame({"prediction": [cutoff], "cut-off": [number(cutoff)]})
-    mark = {"type": "rule", "color": INK, "strokeDash": [5, 4]}
-    return [{"data": data, "mark": mark, "encoding": {"tooltip": tooltip("cut-off")}}]
-
-
-def _profiles(panel: Panel, lines: pd.DataFrame, look: Look) -> list[Spec]:
-    is_category = panel.kind == "category"
-    shape = {
-        "interpolate": "step-after" if panel.is_steps else "linear",
-        "invalid": "break-paths-show-domains",
-    }
-    joined = {"color": look.color, "detail": {"field": "line"}, "tooltip": tooltip("line")}
-    joined |= {"strokeDash": look.dash} if look.dash else {}
-    drawn = lines[["x", "prediction", "line", "series", "dash"]]
-    behind, front = drawn[lines["is_backdrop"]], drawn[~lines["is_backdrop"]]
-    is_near = lines["is_near"][~lines["is_backdrop"]]
-    width = 2.5 if front["line"].nunique() <= 10 else 1.3
-
-    def layer(data: pd.DataFrame, **mark: object) -> list[Spec]:
-        return [{"data": data, "mark": mark, "encoding": joined}] if len(data) else []
-
-    layers = layer(behind, type="line", strokeWidth=1, opacity=0.35, **shape)
-    if is_category or front["x"].nunique() == 1:
-        layers += layer(front, type="line", strokeWidth=1, opacity=_FAINT)
-        dots = {"type": "circle", "size": 24 * width}
-        joined = {key: value for key, value in joined.items() if key != "strokeDash"}
-        return (
-            layers
-            + layer(front[~is_near], opacity=_FAINT, **dots)
-            + layer(front[is_near], opacity=1, **dots)
-        )
-    if not is_near.all():
-        layers += layer(front, type="line", strokeWidth=width, opacity=_FAINT, **shape)
-    solid = front.assign(prediction=front["prediction"].where(is_near))
-    return layers + layer(solid, type="line", strokeWidth=width, **shape)
-
-
-def _marks(marks: pd.DataFrame, look: Look) -> list[Spec]:
-    marks = marks.assign(residual=marks["outcome"] - marks["prediction"])
-    data = marks[["x", "at", "line", "series", "prediction", "outcome", "residual", "is_backdrop"]]
-    known = data.dropna(subset="outcome")
-    tips = tooltip("line", "at", numbers=["prediction", "outcome", "residual"])
-    sign = {"condition": {"test": "datum.residual > 0", "value": UP}, "value": DOWN}
-    bars: list[Spec] = [
-        {
-            "data": known,
-            "mark": {"type": "rule", "strokeWidth": 1.5, "opacity": 0.8},
-            "encoding": {"y2": {"field": "outcome"}, "color": sign, "tooltip": tips},
-        },
-        {
-            "data": known,
-            "mark": {"type": "point", "shape": "diamond", "size": 36, "filled": True},
-            "encoding": {
-                "y": {"field": "outcome", "type": "quantitative"},
-                "color": sign,
-                "tooltip": tips,
-            },
-        },
-    ]
-    size = {"condition": {"test": "datum.is_backdrop", "value": 18}, "value": 80}
-    dots = {
-        "data": data,
-        "mark": {"type": "circle", "opacity": 1, "stroke": INK, "strokeWidth": 1.5},
-        "encoding": {
-            "color": look.color,
-            "size": size,
-            "tooltip": tooltip("line", "at", numbers=["prediction"]),
-        },
-    }
-    return [*(bars if len(known) else []), *([dots] if len(data) else [])]
-
-
-def _pointer(lines: pd.DataFrame, key: object) -> list[Spec]:
-    """A ring at the point nearest to the pointer, and its figures at the top of the panel.
-
-    They are not in a tooltip, where Vega-Lite 6.4 shows the nearest point's text as "undefined".
-    """
-    data = lines.loc[~lines["is_backdrop"], ["x", "at", "line", "prediction"]]
-    # Charts that are combined must not share a name.
-    name = f"pointer_{key}_{pd.util.hash_pandas_object(data['prediction']).sum() % 10**9}"
-    select = {"type": "point", "nearest": True, "on": "pointerover", "clear": "pointerout"}
-    is_picked = {"param": name, "empty": False}
-    figures = "format(datum.prediction, '.4~r') + ' at ' + datum.at"
-    figures += " + ', ' + datum.line" if data["line"].nunique() > 1 else ""
-    label = {"type": "text", "align": "left", "color": INK, "fontWeight": "bold", "limit": 230}
-    return [
-        {
-            "data": data,
-            "transform": [{"filter": is_picked}, {"calculate": figures, "as": "figures"}],
-            "mark": label,
-            "encoding": {"x": {"value": 6}, "y": {"value": 4}, "text": {"field": "figures"}},
-        },
-        {
-            "data": data,
-            "params": [{"name": name, "select": select}],
-            "mark": {"type": "point", "color": INK, "size": 60, "aria": False},
-            "encoding": {
-                "opacity": {"condition": {**is_picked, "value": 1}, "value": 0},
-                "tooltip": tooltip(numbers=["prediction"]),
-            },
-        },
-    ]

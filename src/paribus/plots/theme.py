@@ -14,6 +14,9 @@ PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, "#332288", "#999933", "#
 UP, DOWN = BLUE, VERMILION
 INK, GREY, FAINT = "#1F2933", "#7B8794", "#CBD2D9"
 
+# The description of a layer that a still picture can do without.
+FOLLOWS_POINTER = "follows the pointer"
+
 CONFIG: Spec = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "background": "white",

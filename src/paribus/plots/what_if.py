@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from paribus.plots.figure import Figure, figure
-from paribus.plots.profiles import Look, Panel, panel_grid, panel_view, prediction_domain
+from paribus.plots.profile_layers import Look, Panel
+from paribus.plots.profiles import panel_grid, panel_view, prediction_domain
 from paribus.plots.series import line_names, styled
 from paribus.plots.theme import PALETTE, Spec
 
