@@ -29,6 +29,7 @@ TYPED = pd.DataFrame(
         "day": [datetime.date(2020, 1, day) for day in (1, 2, 3, 4)],
         "duration": pd.to_timedelta([1, 2, None, 4], "h"),
         "huge": [2**60 + i for i in range(4)],
+        "huge with a gap": pd.array([2**60 + 1, None, 2**60 + 3, -(2**60)], "Int64"),
         "empty": np.nan,
     }
 )
@@ -70,6 +71,15 @@ def test_one_row_reaches_the_model_as_it_does_among_others(column):
         for row in (data[i : i + 1], data.iloc[i], data.iloc[i].to_dict()):
             explainer.predict(row)
             assert calls[-1].equals(data[i : i + 1].reset_index(drop=True))
+
+
+def test_polars_widest_integers_are_numbers_and_its_structs_are_refused():
+    data = pl.DataFrame({"wide": pl.Series([1, None, 3], dtype=pl.Int128)})
+    explainer, calls = recording(data)
+    explainer.predict(data)
+    assert calls[-1].equals(data) and calls[-1].schema == data.schema
+    with pytest.raises(paribus.InputError, match="nested values in 'pair'"):
+        recording(pl.DataFrame({"pair": [{"x": 1, "y": 2}]}))
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int32, bool, object])

@@ -1,3 +1,6 @@
+import io
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,3 +116,17 @@ def test_a_result_too_large_is_refused_before_the_model_is_asked():
     with pytest.raises(paribus.InputError, match=r"limit is 50,000,000.*fewer rows"):
         explainer.what_if(np.broadcast_to(data[0], (1_000_000, 500)))
     assert len(calls) == 1  # the trial call when the explainer was made
+
+
+def test_the_cut_off_is_drawn_at_its_height():
+    data = pd.DataFrame({"wait": pd.to_timedelta(np.arange(11), "h")})
+    result = paribus.Explainer(lambda rows: rows["wait"].dt.seconds / 3600, data).what_if(data[:1])
+    heights = []
+    for cutoff in (2, 5, 8):
+        picture = io.StringIO()
+        result.plot(cutoff=cutoff).save(picture, "svg")
+        [line] = re.findall(r"<line[^>]*stroke-dasharray[^>]*>", picture.getvalue())
+        heights.append(float(re.search(r"translate\([^,]*,([^)]*)", line)[1]))
+    assert heights[0] - heights[1] == pytest.approx(heights[1] - heights[2]) != 0
+    assert "wait, in seconds" in picture.getvalue()
+    assert "10:00:00" in result.summary

@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_integer_dtype
+from pandas.api.types import infer_dtype
 
 from paribus.data.feature import DAY, SECOND, Feature, Kind
-from paribus.data.libraries import Column
+from paribus.data.libraries import Column, are_huge
 from paribus.errors import InputError
 from paribus.text import listing
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta64"}
 _DATES = {"datetime64", "datetime", "date"}
-_LARGEST_EXACT_INTEGER = 2**53
 
 
 def describe(column: Column, is_categorical: bool) -> tuple[Feature, np.ndarray]:
@@ -61,7 +60,7 @@ def encode_plain(feature: Feature, cell: Any) -> float | None:
     """As `encode` for one value, or None unless it needs neither casting nor a new level."""
     if feature.is_categorical:
         return feature.codes.get(cell) if type(cell) in (str, int, bool) else None
-    is_number = type(cell) is float or (type(cell) is int and abs(cell) <= _LARGEST_EXACT_INTEGER)
+    is_number = type(cell) is float or (type(cell) is int and not are_huge(cell))
     if feature.kind != "number" or not is_number:
         return None
     return float(feature.stored(np.array(cell, float)))
@@ -70,11 +69,9 @@ def encode_plain(feature: Feature, cell: Any) -> float | None:
 def _kind(series: pd.Series) -> Kind:
     if series.dtype.kind == "f":
         return "number"
-    if is_integer_dtype(series.dtype):
-        # Floats would merge such large numbers, which are identifiers in practice.
-        is_huge = (series.abs() > _LARGEST_EXACT_INTEGER).any()
-        return "category" if is_huge else "number"
     inferred = infer_dtype(series, skipna=True)
+    if inferred == "integer":
+        return "category" if are_huge(series.dropna().min(), series.dropna().max()) else "number"
     if inferred in _DATES or series.dtype.kind == "M":
         return "date"
     return "number" if inferred in _NUMBERS else "category"

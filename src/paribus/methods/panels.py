@@ -53,7 +53,8 @@ def panels(results: Sequence[OnGrids], names: Sequence[str]) -> list["Panel"]:
             else:
                 marks = np.linspace(0, 1, _RUG_MARKS if len(distribution.values) else 0)
                 rug = feature.numbers(np.unique(distribution.values_at(marks)))
-                panel = Panel(feature.name, feature.kind, grid.is_steps, rug)
+                unit = ", in seconds" if feature.is_duration else ""
+                panel = Panel(feature.name, feature.kind, grid.is_steps, rug, note=unit)
             if found.setdefault(feature.name, panel).kind != panel.kind:
                 raise InputError(
                     f"These results cannot share a chart: {feature.name!r} is a {panel.kind} in "

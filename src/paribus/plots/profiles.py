@@ -71,7 +71,8 @@ def panel_view(
     for layer in layers:
         layer["encoding"] = {"x": x, **layer["encoding"]}
     if look.cutoff is not None:
-        layers.insert(0, guide(f"cut-off: {number(look.cutoff)}", y=look.cutoff))
+        data = {"values": [{"prediction": look.cutoff}]}
+        layers.insert(0, guide(f"cut-off: {number(look.cutoff)}") | {"data": data})
     return {
         "title": panel_title(title),
         "width": size[0],

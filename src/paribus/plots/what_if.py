@@ -76,7 +76,7 @@ def _key(lines: pd.DataFrame, cutoff: float | None) -> str:
 def _from_own_value(panel: Panel) -> Panel:
     if panel.kind == "category":
         return panel
-    note = ", change in days" if panel.kind == "date" else ", change"
+    note = ", change in days" if panel.kind == "date" else ", change" + panel.note.lstrip(",")
     return Panel(panel.feature, "number", panel.is_steps, note=note)
 
 

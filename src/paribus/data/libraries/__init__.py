@@ -4,6 +4,7 @@ import sys
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
@@ -73,6 +74,11 @@ def library_name(table: object) -> str | None:
         return "numpy"
     sparse = sys.modules.get("scipy.sparse")
     return "sparse" if sparse and sparse.issparse(table) else None
+
+
+def are_huge(*integers: Any) -> bool:
+    """Whether floats would merge numbers as large as these, which are identifiers in practice."""
+    return any(isinstance(each, Integral) and abs(int(each)) > 2**53 for each in integers)
 
 
 def level_positions(feature: Feature, values: np.ndarray) -> np.ndarray:

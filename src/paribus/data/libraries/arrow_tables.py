@@ -5,9 +5,17 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from paribus.data.feature import Feature
-from paribus.data.libraries import Column, Labels, as_dates, fits_integers, level_positions
+from paribus.data.libraries import (
+    Column,
+    Labels,
+    are_huge,
+    as_dates,
+    fits_integers,
+    level_positions,
+)
 
 
 def read(table: pa.Table) -> list[Column]:
@@ -32,9 +40,10 @@ def tidy(columns: dict[str, np.ndarray | Labels]) -> pa.Table:
 
 
 def _column(name: str, native: pa.ChunkedArray) -> Column:
-    series = native.to_pandas(date_as_object=False)
-    has_nan = series.isna().sum() > native.null_count
     is_integer = pa.types.is_integer(native.type)
+    is_huge = is_integer and are_huge(*pc.min_max(native).as_py().values())
+    series = native.to_pandas(date_as_object=False, integer_object_nulls=is_huge)
+    has_nan = series.isna().sum() > native.null_count
     return Column(name, series, native.type, is_integer, np.nan if has_nan else None)
 
 

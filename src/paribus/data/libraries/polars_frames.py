@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 
 from paribus.data.feature import Feature
-from paribus.data.libraries import Column, Labels, as_dates, level_positions
+from paribus.data.libraries import Column, Labels, are_huge, as_dates, level_positions
 
 
 def read(table: pl.DataFrame) -> list[Column]:
@@ -30,7 +30,11 @@ def tidy(columns: dict[str, np.ndarray | Labels]) -> pl.DataFrame:
 
 def _column(native: pl.Series) -> Column:
     dtype = native.dtype
-    series = pd.Series((native.cast(float) if dtype.is_decimal() else native).to_numpy())
+    if dtype.is_nested() or (dtype.is_integer() and are_huge(native.min(), native.max())):
+        series = pd.Series(native.to_list(), dtype=object)
+    else:
+        is_wide = dtype.is_decimal() or (dtype.is_integer() and "128" in str(dtype))
+        series = pd.Series((native.cast(float) if is_wide else native).to_numpy())
     if isinstance(dtype, pl.Enum):
         series = series.astype(pd.CategoricalDtype(dtype.categories.to_list(), ordered=True))
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
