@@ -155,6 +155,9 @@ def _compare(case, model, data, y, rows, vary):
         )
 
     show("paribus", own, seconds, "")
+    advised = [answer for answer in answers if len(answer)]
+    floor, _ = timed(lambda: [model.predict_proba(answer) for answer in advised])
+    print(f"| {case} | scoring the advice once | | | {1000 * floor / len(rows):.1f} ms | |")
     their_seconds, best = timed(lambda: [brute_force(model, data, r, vary) for r in rows], 0)
     show("brute force", np.array(best), their_seconds, f"{their_seconds / seconds:.1f}×")
     # With numbers alone, the genetic method takes minutes.

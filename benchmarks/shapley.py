@@ -1,4 +1,4 @@
-"""Shapley values beside shap and Woodelf: exact for trees, and to the same error for pipelines."""
+"""Shapley values beside shap and Woodelf: exact for trees, and to the same error where sampled."""
 
 from functools import partial
 
@@ -9,7 +9,7 @@ import paribus
 from benchmarks.workloads import credit_data, numeric_data, standard_model, standard_pipeline
 
 BACKGROUND_ROWS = 100  # shap's default
-PIPELINE_ROWS = 5
+SAMPLED_ROWS = 5
 REFERENCE_SEEDS = 20
 
 
@@ -19,8 +19,12 @@ def run(bench):
     _trees(bench, "XGBoost", 5000, 5000, {"woodelf": _woodelf})
     _trees(bench, "LightGBM", 200, 100, {"shap": _shap_trees, "woodelf": _woodelf})
     _trees(bench, "forest", 50, 100, {"shap": _shap_trees})
+    data, _ = credit_data(SAMPLED_ROWS + BACKGROUND_ROWS)
     for name in ("logistic", "MLP"):
-        _pipeline(bench, name)
+        _sampled(bench, f"{name} pipeline", partial(standard_pipeline, name), data)
+    data, _ = numeric_data(SAMPLED_ROWS + BACKGROUND_ROWS)
+    booster = partial(standard_model, "XGBoost", threads=bench.threads)
+    _sampled(bench, "XGBoost's probability", booster, data)
 
 
 def _ours(model, rows, background, threads, seed=0):
@@ -62,13 +66,12 @@ def _woodelf(model, rows, background):
     return WoodelfExplainer(model, background).shap_values(rows, verbose=False)
 
 
-def _pipeline(bench, name):
+def _sampled(bench, name, fit, data):
     """shap's error falls as the root of its permutations, and it gets enough to equal ours."""
-    case = f"Shapley, {name} pipeline, {PIPELINE_ROWS} rows on {BACKGROUND_ROWS}, same error"
+    case = f"Shapley, {name}, {SAMPLED_ROWS} rows on {BACKGROUND_ROWS}, same error"
     if not bench.wants(case):
         return
-    data, _ = credit_data(PIPELINE_ROWS + BACKGROUND_ROWS)
-    job = standard_pipeline(name), data[:PIPELINE_ROWS], data[PIPELINE_ROWS:]
+    job = fit(), data[:SAMPLED_ROWS], data[SAMPLED_ROWS:]
     ours = partial(_ours, *job, bench.threads)
     runs = [ours(seed) for seed in range(REFERENCE_SEEDS)]
     reference, goal = np.mean(runs, axis=0), np.sqrt(np.var(runs, axis=0, ddof=1).mean())

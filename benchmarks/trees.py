@@ -138,8 +138,9 @@ def assert_same_steps(model, x, ours, result):
 def two_threads(bench, name):
     x, y = numeric_data(50_000)
     works = {
-        "partial dependence, 10,000 rows": (10_000, paribus.Explainer.partial_dependence),
-        "importance, 50,000 rows": (50_000, paribus.Explainer.permutation_importance),
+        "partial dependence, 10,000 rows": (10_000, lambda e: e.partial_dependence().table),
+        "importance, 50,000 rows": (50_000, lambda e: e.permutation_importance().table),
+        "what-if, 5,000 rows": (5000, lambda e: e.what_if(x[:5000]).table),
     }
     for label, (n_rows, work) in works.items():
         case = f"Two threads, {label}, {name}"
@@ -148,9 +149,7 @@ def two_threads(bench, name):
 
         def table(n_jobs, n_rows=n_rows, work=work):
             model = standard_model(name, threads=n_jobs)
-            return lambda: (
-                work(paribus.Explainer(model, x[:n_rows], y[:n_rows], n_jobs=n_jobs)).table
-            )
+            return lambda: work(paribus.Explainer(model, x[:n_rows], y[:n_rows], n_jobs=n_jobs))
 
         bench.compare(
             case, table(2), {"one thread": table(1)}, check=assert_same_tables, target=1.6

@@ -64,6 +64,19 @@ def test_a_few_points_for_many_rows_are_predicted_as_by_the_model(name, monkeypa
         assert_same(name, tree.vary_joined(some, few), generic.vary_joined(some, few))
 
 
+@each_model
+def test_walks_from_row_to_row_are_predicted_as_by_the_model(name, monkeypatch):
+    monkeypatch.setattr("paribus.trees.sums.FLOWING_LANES", 3)  # several packs
+    tree, generic = engines(name)
+    starts, rng = tree.data.values[:40], np.random.default_rng(3)
+    ends = random_changes(tree, starts, rng)[1]
+    ranks = rng.random(starts.shape).argsort(axis=1)
+    steps = [np.where(ranks < k, ends, starts) for k in range(starts.shape[1] + 1)]
+    expected = np.stack([generic.predict(rows) for rows in steps], axis=1)
+    for engine in (tree, generic):
+        assert_same(name, engine.walk(starts, ends, ranks), expected)
+
+
 def test_more_points_than_one_walk_holds_are_taken_in_parts(monkeypatch):
     monkeypatch.setattr("paribus.trees.sums._MOST_PACKS", 3)
     tree, generic = engines("forest")

@@ -121,6 +121,22 @@ class Engine(ABC):
                 total[points] += part
         return split_by_change(total, changes)
 
+    def walk(self, starts: np.ndarray, ends: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        """`(rows, features + 1, outputs)`, as each start becomes its end one feature at a time.
+
+        For one block. `ranks` has each feature's place in a row's order. A step that changes
+        nothing is not scored.
+        """
+        is_new = np.ones((len(ranks), ranks.shape[1] + 1), bool)
+        differs = starts.view(np.int64) != ends.view(np.int64)
+        np.put_along_axis(is_new[:, 1:], ranks, differs, axis=1)
+        n_scored = is_new.cumsum(axis=1)
+        # Along a walk, a feature has a run of the start's value and then a run of the end's.
+        before = np.take_along_axis(n_scored, ranks, axis=1)
+        runs = np.stack([before.T, (n_scored[:, -1:] - before).T], axis=-1)
+        mixed = np.stack([starts.T, ends.T], axis=-1).repeat(runs.ravel()).reshape(len(runs), -1).T
+        return self.predict(mixed)[is_new.cumsum().reshape(is_new.shape) - 1]
+
     def steps(self, feature: int) -> np.ndarray | None:
         """Where the prediction can jump along a numeric or date feature, if the engine knows.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,12 +11,17 @@ from paribus.trees.ensemble import Ensemble
 from paribus.trees.packs import (
     FLOWING_LANES,
     MOST_LANES,
+    ROW_BITS,
     WIDTH,
+    Packs,
     Points,
     is_short,
     pack_in_masks,
     pack_whole,
 )
+
+if TYPE_CHECKING:
+    from paribus.trees.kernels.flows import Turns
 
 # Rows go through each tree a tile at a time: enough of them to be worth fetching the tree for, and
 # few enough that their sums stay in the cache.
@@ -41,6 +47,24 @@ def changed_sums(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]
         halves = [changed_sums(ensemble, rows, half) for half in _halved(changes)]
         return np.concatenate(halves, axis=1)
     return _by_detours(ensemble, rows, changes)
+
+
+def walked_sums(
+    ensemble: Ensemble, starts: np.ndarray, ends: np.ndarray, ranks: np.ndarray, n_steps: int
+) -> np.ndarray:
+    """`(rows, steps, sums)`. At step `k`, the columns of a rank under `k` have the end's value.
+
+    The rows must be fewer than `2 ** ROW_BITS`.
+    """
+    from paribus.trees.kernels.flows import Turns
+
+    sums, (columns, others) = [], (np.ascontiguousarray(rows.T) for rows in (starts, ends))
+    for steps in row_blocks(n_steps, FLOWING_LANES):
+        unchanged = Points(_NO_CHANGE.columns, np.zeros((1, steps.stop - steps.start, 0)))
+        first_lane = np.clip(ranks.T + 1 - steps.start, 0, FLOWING_LANES).astype(int, order="C")
+        turns = Turns(others, -1 << ROW_BITS << first_lane)
+        sums.append(_flowed(ensemble, columns, turns, pack_whole([unchanged], len(columns)), 0))
+    return np.concatenate(sums, axis=1)
 
 
 def suits_flows(n_rows: int, n_points: int, passes: float) -> bool:
@@ -72,7 +96,8 @@ def _by_detours(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points])
     packs = pack_in_masks(changes, rows.shape[1], MOST_LANES)
     per_row = ensemble.n_sums * int(packs.first_point[-1])
     own, shifts = np.zeros((len(rows), ensemble.n_sums)), np.zeros(len(rows) * per_row + WIDTH)
-    for tile in _tiles(len(rows), per_row, _detour_rows(ensemble)):
+    most = int(np.clip(ensemble.mean_leaves, 128, 2048))
+    for tile in row_blocks(len(rows), int(np.clip(_TILE_SUMS // (per_row + 1), most // 8, most))):
         out = shifts[tile.start * per_row :]
         add_detours(ensemble.trees, rows[tile], packs.from_row(tile.start), own[tile], out)
     sums = shifts[:-WIDTH].reshape(*own.shape, packs.first_point[-1])
@@ -81,29 +106,26 @@ def _by_detours(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points])
 
 
 def _by_flows(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]) -> np.ndarray:
-    from paribus.instructions import aligned_zeros
-    from paribus.trees.kernels.flows import add_flows
-
     packs = pack_in_masks(changes, rows.shape[1], FLOWING_LANES)
     sums = np.empty((len(rows), packs.first_point[-1], ensemble.n_sums))
     for tile in row_blocks(len(rows), int(np.clip(4 * ensemble.mean_leaves, *_FLOWING_ROWS))):
         columns, own = np.ascontiguousarray(rows[tile].T), packs.from_row(tile.start)
         for pack, (first, last) in enumerate(pairwise(packs.first_point)):
-            n_lanes = last - first
-            room = 1 if n_lanes == 1 else n_lanes + -n_lanes % WIDTH
-            out = aligned_zeros((ensemble.n_sums, columns.shape[1], room), float)
-            add_flows(ensemble.trees, columns, own, pack, room, out.reshape(len(out), -1))
-            sums[tile, first:last] = out[:, :, :n_lanes].transpose(1, 2, 0)
+            sums[tile, first:last] = _flowed(ensemble, columns, None, own, pack)
     return sums
 
 
-def _detour_rows(ensemble: Ensemble) -> tuple[int, int]:
-    most = int(np.clip(ensemble.mean_leaves, 128, 2048))
-    return most // 8, most
+def _flowed(
+    ensemble: Ensemble, columns: np.ndarray, turns: "Turns | None", packs: Packs, pack: int
+) -> np.ndarray:
+    from paribus.instructions import aligned_zeros
+    from paribus.trees.kernels.flows import add_flows
 
-
-def _tiles(n_rows: int, sums_per_row: int, limits: tuple[int, int]) -> list[slice]:
-    return row_blocks(n_rows, int(np.clip(_TILE_SUMS // (sums_per_row + 1), *limits)))
+    n_lanes = packs.first_point[pack + 1] - packs.first_point[pack]
+    room = 1 if n_lanes == 1 else n_lanes + -n_lanes % WIDTH
+    out = aligned_zeros((ensemble.n_sums, columns.shape[1], room), float)
+    add_flows(ensemble.trees, columns, turns, packs, pack, room, out.reshape(len(out), -1))
+    return out[:, :, :n_lanes].transpose(1, 2, 0)
 
 
 def _by_column(rows: np.ndarray) -> np.ndarray:

@@ -18,10 +18,11 @@ from paribus.engines.tree.steps import find_steps
 from paribus.trees.ensemble import Ensemble
 from paribus.trees.inputs import Unreadable
 from paribus.trees.packs import is_short
-from paribus.trees.sums import changed_sums, row_sums, total_sums
+from paribus.trees.sums import changed_sums, row_sums, total_sums, walked_sums
 
 _BLOCK_SECONDS = 0.25
 _COUNTED_NODES = 16_000_000  # in one block, over all its changes
+_WALKED_ROWS = 4096
 _SHAPLEY_CELLS = 4 * BLOCK_CELLS
 
 
@@ -83,6 +84,17 @@ class TreeEngine(GenericEngine):
         except Unreadable:
             return super().average(rows, weights, changes)
         return split_by_change(self.predictions(sums), changes)
+
+    def walk(self, starts: np.ndarray, ends: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        owners, n_steps, sums = self.columns.owners, ranks.shape[1] + 1, []
+        for some in row_blocks(len(ranks), min(_WALKED_ROWS, BLOCK_CELLS // 4 // len(owners))):
+            try:
+                both = self.columns.convert(np.concatenate([starts[some], ends[some]]))[0]
+            except Unreadable:
+                return super().walk(starts, ends, ranks)
+            first, last = np.split(both, 2)
+            sums.append(walked_sums(self.ensemble, first, last, ranks[some][:, owners], n_steps))
+        return self.predictions(np.concatenate(sums))
 
     def steps(self, feature: int) -> np.ndarray | None:
         if self.schema[feature].is_categorical:

@@ -24,7 +24,9 @@ def shapley(
     errors, n_orders = None, 0
 
     engine = context.engine(Job(n_rows + len(others), needs_trees=True), others.schema, scale)
-    values, first_choice = engine.shapley(rows.values, others.values, weights), engine.choice
+    values, reason = engine.shapley(rows.values, others.values, weights), engine.choice.reason
+    if values is None and engine.choice.name == "tree":
+        reason = "the trees give no exact values on this scale"
     if values is not None:
         means = np.average(engine.predict(others.values), axis=0, weights=weights)
     elif is_enumerable(n_features, len(others)):
@@ -37,12 +39,12 @@ def shapley(
         predictions = context.predictions(scale) if is_data else context.predict(others, scale)
         design = Design.of(others.values, weights, predictions)
         n_orders, means = design.n_orders, design.means
-        job = Job(n_rows * n_orders * n_features, n_changes=1, width=n_features)
+        job = Job(n_rows * n_orders, n_features + 1, n_changes=n_features, width=n_features // 2)
         engine = context.engine(job, others.schema, scale)
         values, errors = sampled(engine, rows.values, design, random_state)
     return Shapley(
         about=About.of(context, scale),
-        engine=_explained(engine.choice, first_choice),
+        engine=EngineChoice(engine.choice.name, reason or engine.choice.reason),
         rows=rows.bare(),
         means=means,
         contributions=np.ascontiguousarray(values.transpose(0, 2, 1)),
@@ -50,12 +52,6 @@ def shapley(
         n_background=len(others),
         n_orders=n_orders,
     )
-
-
-def _explained(choice: EngineChoice, first_choice: EngineChoice) -> EngineChoice:
-    if first_choice.name == "tree" != choice.name:
-        return EngineChoice(choice.name, "the trees give no exact values on this scale")
-    return EngineChoice(choice.name, first_choice.reason or choice.reason)
 
 
 def _background(context: Context, rows: Table, background: Any) -> tuple[Table, np.ndarray]:

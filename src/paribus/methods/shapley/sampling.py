@@ -112,18 +112,6 @@ def _both_ways(
     """The mean of an order and its reverse, which is exact for interactions of two features."""
     n_features = ranks.shape[1]
     both = np.stack([ranks[block], n_features - 1 - ranks[block]], axis=1).reshape(-1, n_features)
-    effects = _walk(engine, starts[block].repeat(2, axis=0), ends[block].repeat(2, axis=0), both)
+    predictions = engine.walk(starts[block].repeat(2, axis=0), ends[block].repeat(2, axis=0), both)
+    effects = np.take_along_axis(np.diff(predictions, axis=1), both[:, :, None], axis=1)
     return (effects[::2] + effects[1::2]) / 2
-
-
-def _walk(engine: Engine, starts: np.ndarray, ends: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """Each feature's step in the prediction. A step that changes no value is not scored."""
-    is_new = np.ones((len(ranks), ranks.shape[1] + 1), bool)
-    np.put_along_axis(is_new[:, 1:], ranks, starts.view(np.int64) != ends.view(np.int64), axis=1)
-    n_scored = is_new.cumsum(axis=1)
-    # Along a walk, a feature has a run of the start's value and then a run of the end's.
-    before = np.take_along_axis(n_scored, ranks, axis=1)
-    runs = np.stack([before.T, (n_scored[:, -1:] - before).T], axis=-1)
-    mixed = np.stack([starts.T, ends.T], axis=-1).repeat(runs.ravel()).reshape(len(runs), -1).T
-    predictions = engine.predict(mixed)[is_new.cumsum().reshape(is_new.shape) - 1]
-    return np.take_along_axis(np.diff(predictions, axis=1), ranks[:, :, None], axis=1)

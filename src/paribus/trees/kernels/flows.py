@@ -21,6 +21,13 @@ from paribus.trees.packs import FLOWING_LANES, ROW_BITS, WIDTH, Packs
 _ROW = (1 << ROW_BITS) - 1
 
 
+class Turns(NamedTuple):
+    """A second value for each row, and the lanes that take it. Both are `(columns, rows)`."""
+
+    values: np.ndarray
+    lanes: np.ndarray  # above the `ROW_BITS`
+
+
 class _Lists(NamedTuple):
     """The list in hand starts `items`. After it wait those that went right, which share no lane."""
 
@@ -32,7 +39,13 @@ class _Lists(NamedTuple):
 
 @kernel
 def add_flows(
-    trees: Trees, columns: np.ndarray, packs: Packs, pack: int, room: int, out: np.ndarray
+    trees: Trees,
+    columns: np.ndarray,
+    turns: Turns | None,
+    packs: Packs,
+    pack: int,
+    room: int,
+    out: np.ndarray,
 ) -> None:
     """Add the sums of one pack's points to `out`, for rows given as `(columns, rows)`.
 
@@ -49,7 +62,7 @@ def add_flows(
     for tree in range(len(trees.first_sum)):
         for row in range(n_rows):
             items[row] = lanes << ROW_BITS | row
-        _flow(trees, tree, columns, packs, pack, lists, room, out)
+        _flow(trees, tree, columns, turns, packs, pack, lists, room, out)
 
 
 @part
@@ -57,6 +70,7 @@ def _flow(
     trees: Trees,
     tree: int,
     columns: np.ndarray,
+    turns: Turns | None,
     packs: Packs,
     pack: int,
     lists: _Lists,
@@ -73,7 +87,9 @@ def _flow(
                 _add_leaf(lists.items, start, stop, trees.values[index(at), k], room, sums)
         else:
             column, bottom = columns[index(node["column"])], top
-            n_left, top = _split(node, column, trees.sets, packs, pack, lists, start, stop, top)
+            n_left, top = _split(
+                node, column, turns, trees.sets, packs, pack, lists, start, stop, top
+            )
             waiting[index(n_waiting), 0], waiting[index(n_waiting), 1] = node["children"][1], bottom
             n_waiting += top > bottom
         if n_left:
@@ -90,6 +106,7 @@ def _flow(
 def _split(
     node: np.void,
     column: np.ndarray,
+    turns: Turns | None,
     sets: np.ndarray | None,
     packs: Packs,
     pack: int,
@@ -123,6 +140,10 @@ def _split(
         if per_row:
             at = first_cell + row * per_row
             lanes |= lanes_right(node, cells, at, changed, has_missing, sets) << ROW_BITS
+        if turns is not None:  # known when compiling
+            cell = index(node["column"]), index(row)
+            other = lists.sides[index(goes_right(node, turns.values[cell], sets))]
+            lanes ^= (lanes ^ other) & turns.lanes[cell]
         right = item & lanes
         items[left_end], items[right_end] = item ^ right, right | row
         left_end += index(item ^ right != row)
