@@ -14,6 +14,7 @@ def timed(work, enough=3):
     """The best time of five runs, or of those that fit in `enough` seconds, and the answer."""
     times = []
     while not times or (len(times) < MOST_RUNS and sum(times) < enough):
+        answer = None  # or freeing the last one would be timed
         gc.collect()
         start = time.perf_counter()
         answer = work()

@@ -33,6 +33,7 @@ def response(model, rows):
 
 
 def assert_same_tables(ours, theirs):
+    ours, theirs = (getattr(each, "table", each) for each in (ours, theirs))
     pd.testing.assert_frame_equal(ours, theirs, rtol=1e-4, atol=1e-5)
 
 
@@ -140,7 +141,8 @@ def two_threads(bench, name):
     works = {
         "partial dependence, 10,000 rows": (10_000, lambda e: e.partial_dependence().table),
         "importance, 50,000 rows": (50_000, lambda e: e.permutation_importance().table),
-        "what-if, 5,000 rows": (5000, lambda e: e.what_if(x[:5000]).table),
+        "what-if, 5,000 rows, before its table": (5000, lambda e: e.what_if(x[:5000])),
+        "what-if, 5,000 rows, with its table": (5000, lambda e: e.what_if(x[:5000]).table),
     }
     for label, (n_rows, work) in works.items():
         case = f"Two threads, {label}, {name}"

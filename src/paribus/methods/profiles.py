@@ -94,6 +94,9 @@ class Profiles:
             column[anchor_lines] = np.broadcast_to(at_anchors, shape).ravel()
             return column
 
+        def by_profile(values: np.ndarray) -> np.ndarray:
+            return np.repeat(np.broadcast_to(values, shape).ravel(), lengths)
+
         features = [grid.feature for grid in self.grids]
         numbers, levels = point_columns(
             self.schema, features * 2, [*(grid.values for grid in self.grids), *self.anchors.T]
@@ -102,20 +105,26 @@ class Profiles:
             a[n_points:].reshape(-1, 1, n_rows).T for a in (numbers, levels.positions)
         )
         value = merged(numbers[:n_points], own_numbers)
-        row, output, feature = (np.repeat(axis.ravel(), lengths) for axis in np.indices(shape))
+        offset, (row, output, feature) = by_profile(own_numbers), np.indices(shape, sparse=True)
         with np.errstate(invalid="ignore"):  # an infinite value has no offset from itself
-            offset = value - np.repeat(np.broadcast_to(own_numbers, shape).ravel(), lengths)
+            np.subtract(value, offset, out=offset)
         quantiles = np.concatenate([grid.quantiles for grid in self.grids])
+        is_actual = np.zeros(len(value), bool)
+        is_actual[anchor_lines] = True
         return {
-            "row": row,
-            "output": Labels(outputs, output),
-            "feature": Labels(self.names, feature),
+            "row": by_profile(row),
+            "output": Labels(outputs, by_profile(output))
+            if n_outputs > 1
+            else Labels.repeated(outputs[0], len(value)),
+            "feature": Labels(self.names, by_profile(feature)),
             "value": value,
-            "level": Labels(levels.names, merged(levels.positions[:n_points], own_levels)),
+            "level": Labels(levels.names, merged(levels.positions[:n_points], own_levels))
+            if levels.names
+            else Labels.repeated(None, len(value)),
             "offset": offset,
             "quantile": merged(quantiles, anchor_quantiles[:, None]),
             "prediction": merged(self.along.swapaxes(1, 2), self.at_anchors.swapaxes(1, 2)),
-            "is_actual": merged(np.array(False), np.array(True)),
+            "is_actual": is_actual,
         }
 
     def _places(self, g: int) -> tuple[np.ndarray, np.ndarray]:

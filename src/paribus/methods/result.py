@@ -79,7 +79,7 @@ class About:
         """A tidy table in the library of `data`, led by the `model` column."""
         first = next(iter(columns.values()))
         n_lines = len(first.positions if isinstance(first, Labels) else first)
-        named: Columns = {"model": Labels([self.model], np.zeros(n_lines, dtype=np.intp))}
+        named: Columns = {"model": Labels.repeated(self.model, n_lines)}
         for name, values in columns.items():
             is_shared = isinstance(values, np.ndarray) and not values.flags.writeable
             named[name] = values.copy() if isinstance(values, np.ndarray) and is_shared else values

@@ -41,6 +41,10 @@ class Labels:
     names: Sequence[str | None]
     positions: np.ndarray
 
+    @classmethod
+    def repeated(cls, name: str | None, n_lines: int) -> "Labels":
+        return cls([name], np.broadcast_to(0, n_lines))
+
 
 class Library(Protocol):
     def read(self, table: Any) -> list[Column]:

@@ -103,6 +103,9 @@ def _tidy(values: np.ndarray | Labels) -> Any:
     if isinstance(values, Labels):
         # The empty text keeps the column's type when every name is None.
         names = pd.Series([*values.names, "", None])
+        if len(values.positions) and values.positions.strides == (0,):  # `Labels.repeated`
+            lines = pd.RangeIndex(len(values.positions))
+            return pd.Series(names.iloc[values.positions[0]], lines, names.dtype)
         cells = names.to_numpy() if names.dtype == object else names.array
         return pd.Series(cells.take(values.positions), dtype=names.dtype, copy=False)
     if isinstance(values, np.ma.MaskedArray):
