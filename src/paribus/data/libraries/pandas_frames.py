@@ -103,11 +103,15 @@ def _tidy(values: np.ndarray | Labels) -> Any:
     if isinstance(values, Labels):
         # The empty text keeps the column's type when every name is None.
         names = pd.Series([*values.names, "", None])
-        if len(values.positions) and values.positions.strides == (0,):  # `Labels.repeated`
-            lines = pd.RangeIndex(len(values.positions))
-            return pd.Series(names.iloc[values.positions[0]], lines, names.dtype)
-        cells = names.to_numpy() if names.dtype == object else names.array
-        return pd.Series(cells.take(values.positions), dtype=names.dtype, copy=False)
+        positions = values.positions
+        if names.dtype != object:
+            return pd.Series(names.array.take(positions), copy=False)
+        if len(positions) and positions.strides == (0,):  # as from `Labels.repeated`
+            cells = np.empty(len(positions), object)
+            cells.fill(names.iloc[positions[0]])
+        else:
+            cells = names.to_numpy().take(positions)
+        return pd.Series(cells, dtype=object, copy=False)
     if isinstance(values, np.ma.MaskedArray):
         return pd.arrays.IntegerArray(values.filled(0), np.ma.getmaskarray(values))
     return values
