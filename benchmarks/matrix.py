@@ -160,7 +160,9 @@ def _nearest(values):
 
 def run(bench):
     warnings.simplefilter("ignore")
-    print("| Case | pandas | Polars | NumPy | In the model | `.table` | Chart | Peer | Ratio |")
+    print(
+        "| Case | pandas | Polars | NumPy | In the model | `.table` | Chart | Peer | Ratio | 2× |"
+    )
     for shape, (make, model, n_fitted, n_rows) in SHAPES.items():
         names = [name for name in [*METHODS, "commands"] if bench.wants(f"{shape}: {name}")]
         if not names:
@@ -198,7 +200,10 @@ def measure(case, method, model, x, y, peer):
     ]
     if peer:
         seconds, _ = timed(peer, enough=1)
-        cells += [f"{seconds:.3g}", f"{seconds / (times[0] + table):.1f}×"]
+        ratio = seconds / (times[0] + table)
+        # Twice the peer's speed is out of reach if the model alone takes half the peer's time.
+        short = "bound by predict" if in_model * times[0] > seconds / 2 else "MISSED"
+        cells += [f"{seconds:.3g}", f"{ratio:.1f}×", "met" if ratio >= 2 else short]
     print(f"| {case} | {' | '.join(cells)} |", flush=True)
 
 

@@ -7,6 +7,7 @@ goes in a plugin, which every worker keeps, and which the scheduler gives to any
 
 import io
 import pickle
+import threading
 import uuid
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -14,22 +15,21 @@ from contextlib import suppress
 from typing import Any
 
 import cloudpickle
-from distributed import WorkerPlugin, get_worker
+from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 
 from paribus.lasting import is_lasting
 
 # For each client, the names of what its workers already hold, by the id of the original.
 _sent: weakref.WeakKeyDictionary[Any, dict[int, str]] = weakref.WeakKeyDictionary()
-
-
-class _Held(WorkerPlugin):
-    def __init__(self, part: object) -> None:
-        self.part = part
+_unpickling = threading.Lock()
 
 
 def cluster_answers(
     client: Any, work: Callable[[Any], Any], blocks: Sequence[Any]
 ) -> Iterator[Any]:
+    if client not in _sent:
+        _tidy_when_gone(client)
+        _sent.setdefault(client, {})
     in_use: list[object] = []  # so that none is collected, and taken back, before the end
     parcel = _send(client, _pickled_without_lasting(client, work, in_use))
     futures = [client.submit(_call, parcel, block, pure=False) for block in blocks][::-1]
@@ -63,22 +63,43 @@ def _call(parcel: str, block: Any) -> Any:
 
 
 def _held(name: str) -> Any:
+    """On a worker. What cannot be unpickled there fails this task, and not the worker's start."""
     plugin: Any = get_worker().plugins[name]
+    with _unpickling:
+        if plugin.pickled:
+            plugin.part, plugin.pickled = pickle.loads(plugin.pickled), b""
     return plugin.part
 
 
 def _send(client: Any, part: object) -> str:
-    name = f"paribus-{uuid.uuid4().hex}"
-    client.register_plugin(_Held(part), name)
+    class Held(WorkerPlugin):  # local, so that it travels whole and needs no paribus
+        def __init__(self, pickled: bytes) -> None:
+            self.pickled = pickled
+
+    name = f"paribus-{client.id}-{uuid.uuid4().hex}"
+    client.register_plugin(Held(cloudpickle.dumps(part)), name)
     return name
 
 
 def _send_once(client: Any, part: object) -> str:
-    sent = _sent.setdefault(client, {})
+    sent = _sent[client]
     if id(part) not in sent:
         sent[id(part)] = _send(client, part)
         weakref.finalize(part, _forget, weakref.ref(client), id(part))
     return sent[id(part)]
+
+
+def _tidy_when_gone(client: Any) -> None:
+    """Have the scheduler take back all that a client sent, however that client ends."""
+
+    class Tidier(SchedulerPlugin):  # local, as above
+        idempotent = True
+
+        def remove_client(self, scheduler: Any, client: str) -> None:
+            for name in [n for n in scheduler.worker_plugins if n.startswith(f"paribus-{client}-")]:
+                scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, name)
+
+    client.register_plugin(Tidier(), "paribus")
 
 
 def _forget(client_reference: Callable[[], Any], key: int) -> None:

@@ -32,3 +32,13 @@ def check_callable(argument: str, value: object) -> None:
 def check_seed(random_state: object) -> None:
     if random_state is not None:
         check_count("random_state", random_state, least=0)
+
+
+def check_flag(argument: str, value: object) -> None:
+    if value not in (True, False):
+        raise InputError(f"{argument}={value!r} must be True or False.")
+
+
+def check_row(row: object, n_rows: int) -> None:
+    if not isinstance(row, Integral) or not 0 <= int(row) < n_rows:
+        raise InputError(f"row={row!r} must be a position from 0 to {n_rows - 1}.")

@@ -1,6 +1,7 @@
 """joblib's Dask backend, and a Dask DataFrame, on two worker processes on this machine."""
 
 import gc
+import importlib
 import os
 import time
 from collections import Counter
@@ -90,18 +91,38 @@ def test_the_work_spreads_and_the_model_is_sent_once_to_each_worker(client, tmp_
         assert events[f"arrived {pid}"] == 1
 
 
-def test_the_workers_keep_nothing_once_the_explainer_is_gone(client, tmp_path):
+@pytest.mark.parametrize("ending", ["explainer", "client"])
+def test_the_workers_keep_nothing_once_either_is_gone(client, tmp_path, ending):
     def n_held():
         names = client.run(lambda dask_worker: list(dask_worker.plugins))
-        return sum(name.startswith("paribus") for each in names.values() for name in each)
+        return sum(own.id in name for each in names.values() for name in each)
 
     explainer = paribus.Explainer(logging_model(tmp_path / "log"), X, Y)
-    with joblib.parallel_config(backend="dask"):
+    with Client(client.scheduler.address, set_as_default=False) as own:
+        with joblib.parallel_config(backend="dask", client=own):
+            explainer.partial_dependence()
+        assert n_held()
+        if ending == "client":
+            own.close()
+        else:
+            del explainer
+            gc.collect()
+        assert any(time.sleep(0.05) or not n_held() for _ in range(200))
+
+
+def test_a_model_that_workers_cannot_load_does_not_stop_them_starting(client):
+    class Unloadable:
+        def __reduce__(self):
+            return importlib.import_module, ("a_module_that_workers_lack",)
+
+        def __call__(self, rows):
+            return rows["a"]
+
+    explainer = paribus.Explainer(Unloadable(), X, Y)
+    with joblib.parallel_config(backend="dask"), pytest.raises(ModuleNotFoundError):
         explainer.partial_dependence()
-    assert n_held()
-    del explainer
-    gc.collect()
-    assert any(time.sleep(0.05) or not n_held() for _ in range(200))
+    client.restart(timeout=60)
+    assert len(client.run(os.getpid)) == 2
 
 
 def test_a_tree_model_gives_identical_results_too(client):

@@ -1,6 +1,7 @@
 """A tree model's own training rows are recognised, and other rows are not taken for them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import tree_models as models
 from catboost import CatBoostClassifier
@@ -101,3 +102,33 @@ def test_other_rows_that_repeat_training_rows_are_not_taken_for_them(forest, n_v
     y = x[:, 0] + rng.normal(0, n_values / 4, len(x)) > n_values / 2
     model = forest(random_state=0).fit(x[:2000], y[:2000])
     assert not is_recognised(model, x[2000:], y=y[2000:])
+
+
+@pytest.mark.parametrize("weigh", [lambda u: u, lambda u: (3 * u).astype(int), lambda u: u**8])
+def test_other_rows_are_not_taken_for_those_that_a_weighted_forest_seldom_drew(weigh):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 4))
+    y = x[:, 0] + rng.normal(size=len(x)) > 0
+    model = sk.RandomForestClassifier(random_state=0)
+    model.fit(x[:1500], y[:1500], sample_weight=weigh(rng.random(1500)))
+    assert not is_recognised(model, x[1500:], y=y[1500:])
+
+
+def test_other_rows_are_not_taken_for_a_table_that_was_learnt_by_heart():
+    x = np.random.default_rng(0).integers(3, size=(2500, 5))
+    y = (x[:, 0] * x[:, 1] + x[:, 2] * x[:, 3] + x[:, 4]) % 3
+    model = DecisionTreeClassifier(random_state=0).fit(x[:2000], y[:2000])
+    assert model.score(x[2000:], y[2000:]) == 1
+    assert not is_recognised(model, x[2000:], y=y[2000:])
+
+
+def test_a_forest_that_cannot_read_the_data_itself_cannot_tell():
+    data = pd.DataFrame({"day": pd.date_range("2020", periods=100), "size": np.arange(100.0)})
+
+    def numbers(rows):
+        return rows.assign(day=rows["day"].dt.month).to_numpy()
+
+    y = data["size"] % 2
+    model = sk.RandomForestClassifier(5, random_state=0).fit(numbers(data), y)
+    options = {"predict_function": lambda model, rows: model.predict_proba(numbers(rows))}
+    assert not is_recognised(model, data, y=y, **options)

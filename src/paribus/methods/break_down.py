@@ -17,7 +17,7 @@ from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.engines.interface import Change, Engine, Job
-from paribus.errors import InputError, check_count
+from paribus.errors import InputError, check_count, check_flag
 from paribus.methods.result import About, Columns, Result, panel_name
 from paribus.text import counted, listing, number, signed
 
@@ -169,8 +169,7 @@ def break_down(
 
 
 def _given_steps(rows: Table, order: Sequence[str] | None, interactions: bool) -> list[Step]:
-    if interactions not in (True, False):
-        raise InputError(f"interactions={interactions!r} must be True or False.")
+    check_flag("interactions", interactions)
     if interactions and order is not None:
         raise InputError("interactions=True chooses its own order. Leave out one of the two.")
     if interactions and len(rows.schema) > MAX_FEATURES_FOR_PAIRS:

@@ -14,7 +14,7 @@ import numpy as np
 from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
-from paribus.errors import InputError, check_count
+from paribus.errors import check_count, check_row
 from paribus.methods.grid_request import GridRequest, left_out_note
 from paribus.methods.panels import omitted, panels, shown_features
 from paribus.methods.profiles import Profiles, point_columns
@@ -64,10 +64,8 @@ class LocalStability(Result):
         """One row's profiles in bold among its neighbors', the least parallel feature first."""
         from paribus.plots.stability import stability_chart
 
-        check_count("row", row, least=0)
+        check_row(row, len(self.rows))
         check_count("max_features", max_features)
-        if row >= len(self.rows):
-            raise InputError(f"row={row} is past the {counted(len(self.rows), 'row')} explained.")
         results, one = self._together(others), slice(row, row + 1)
         rankings = [[r.curves.names[g] for g in r._order(one)] for r in results.values()]
         names = shown_features(rankings, max_features)

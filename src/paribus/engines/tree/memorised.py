@@ -5,6 +5,7 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+from scipy.special import comb
 
 from paribus.blocks import evenly_spaced
 from paribus.data.table import Table
@@ -21,6 +22,7 @@ from paribus.trees.walking import reached_leaves
 _ROWS = 500
 _TREES = 64  # one bit each
 _HELD_SHARE = 0.3  # a bootstrap sample holds 63% of the rows
+_DISTINCT_SHARE = 0.98
 _CHANCE_MATCHES = 0.02
 _LEAST_TELLING_ROWS = 8
 _MATCHED_SHARE = 0.75  # other rows match too, where they are copies of training rows
@@ -36,9 +38,15 @@ def has_memorised(fitted: Any, data: Table, outcome: Outcome) -> bool:
         if not hasattr(final, "classes_"):
             return _holds_the_numbers(first, steps, data.take(some), outcome.values[some, 0])
         if outcome.class_positions is not None and final.n_outputs_ == 1:
-            rows = prepared(steps, data.take(some))
-            return _holds_the_classes(final, rows, outcome.class_positions[some])
+            sample, classes = data.take(some), outcome.class_positions[some]
+            holds_them = _holds_the_classes(final, prepared(steps, sample), classes)
+            return holds_them and _are_distinct(as_table(steps, sample))
     return False
+
+
+def _are_distinct(table: Table) -> bool:
+    """Where rows repeat one another, new ones repeat the training rows too."""
+    return len(np.unique(np.nan_to_num(table.values), axis=0)) >= _DISTINCT_SHARE * len(table)
 
 
 def _holds_the_numbers(tree: Reader, steps: list[Any], data: Table, y: np.ndarray) -> bool:
@@ -59,7 +67,7 @@ def _holds_the_classes(fitted: Any, rows: Any, classes: np.ndarray) -> bool:
     try:
         leaves = forest.apply(rows).reshape(len(classes), -1).T
         shares = np.array([t.value[at, 0, classes] for t, at in zip(trees, leaves, strict=True)])
-    except (ValueError, IndexError) as error:  # as under a predict_function with other rows
+    except Exception as error:  # as under a predict_function with other rows
         raise Unreadable("the forest does not take these rows and classes") from error
     if getattr(forest, "bootstrap", False):
         return _errs_only_out_of_bag(forest, shares == 0)
@@ -72,17 +80,20 @@ def _errs_only_out_of_bag(forest: Any, is_wrong: np.ndarray) -> bool:
 
     `is_wrong` is `(trees, rows)`. Only rows that many trees get wrong can tell.
     """
-    first = forest.estimators_[0].tree_
-    n_training, n_wrong = forest._n_samples, is_wrong.sum(axis=0)
-    left_out = 1 - first.n_node_samples[0] / n_training
-    telling = np.flatnonzero(n_training * left_out**n_wrong < _CHANCE_MATCHES)
-    most_left_out = len(is_wrong) * left_out + 2 * np.sqrt(len(is_wrong))
-    if len(telling) < _LEAST_TELLING_ROWS:
-        return False
-    if np.mean(n_wrong[telling] <= most_left_out) < _MATCHED_SHARE:
+    n_trees, n_wrong, n_training = len(is_wrong), is_wrong.sum(axis=0), forest._n_samples
+    left_out = 1 - forest.estimators_[0].tree_.n_node_samples[0] / n_training
+    is_telling = n_training * left_out**n_wrong < _CHANCE_MATCHES
+    if not _are_mostly(n_wrong[is_telling] <= n_trees * left_out + 2 * np.sqrt(n_trees)):
         return False  # settled without drawing the samples again
-    bits, bags = np.uint64(1) << np.arange(len(is_wrong), dtype="u8"), np.zeros(n_training, "u8")
+    bits, bags = np.uint64(1) << np.arange(n_trees, dtype="u8"), np.zeros(n_training, "u8")
     for bit, drawn in zip(bits, forest.estimators_samples_, strict=True):
         bags[drawn] |= bit
-    matches = [not (bags & wrong).all() for wrong in bits @ is_wrong[:, telling]]
-    return bool(np.mean(matches) >= _MATCHED_SHARE)
+    # Under weights some rows are seldom drawn, and those match almost any trees by chance.
+    by_times_left_out = np.bincount(n_trees - np.bitwise_count(bags), minlength=n_trees + 1)
+    chances = comb(np.arange(n_trees + 1), n_wrong[:, None]) @ by_times_left_out
+    is_telling &= chances / comb(n_trees, n_wrong) < _CHANCE_MATCHES
+    return _are_mostly(np.array([not (bags & w).all() for w in bits @ is_wrong[:, is_telling]]))
+
+
+def _are_mostly(are_so: np.ndarray) -> bool:
+    return len(are_so) >= _LEAST_TELLING_ROWS and bool(are_so.mean() >= _MATCHED_SHARE)

@@ -8,7 +8,7 @@ import numpy as np
 from paribus.context import Context
 from paribus.data.schema import Schema, as_list
 from paribus.engines.interface import EngineChoice, Job
-from paribus.errors import InputError, check_count, check_seed
+from paribus.errors import InputError, check_count, check_flag, check_seed
 from paribus.methods.held_out import HeldOut, caveat
 from paribus.methods.importance.falls import falls_by_engine, falls_by_model
 from paribus.methods.importance.pooling import parts_of, pooled
@@ -32,8 +32,7 @@ def permutation_importance(
     context.need_outcome("permutation_importance")
     check_count("n_repeats", n_repeats)
     check_seed(random_state)
-    if not isinstance(conditional, bool | np.bool_):
-        raise InputError(f"conditional={conditional!r} must be True or False.")
+    check_flag("conditional", conditional)
     scorings = named_scorings(context, scoring)
     sets = _feature_sets(context.data.schema, groups)
     parts = parts_of(context, scorings, np.random.default_rng(random_state))

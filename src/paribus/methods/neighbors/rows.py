@@ -1,7 +1,6 @@
 """A row beside its neighbors, as a person would compare them."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from paribus.context import Context
 from paribus.data.feature import Feature
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
-from paribus.errors import InputError
+from paribus.errors import check_row
 from paribus.methods.result import About, Columns, distinct_labels
 
 
@@ -47,8 +46,7 @@ class NeighborRows:
         )
 
     def check(self, row: object) -> None:
-        if not isinstance(row, Integral) or not 0 <= int(row) < len(self.rows):
-            raise InputError(f"row={row!r} must be a position from 0 to {len(self.rows) - 1}.")
+        check_row(row, len(self.rows))
 
     def table(
         self,
