@@ -81,6 +81,17 @@ def test_trees_are_exact_with_many_features_and_sampled_where_leaves_do_not_add(
     np.testing.assert_allclose(totals, model.predict_proba(x[:2])[:, 1], atol=1e-6)
 
 
+def test_trees_are_sampled_to_the_same_values_by_either_engine():
+    import lightgbm
+
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(210, 97))
+    y = x[:, 0] + x[:, 1] * x[:, 2] + rng.normal(size=len(x)) > 0
+    model = lightgbm.LGBMClassifier(n_estimators=8, min_child_samples=5, verbose=-1).fit(x, y)
+    tree, generic = (Explainer(model, x, engine=e).shapley(x[:2]) for e in ("tree", "generic"))
+    np.testing.assert_allclose(values_of(tree), values_of(generic), atol=1e-12)
+
+
 def test_a_pipeline_is_sampled_to_the_same_values_by_either_engine():
     x = wide_table(200)
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(x, wide_model(x) > 1)

@@ -56,7 +56,11 @@ class Engines:
             found = self._faster_engine(job, schema)
         if isinstance(found, Engine):
             return replace(found, schema=schema, scale=scale)
-        return GenericEngine(self.model, schema, scale, self.runner, EngineChoice("generic", found))
+        return self.generic(schema, scale, found)
+
+    def generic(self, schema: Schema, scale: str, reason: str = "") -> Engine:
+        choice = EngineChoice("generic", reason)
+        return GenericEngine(self.model, schema, scale, self.runner, choice)
 
     def trained_on_data(self, weights: np.ndarray, outcome: "Outcome | None") -> bool:
         """Whether the model shows that `data` is what it was fitted to."""

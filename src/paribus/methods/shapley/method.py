@@ -35,9 +35,7 @@ def shapley(
         engine = context.engine(job, others.schema, scale)
         values, means = enumerated(engine, rows.values, others.values, weights)
     else:
-        is_data = others.values is context.data.values
-        predictions = context.predictions(scale) if is_data else context.predict(others, scale)
-        design = Design.of(others.values, weights, predictions)
+        design = Design.of(others.values, weights, _model_predictions(context, others, scale))
         n_orders, means = design.n_orders, design.means
         job = Job(n_rows * n_orders, n_features + 1, n_changes=n_features, width=n_features // 2)
         engine = context.engine(job, others.schema, scale)
@@ -52,6 +50,13 @@ def shapley(
         n_background=len(others),
         n_orders=n_orders,
     )
+
+
+def _model_predictions(context: Context, rows: Table, scale: str) -> np.ndarray:
+    """Never from the trees: the draws follow their order, which a last digit could change."""
+    if rows.values is context.data.values and context.engines.preference != "tree":
+        return context.predictions(scale)
+    return context.engines.generic(rows.schema, scale).predict(rows.values)
 
 
 def _background(context: Context, rows: Table, background: Any) -> tuple[Table, np.ndarray]:
