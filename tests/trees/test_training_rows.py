@@ -122,6 +122,7 @@ def test_other_rows_are_not_taken_for_a_table_that_was_learnt_by_heart():
     assert not is_recognised(model, x[2000:], y=y[2000:])
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_forest_that_cannot_read_the_data_itself_cannot_tell():
     data = pd.DataFrame({"day": pd.date_range("2020", periods=100), "size": np.arange(100.0)})
 

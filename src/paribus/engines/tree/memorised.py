@@ -64,6 +64,10 @@ def _holds_the_classes(fitted: Any, rows: Any, classes: np.ndarray) -> bool:
     if hasattr(fitted, "estimators_"):
         forest.estimators_, forest.n_jobs, forest.verbose = fitted.estimators_[:_TREES], 1, 0
     trees = [each.tree_ for each in getattr(forest, "estimators_", [forest])]
+    if hasattr(rows, "columns") != hasattr(fitted, "feature_names_in_"):
+        if not hasattr(rows, "columns"):
+            return False
+        rows = np.asarray(rows)  # or scikit-learn would warn of the names
     try:
         leaves = forest.apply(rows).reshape(len(classes), -1).T
         shares = np.array([t.value[at, 0, classes] for t, at in zip(trees, leaves, strict=True)])
