@@ -40,7 +40,7 @@ class Bench:
         """Ask before fitting a model that only this case needs."""
         return re.search(self.only, case) is not None
 
-    def compare(self, case, ours, peers, *, check, target=2):
+    def compare(self, case, ours, peers, *, check, target=2, enough=3):
         """Print one line per peer. `check(our_answer, their_answer)` raises if they disagree.
 
         `ours` runs from `Explainer(...)` to `.table`. Its first run compiles, and is traced for
@@ -52,10 +52,10 @@ class Bench:
         peak = peak_megabytes(ours)
         if time.perf_counter() - start < 20:
             peak = peak_megabytes(ours)  # without what the first run imported
-        seconds, answer = timed(ours)
+        seconds, answer = timed(ours, enough)
         for name, theirs in peers.items():
             with warnings.catch_warnings(action="ignore"):
-                their_seconds, their_answer = timed(theirs)
+                their_seconds, their_answer = timed(theirs, enough)
             check(answer, their_answer)
             ratio = their_seconds / seconds
             print(

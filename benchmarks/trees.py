@@ -153,9 +153,9 @@ def two_threads(bench, name):
             model = standard_model(name, threads=n_jobs)
             return lambda: work(paribus.Explainer(model, x[:n_rows], y[:n_rows], n_jobs=n_jobs))
 
-        bench.compare(
-            case, table(2), {"one thread": table(1)}, check=assert_same_tables, target=1.6
-        )
+        # Several runs on each side, as the first to touch a gigabyte of new memory is slow.
+        alone = {"one thread": table(1)}
+        bench.compare(case, table(2), alone, check=assert_same_tables, target=1.6, enough=10)
 
 
 def small_jobs(bench, name):

@@ -23,21 +23,21 @@ def describe(column: Column, is_categorical: bool) -> tuple[Feature, np.ndarray]
     """The feature that a column of `data` is, and its values."""
     series = column.series
     kind = "category" if is_categorical else _kind(series)
-    feature = Feature(column.key, kind, column.dtype, missing=column.missing)
+    described = partial(Feature, column.key, kind, column.dtype, missing=column.missing)
     if kind == "category":
-        return _describe_category(feature, series)
+        return _describe_category(described(), series)
     if kind == "date":
-        feature = replace(feature, zone=getattr(next(iter(series.dropna()), None), "tzinfo", None))
+        feature = described(zone=getattr(next(iter(series.dropna()), None), "tzinfo", None))
     else:
         precision = getattr(series.dtype, "numpy_dtype", series.dtype)
         is_integer = column.is_integer or infer_dtype(series, skipna=True) == "integer"
-        feature = replace(feature, is_integer=is_integer, is_float32=precision == np.float32)
+        feature = described(is_integer=is_integer, is_float32=precision == np.float32)
     _, values = encode(feature, series, "data")
     steps = (DAY, SECOND) if kind == "date" else (1.0,)
     step = next(
         (s for s in steps if _are_multiples(values[:99], s) and _are_multiples(values, s)), 0
     )
-    return replace(feature, step=step), values
+    return replace(feature, step=step) if step else feature, values
 
 
 def encode(feature: Feature, series: pd.Series, argument: str) -> tuple[Feature, np.ndarray]:

@@ -35,7 +35,7 @@ class Schema:
     @cached_property
     def is_uniform(self) -> bool:
         """Whether the user's table is one block of numbers, as an array is."""
-        is_one_type = len({str(feature.dtype) for feature in self}) == 1
+        is_one_type = all(feature.dtype == self[0].dtype for feature in self)
         is_by_column = self.library in ("polars", "pyarrow")
         return is_one_type and not is_by_column and all(f.kind == "number" for f in self)
 

@@ -30,7 +30,8 @@ def row_seconds(n_trees: int, n_leaves: float, job: Job, n_features: int) -> flo
     """For the tree engine to take one of a job's rows, with its changes, down all the trees."""
     share, n_changes = job.width / n_features, max(1, job.n_changes)
     passes = job.n_changes * share
-    if job.n_points <= WIDTH * n_changes and suits_flows(job.n_rows, job.n_points, passes):
+    are_short = job.n_points <= WIDTH * n_changes
+    if are_short and suits_flows(n_leaves, job.n_rows, job.n_points, passes):
         n_packs = math.ceil(job.n_points / FLOWING_LANES)
         n_walks = n_packs / 2 + 1.5 * min(passes, n_packs) * (job.n_points / n_changes) ** 0.4
     elif job.n_points <= job.n_changes:  # single points share packs

@@ -75,4 +75,4 @@ def _assign(
         is_changed[list(features)], new[list(features)] = True, values[0]
         copies[positions] = np.where(is_changed, new, copies[positions])
     else:
-        copies[positions[:, None], features] = values
+        copies[positions[:, None], np.array(features, int)] = values

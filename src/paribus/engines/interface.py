@@ -43,6 +43,9 @@ class Change:
         return self if len(self.values) == 1 else Change(self.features, self.values[block])
 
 
+NO_CHANGE = Change((), np.zeros((1, 1, 0)))
+
+
 @dataclass(frozen=True)
 class Job:
     """The size of all that a method is about to ask, from which the cheapest engine is chosen."""

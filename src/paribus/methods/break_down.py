@@ -16,7 +16,7 @@ from paribus.blocks import row_blocks
 from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
-from paribus.engines.interface import Change, Engine, Job
+from paribus.engines.interface import NO_CHANGE, Change, Engine, Job
 from paribus.errors import InputError, check_count, check_flag
 from paribus.methods.result import About, Columns, Result, panel_name
 from paribus.text import counted, listing, number, signed
@@ -184,20 +184,18 @@ def _follow(
     context: Context, engine: Engine, rows: np.ndarray, given: list[Step], candidates: list[Step]
 ) -> tuple[list[list[Step]], list[np.ndarray]]:
     """For each row and output: its steps, and the mean prediction before and after each."""
-    data, weights, n_features = context.data.values, context.weights, rows.shape[1]
-    baseline = context.mean(context.predictions_by(engine))
+    data, weights = context.data.values, context.weights
     changes = [Change(step, rows[None][:, :, step]) for step in candidates]
-    alone = np.stack(engine.average(data, weights, changes))  # (candidates, rows, outputs)
+    [baseline], *averages = engine.average(data, weights, [NO_CHANGE, *changes])
+    alone = np.stack(averages)  # (candidates, rows, outputs)
     paths = {
         (row, output): _ordered(given, candidates, alone[:, row, output] - baseline[output])
         for row, output in np.ndindex(alone.shape[1:])
     }
 
-    everything = tuple(range(n_features))
     known = {
         (row, step): alone[c, row] for c, step in enumerate(candidates) for row in range(len(rows))
     }
-    known |= {(row, everything): own for row, own in enumerate(engine.predict(rows))}
     fixed = {
         key: [tuple(sorted(so_far)) for so_far in accumulate(path)] for key, path in paths.items()
     }

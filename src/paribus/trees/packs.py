@@ -25,6 +25,9 @@ class Points(NamedTuple):
     values: np.ndarray
 
 
+UNCHANGED = Points(np.zeros(0, np.int64), np.zeros((1, 1, 0)))
+
+
 class Packs(NamedTuple):
     cells: np.ndarray  # flat, with WIDTH to spare at the end
     cells_per_row: int  # 0 where all rows share the cells

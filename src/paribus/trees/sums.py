@@ -12,6 +12,7 @@ from paribus.trees.packs import (
     FLOWING_LANES,
     MOST_LANES,
     ROW_BITS,
+    UNCHANGED,
     WIDTH,
     Packs,
     Points,
@@ -28,20 +29,21 @@ if TYPE_CHECKING:
 _TILE_SUMS = 65_536
 _FLOWING_ROWS = (1024, 8192)
 _LEAST_FLOWING_ROWS = 200
-_NO_CHANGE = Points(np.zeros(0, np.int64), np.zeros((1, 1, 0)))
+_SHALLOW_LEAVES = 256
 _MOST_PACKS = 2**16  # a detour has 16 bits for its pack
 
 
 def row_sums(ensemble: Ensemble, rows: np.ndarray) -> np.ndarray:
     """`(rows, sums)`."""
-    return changed_sums(ensemble, rows, [_NO_CHANGE])[:, 0]
+    return changed_sums(ensemble, rows, [UNCHANGED])[:, 0]
 
 
 def changed_sums(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]) -> np.ndarray:
     """`(rows, points, sums)`."""
     n_points = sum(change.values.shape[1] for change in changes)
     passes = sum(len(change.columns) for change in changes) / rows.shape[1]
-    if suits_flows(len(rows), n_points, passes) and all(is_short(c.values) for c in changes):
+    are_short = all(is_short(change.values) for change in changes)
+    if are_short and suits_flows(ensemble.mean_leaves, len(rows), n_points, passes):
         return _by_flows(ensemble, rows, changes)
     if len(changes) + n_points // MOST_LANES > _MOST_PACKS:
         halves = [changed_sums(ensemble, rows, half) for half in _halved(changes)]
@@ -60,19 +62,20 @@ def walked_sums(
 
     sums, (columns, others) = [], (np.ascontiguousarray(rows.T) for rows in (starts, ends))
     for steps in row_blocks(n_steps, FLOWING_LANES):
-        unchanged = Points(_NO_CHANGE.columns, np.zeros((1, steps.stop - steps.start, 0)))
+        unchanged = Points(UNCHANGED.columns, np.zeros((1, steps.stop - steps.start, 0)))
         first_lane = np.clip(ranks.T + 1 - steps.start, 0, FLOWING_LANES).astype(int, order="C")
         turns = Turns(others, -1 << ROW_BITS << first_lane)
         sums.append(_flowed(ensemble, columns, turns, pack_whole([unchanged], len(columns)), 0))
     return np.concatenate(sums, axis=1)
 
 
-def suits_flows(n_rows: int, n_points: int, passes: float) -> bool:
+def suits_flows(n_leaves: float, n_rows: int, n_points: int, passes: float) -> bool:
     """For short changes that cover the columns `passes` times.
 
     Each pack takes the rows down their own paths again, which must be repaid by what it changes.
     """
-    return n_rows >= _LEAST_FLOWING_ROWS and n_points / FLOWING_LANES <= 2 + 6 * passes
+    repaid = 2 + passes * (6 if n_leaves > _SHALLOW_LEAVES else 4)
+    return n_rows >= _LEAST_FLOWING_ROWS and n_points / FLOWING_LANES <= repaid
 
 
 def total_sums(

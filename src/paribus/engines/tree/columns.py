@@ -16,7 +16,7 @@ from paribus.engines.pipeline.columns import ColumnMap
 from paribus.engines.pipeline.values import coded_by_value
 from paribus.trees.ensemble import Ensemble
 from paribus.trees.inputs import Inputs, Unreadable
-from paribus.trees.packs import Points
+from paribus.trees.packs import UNCHANGED, Points
 
 
 class Columns(ABC):
@@ -79,7 +79,9 @@ class OwnColumns(Columns):
     def _unprepared(
         self, rows: np.ndarray, changes: Sequence[Change]
     ) -> tuple[np.ndarray, list[Points]]:
-        points = [Points(np.array(c.features), self._recode(c.features, c.values)) for c in changes]
+        points = [
+            Points(np.array(c.features, int), self._recode(c.features, c.values)) for c in changes
+        ]
         return self._recode(range(len(self.schema)), rows), points
 
     def _recode(self, features: Sequence[int], values: np.ndarray) -> np.ndarray:
@@ -115,8 +117,8 @@ class PipelineColumns(Columns):
         points = []
         for change in coded_changes:
             parts = [made[j][change.values[..., i]] for i, j in enumerate(change.features)]
-            changed = np.concatenate([columns[j] for j in change.features])
-            points.append(Points(changed, np.concatenate(parts, axis=-1)))
+            changed = [columns[j] for j in change.features]
+            points.append(Points(np.concatenate(changed), np.dstack(parts)) if parts else UNCHANGED)
         return matrix, points
 
     def _transformed(self, values: list[np.ndarray]) -> dict[int, np.ndarray]:
