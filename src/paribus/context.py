@@ -64,6 +64,9 @@ class Context:
             return self.predictions(engine.scale)
         return self.remember(("by trees", engine.scale), lambda: engine.predict(self.data.values))
 
+    def mean_prediction(self) -> np.ndarray:
+        return self.mean(self.predictions())
+
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Over the rows of `data`, by weight."""
         return np.average(values, axis=0, weights=self.weights)

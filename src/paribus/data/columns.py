@@ -71,7 +71,8 @@ def _kind(series: pd.Series) -> Kind:
         return "number"
     inferred = infer_dtype(series, skipna=True)
     if inferred == "integer":
-        return "category" if are_huge(series.dropna().min(), series.dropna().max()) else "number"
+        known = series.dropna()
+        return "category" if are_huge(known.min(), known.max()) else "number"
     if inferred in _DATES or series.dtype.kind == "M":
         return "date"
     return "number" if inferred in _NUMBERS else "category"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from paribus.engines.interface import Job
 from paribus.trees.packs import FLOWING_LANES, MOST_LANES, WIDTH
 from paribus.trees.readers.reader import Size
-from paribus.trees.sums import suits_flows
+from paribus.trees.sums import SHALLOW_LEAVES, suits_flows
 
 _GENERIC_CELL, _ADDED_CELL = 3e-9, 1.5e-8
 _PIPELINE_CALL, _PIPELINE_ROW = 3e-3, 5e-7
@@ -22,7 +22,7 @@ _gains_passed_up: list[float] = []
 def suits_leaf_counts(n_leaves: float, n_rows: int, are_short: bool) -> bool:
     """Counting visits every node for each change, so there must be rows enough to share that."""
     if are_short:  # these have a quick way of their own
-        return n_leaves <= min(n_rows, 256)
+        return n_leaves <= min(n_rows, SHALLOW_LEAVES)
     return n_leaves <= min(4 * n_rows, 1024) or n_leaves <= min(n_rows, COUNTED_ROWS) / 1.5
 
 

@@ -63,7 +63,7 @@ def model_report(contexts: Sequence[Context], features: list[int] | None) -> Rep
 def _lead(context: Context) -> str:
     about = About.of(context)
     mean = (
-        f", with a mean of {number(context.mean(context.predictions())[0])}"
+        f", with a mean of {number(context.mean_prediction()[0])}"
         if len(about.outputs) == 1
         else ""
     )

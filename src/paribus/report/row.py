@@ -91,7 +91,7 @@ def _request(features: list[int], resolution: int) -> GridRequest:
 
 def _lead(contexts: Sequence[Context], row: Table, predictions: Sequence[np.ndarray]) -> str:
     output = int(predictions[0].argmax())
-    mean = number(contexts[0].mean(contexts[0].predictions())[output])
+    mean = number(contexts[0].mean_prediction()[output])
     theirs = [
         f"{c.label} gives {number(p[output])}" for c, p in zip(contexts, predictions, strict=True)
     ][1:]

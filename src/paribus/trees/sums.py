@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _TILE_SUMS = 65_536
 _FLOWING_ROWS = (1024, 8192)
 _LEAST_FLOWING_ROWS = 200
-_SHALLOW_LEAVES = 256
+SHALLOW_LEAVES = 256  # above this, flows gain more on the other kernels
 _MOST_PACKS = 2**16  # a detour has 16 bits for its pack
 
 
@@ -74,7 +74,7 @@ def suits_flows(n_leaves: float, n_rows: int, n_points: int, passes: float) -> b
 
     Each pack takes the rows down their own paths again, which must be repaid by what it changes.
     """
-    repaid = 2 + passes * (6 if n_leaves > _SHALLOW_LEAVES else 4)
+    repaid = 2 + passes * (6 if n_leaves > SHALLOW_LEAVES else 4)
     return n_rows >= _LEAST_FLOWING_ROWS and n_points / FLOWING_LANES <= repaid
 
 
