@@ -27,6 +27,9 @@ Y = X.a * X.b + X.c + RNG.normal(size=len(X))
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with (
+        # Some seconds after a worker is lost, Dask retires it for good if it is down just then,
+        # as it may be again when a later test has killed it.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,
     ):
@@ -155,7 +158,7 @@ def test_a_worker_may_die_midway(client, tmp_path):
 def test_a_dask_frame_is_judged_partition_by_partition_though_a_worker_dies(client, tmp_path):
     fuse = tmp_path / "fuse"
     fuse.touch()
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     explainer = paribus.Explainer(logging_model(tmp_path / "log", fuse), X[:1000], Y[:1000])
 
     def judge(rows, explainer):
