@@ -11,7 +11,6 @@ from paribus.data.libraries import Labels
 from paribus.data.schema import Schema
 from paribus.engines.interface import Change, Engine
 from paribus.methods.grid_request import Grid
-from paribus.methods.result import Columns
 from paribus.text import contrasted
 
 
@@ -67,7 +66,7 @@ class Profiles:
         on_grid = np.broadcast_to(grid.values, (len(self.anchors), len(grid)))
         values = np.column_stack([on_grid, self.anchors[:, g]])
         along = [self.along[:, start : start + len(grid)], self.at_anchors[:, [g]]]
-        counts = np.column_stack([np.ones(on_grid.shape, bool), self._places(g)[1]])
+        counts = np.column_stack([np.ones(on_grid.shape, bool), self.anchor_places(g)[1]])
         order = np.argsort(values, axis=1, kind="stable")
         return (
             np.take_along_axis(values, order, axis=1),
@@ -75,63 +74,12 @@ class Profiles:
             np.take_along_axis(counts, order, axis=1),
         )
 
-    def columns(self, outputs: Sequence[str], anchor_quantiles: np.ndarray) -> Columns:
-        """One line per row, output, feature and point, with each anchor in its place."""
-        n_rows, n_points, n_outputs = self.along.shape
-        shape = (n_rows, n_outputs, len(self.grids))
-        places, is_new = (
-            np.broadcast_to(np.column_stack(part)[:, None], shape)
-            for part in zip(*map(self._places, range(len(self.grids))), strict=True)
-        )
-        lengths = (np.diff(self.starts) + is_new).ravel()
-        anchor_lines = np.cumsum(lengths) - lengths + places.ravel()
-        is_from_grid = np.ones(lengths.sum(), dtype=bool)
-        is_from_grid[anchor_lines[is_new.ravel()]] = False
-
-        def merged(on_grid: np.ndarray, at_anchors: np.ndarray) -> np.ndarray:
-            column = np.empty(len(is_from_grid), on_grid.dtype)
-            column[is_from_grid] = np.broadcast_to(on_grid, (*shape[:2], n_points)).ravel()
-            column[anchor_lines] = np.broadcast_to(at_anchors, shape).ravel()
-            return column
-
-        def by_profile(values: np.ndarray) -> np.ndarray:
-            return np.repeat(np.broadcast_to(values, shape).ravel(), lengths)
-
-        features = [grid.feature for grid in self.grids]
-        numbers, levels = point_columns(
-            self.schema, features * 2, [*(grid.values for grid in self.grids), *self.anchors.T]
-        )
-        own_numbers, own_levels = (
-            a[n_points:].reshape(-1, 1, n_rows).T for a in (numbers, levels.positions)
-        )
-        value = merged(numbers[:n_points], own_numbers)
-        offset, (row, output, feature) = by_profile(own_numbers), np.indices(shape, sparse=True)
-        with np.errstate(invalid="ignore"):  # an infinite value has no offset from itself
-            np.subtract(value, offset, out=offset)
-        quantiles = np.concatenate([grid.quantiles for grid in self.grids])
-        is_actual = np.zeros(len(value), bool)
-        is_actual[anchor_lines] = True
-        return {
-            "row": by_profile(row),
-            "output": Labels(outputs, by_profile(output))
-            if n_outputs > 1
-            else Labels.repeated(outputs[0], len(value)),
-            "feature": Labels(self.names, by_profile(feature)),
-            "value": value,
-            "level": Labels(levels.names, merged(levels.positions[:n_points], own_levels))
-            if levels.names
-            else Labels.repeated(None, len(value)),
-            "offset": offset,
-            "quantile": merged(quantiles, anchor_quantiles[:, None]),
-            "prediction": merged(self.along.swapaxes(1, 2), self.at_anchors.swapaxes(1, 2)),
-            "is_actual": is_actual,
-        }
-
-    def _places(self, g: int) -> tuple[np.ndarray, np.ndarray]:
+    def anchor_places(self, g: int) -> tuple[np.ndarray, np.ndarray]:
         """Where each anchor belongs in a grid, and whether the grid lacks it."""
         values, anchors = self.grids[g].values, self.anchors[:, g]
         places = np.searchsorted(values, anchors)
-        return places, places == np.searchsorted(values, anchors, side="right")
+        there = values.take(places, mode="clip")
+        return places, (there != anchors) & ~(np.isnan(there) & np.isnan(anchors))
 
 
 def point_columns(

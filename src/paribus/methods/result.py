@@ -4,12 +4,13 @@ import html
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from paribus.blocks import Runner
 from paribus.context import Context
 from paribus.data.libraries import Labels, library
 from paribus.data.table import Table
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 Columns = dict[str, Any]  # each an array or `Labels`
 
 MAX_TABLE_LINES = 50_000_000
+BLOCK_LINES = 500_000  # the least that is worth a thread
 _SHOWN_LINES = 12
 
 
@@ -35,14 +37,17 @@ class About:
     outputs: tuple[str, ...]
     outcome: str | None  # the name of `y`, if it has one
     is_classifier: bool
-    scale: str = "response"
+    scale: str
+    runner: Runner = field(compare=False)  # whose threads build a long table
 
     @classmethod
     def of(cls, context: Context, scale: str = "response") -> "About":
         name = context.outcome.name if context.outcome else "y"
         model, kind = context.model, context.data.schema.library
         outcome = None if name == "y" else name
-        return cls(context.label, kind, model.outputs, outcome, model.is_classifier, scale)
+        return cls(
+            context.label, kind, model.outputs, outcome, model.is_classifier, scale, context.runner
+        )
 
     def quantity(self, output: int | None = None) -> str:
         """Such as "probability of default = yes" or "predicted price". None is for all outputs."""
@@ -77,13 +82,15 @@ class About:
 
     def table(self, columns: Columns, library_name: str | None = None) -> Any:
         """A tidy table in the library of `data`, led by the `model` column."""
-        first = next(iter(columns.values()))
-        n_lines = len(first.positions if isinstance(first, Labels) else first)
+        n_lines = len(next(iter(columns.values())))
         named: Columns = {"model": Labels.repeated(self.model, n_lines)}
         for name, values in columns.items():
             is_shared = isinstance(values, np.ndarray) and not values.flags.writeable
             named[name] = values.copy() if isinstance(values, np.ndarray) and is_shared else values
-        return library(library_name or self.library).tidy(named)
+        kind = library(library_name or self.library)
+        runner = self.runner if n_lines > BLOCK_LINES else Runner(1)
+        built = runner.in_threads(kind.tidy_column, list(named.values()))
+        return kind.tidy(dict(zip(named, built, strict=True)))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -17,6 +17,7 @@ from paribus.data.table import Table
 from paribus.errors import check_count, check_row
 from paribus.methods.grid_request import GridRequest, left_out_note
 from paribus.methods.panels import omitted, panels, shown_features
+from paribus.methods.profile_table import profile_columns
 from paribus.methods.profiles import Profiles, point_columns
 from paribus.methods.result import About, Columns, Result, axes_of, stacked
 from paribus.text import counted, number
@@ -121,7 +122,7 @@ class LocalStability(Result):
         }
 
     def _profile_columns(self, curves: Profiles, neighbors: np.ndarray) -> Columns:
-        columns = curves.columns(self.about.outputs, np.full(curves.anchors.shape, np.nan))
+        columns = profile_columns(curves, self.about, np.full(curves.anchors.shape, np.nan))
         row, rank = np.divmod(columns["row"], neighbors.shape[1] + 1)
         kept = {
             name: columns[name] for name in ("output", "feature", "value", "level", "prediction")

@@ -14,6 +14,7 @@ from paribus.methods.grid_request import GridRequest, data_quantiles, left_out_n
 from paribus.methods.known_outcomes import known_outcomes
 from paribus.methods.oscillations import Oscillations, oscillations
 from paribus.methods.panels import omitted, panels, shown_features
+from paribus.methods.profile_table import profile_columns
 from paribus.methods.profiles import Profiles, extremes
 from paribus.methods.result import About, Columns, Result, stacked
 from paribus.text import listing
@@ -139,7 +140,7 @@ class WhatIf(Result):
         self._check_same_rows(self.rows, other.rows)
 
     def _columns(self) -> Columns:
-        return self.profiles.columns(self.about.outputs, self.own_quantiles)
+        return profile_columns(self.profiles, self.about, self.own_quantiles)
 
     def _lines(self, names: list[str], max_rows: int, color: str | None) -> "pd.DataFrame | None":
         """The table for what is drawn, with what the chart adds to it."""
@@ -149,8 +150,8 @@ class WhatIf(Result):
         if not chosen:
             return None
         shown, schema = self.profiles.select(slice(max_rows), chosen), self.rows.schema
-        columns = shown.columns(self.about.outputs, self.own_quantiles[:max_rows, chosen])
-        row, output, g = columns["row"], columns["output"].positions, columns["feature"].positions
+        columns = profile_columns(shown, self.about, self.own_quantiles[:max_rows, chosen])
+        row, output, g = columns["row"], columns["output"].by_line, columns["feature"].by_line
         is_near = np.empty(len(row), dtype=bool)
         is_near_data = near_data(self.sample, np.array([f.is_categorical for f in schema]))
         for position, grid in enumerate(shown.grids):

@@ -40,10 +40,18 @@ class Labels:
 
     names: Sequence[str | None]
     positions: np.ndarray
+    runs: np.ndarray | None = None  # the lines that each position stands for, if not just one
 
     @classmethod
     def repeated(cls, name: str | None, n_lines: int) -> "Labels":
-        return cls([name], np.broadcast_to(0, n_lines))
+        return cls([name], np.array([0]), np.array([n_lines]))
+
+    def __len__(self) -> int:
+        return len(self.positions) if self.runs is None else int(self.runs.sum())
+
+    @property
+    def by_line(self) -> np.ndarray:
+        return self.positions if self.runs is None else self.positions.repeat(self.runs)
 
 
 class Library(Protocol):
@@ -56,8 +64,11 @@ class Library(Protocol):
     def write(self, features: Sequence[Feature], levels: Sequence[Any], values: np.ndarray) -> Any:
         """Coded values as a table with the user's own names and types."""
 
-    def tidy(self, columns: dict[str, "np.ndarray | Labels"]) -> Any:
-        """A result's table. NaN and masked integers become null."""
+    def tidy_column(self, values: "np.ndarray | Labels") -> Any:
+        """One column of a result. NaN and masked integers become null."""
+
+    def tidy(self, columns: dict[str, Any]) -> Any:
+        """A result's table, from what `tidy_column` gave."""
 
 
 def library(name: str) -> Library:

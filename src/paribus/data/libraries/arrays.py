@@ -8,9 +8,9 @@ import pandas as pd
 
 from paribus.data.feature import Feature
 from paribus.data.libraries import Column, as_dates, as_objects, fits_integers, level_positions
-from paribus.data.libraries.pandas_frames import column, tidy
+from paribus.data.libraries.pandas_frames import column, tidy, tidy_column
 
-__all__ = ["levels", "read", "tidy", "write"]
+__all__ = ["levels", "read", "tidy", "tidy_column", "write"]
 
 
 def read(table: Any) -> list[Column]:

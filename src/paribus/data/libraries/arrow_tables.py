@@ -35,8 +35,8 @@ def write(features: Sequence[Feature], levels: Sequence[Any], values: np.ndarray
     return pa.table({f.name: _array(f, levels[j], values[:, j]) for j, f in enumerate(features)})
 
 
-def tidy(columns: dict[str, np.ndarray | Labels]) -> pa.Table:
-    return pa.table({name: _tidy(values) for name, values in columns.items()})
+def tidy(columns: dict[str, pa.Array]) -> pa.Table:
+    return pa.table(columns)
 
 
 def _column(name: str, native: pa.ChunkedArray) -> Column:
@@ -61,8 +61,15 @@ def _array(feature: Feature, levels: Any, values: np.ndarray) -> pa.Array:
     return floats.cast(feature.dtype, safe=False)
 
 
-def _tidy(values: np.ndarray | Labels) -> pa.Array:
+def tidy_column(values: np.ndarray | Labels) -> pa.Array:
     if isinstance(values, Labels):
-        names = pa.array([*values.names, None], pa.string())
-        return names.take(values.positions % len(names))
+        return text_array(values).cast(pa.string())
     return pa.array(values, from_pandas=True)
+
+
+def text_array(labels: Labels) -> pa.Array:
+    names = pa.array([*labels.names, None], pa.large_string())
+    texts = names.take(labels.positions % len(names))
+    if labels.runs is None or not len(labels):
+        return texts[: len(labels)]
+    return pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(labels.runs.cumsum(), texts))

@@ -57,8 +57,8 @@ def write(features: Sequence[Feature], levels: Sequence[Any], values: np.ndarray
     return pd.DataFrame(columns, index, copy=False)
 
 
-def tidy(columns: dict[str, np.ndarray | Labels]) -> pd.DataFrame:
-    return pd.DataFrame({name: _tidy(values) for name, values in columns.items()}, copy=False)
+def tidy(columns: dict[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame(columns, copy=False)
 
 
 def _array(feature: Feature, levels: Any, values: np.ndarray) -> Any:
@@ -99,19 +99,37 @@ def _dates(feature: Feature, values: np.ndarray) -> Any:
     return dates.astype(feature.dtype).array
 
 
-def _tidy(values: np.ndarray | Labels) -> Any:
+def tidy_column(values: np.ndarray | Labels) -> Any:
     if isinstance(values, Labels):
-        # The empty text keeps the column's type when every name is None.
-        names = pd.Series([*values.names, "", None])
-        positions = values.positions
-        if names.dtype != object:
-            return pd.Series(names.array.take(positions), copy=False)
-        if len(positions) and positions.strides == (0,):  # as from `Labels.repeated`
-            cells = np.empty(len(positions), object)
-            cells.fill(names.iloc[positions[0]])
-        else:
-            cells = names.to_numpy().take(positions)
-        return pd.Series(cells, dtype=object, copy=False)
+        return _texts(values)
     if isinstance(values, np.ma.MaskedArray):
         return pd.arrays.IntegerArray(values.filled(0), np.ma.getmaskarray(values))
     return values
+
+
+def _texts(labels: Labels) -> pd.Series:
+    """In the type that pandas itself gives to text."""
+    names = pd.Series([*labels.names, "", None])  # "" keeps that type when every name is None
+    if getattr(names.dtype, "storage", "") == "pyarrow":
+        from paribus.data.libraries.arrow_tables import text_array
+
+        return pd.Series(pd.array(text_array(labels), names.dtype), copy=False)
+    if names.dtype != object:
+        return pd.Series(names.array.take(labels.by_line), copy=False)
+    cells = names.to_numpy().take(labels.positions)
+    if labels.runs is not None:
+        cells = _repeated(cells, labels.runs)
+    return pd.Series(cells, dtype=object, copy=False)
+
+
+def _repeated(objects: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    """`objects.repeat(runs)`, mostly in half the time. No other thread can run meanwhile."""
+    n_lines, longest = runs.sum(), runs.max(initial=0)
+    padded = np.broadcast_to(objects[:, None], (len(objects), longest))
+    if len(objects) == 1 and objects[0] is None:
+        return np.empty(n_lines, object)
+    if padded.size == n_lines:
+        return padded.flatten()
+    if padded.size < 2 * n_lines:
+        return padded[np.arange(longest) < runs[:, None]]
+    return objects.repeat(runs)

@@ -24,8 +24,8 @@ def write(features: Sequence[Feature], levels: Sequence[Any], values: np.ndarray
     return pl.DataFrame([_series(f, levels[j], values[:, j]) for j, f in enumerate(features)])
 
 
-def tidy(columns: dict[str, np.ndarray | Labels]) -> pl.DataFrame:
-    return pl.DataFrame({name: _tidy(values) for name, values in columns.items()})
+def tidy(columns: dict[str, pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame(columns)
 
 
 def _column(native: pl.Series) -> Column:
@@ -56,9 +56,9 @@ def _series(feature: Feature, levels: Any, values: np.ndarray) -> pl.Series:
     return floats if feature.is_integer and not typed.cast(float).equals(floats) else typed
 
 
-def _tidy(values: np.ndarray | Labels) -> pl.Series:
+def tidy_column(values: np.ndarray | Labels) -> pl.Series:
     if isinstance(values, Labels):
-        return pl.Series([*values.names, None], dtype=pl.String).gather(values.positions)
+        return pl.Series([*values.names, None], dtype=pl.String).gather(values.by_line)
     if isinstance(values, np.ma.MaskedArray):
         return pl.Series(np.ma.filled(values.astype(float), np.nan), nan_to_null=True).cast(int)
     return pl.Series(values, nan_to_null=True)

@@ -8,10 +8,10 @@ from scipy import sparse
 
 from paribus.data.feature import Feature
 from paribus.data.libraries import Column, arrays
-from paribus.data.libraries.arrays import levels, tidy
+from paribus.data.libraries.arrays import levels, tidy, tidy_column
 from paribus.errors import InputError
 
-__all__ = ["levels", "read", "tidy", "write"]
+__all__ = ["levels", "read", "tidy", "tidy_column", "write"]
 
 MAX_CELLS = 50_000_000
 
