@@ -40,11 +40,12 @@ class Bench:
         """Ask before fitting a model that only this case needs."""
         return re.search(self.only, case) is not None
 
-    def compare(self, case, ours, peers, *, check, target=2, enough=3):
+    def compare(self, case, ours, peers, *, check, target=2, turns=1):
         """Print one line per peer. `check(our_answer, their_answer)` raises if they disagree.
 
         `ours` runs from `Explainer(...)` to `.table`. Its first run compiles, and is traced for
-        memory instead of being timed.
+        memory instead of being timed. The sides take `turns`, so that a slow spell of the machine
+        does not fall on just one.
         """
         if not self.wants(case):
             return
@@ -52,11 +53,14 @@ class Bench:
         peak = peak_megabytes(ours)
         if time.perf_counter() - start < 20:
             peak = peak_megabytes(ours)  # without what the first run imported
-        seconds, answer = timed(ours, enough)
+        seconds, answer = timed(ours)
         for name, theirs in peers.items():
             with warnings.catch_warnings(action="ignore"):
-                their_seconds, their_answer = timed(theirs, enough)
-            check(answer, their_answer)
+                their_seconds, their_answer = timed(theirs)
+                check(answer, their_answer)
+                for _ in range(turns - 1):
+                    seconds = min(seconds, timed(ours)[0])
+                    their_seconds = min(their_seconds, timed(theirs)[0])
             ratio = their_seconds / seconds
             print(
                 f"| {case} | {name} | {their_seconds:.3g} s | {seconds:.3g} s | {ratio:.1f}× "

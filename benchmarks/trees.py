@@ -153,9 +153,9 @@ def two_threads(bench, name):
             model = standard_model(name, threads=n_jobs)
             return lambda: work(paribus.Explainer(model, x[:n_rows], y[:n_rows], n_jobs=n_jobs))
 
-        # Several runs on each side, as the first to touch a gigabyte of new memory is slow.
+        # A gigabyte of new memory sometimes takes the system longer to supply than the work does.
         alone = {"one thread": table(1)}
-        bench.compare(case, table(2), alone, check=assert_same_tables, target=1.6, enough=10)
+        bench.compare(case, table(2), alone, check=assert_same_tables, target=1.6, turns=4)
 
 
 def small_jobs(bench, name):
