@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from paribus.blocks import row_blocks
 from paribus.lasting import Lasting
 from paribus.trees.inputs import Inputs
 
@@ -81,7 +82,10 @@ class Ensemble(Lasting):
     def is_used(self) -> np.ndarray:
         """Whether any split tests each column."""
         used = np.zeros(self.inputs.n_columns + 1, bool)
-        used[self.nodes["column"]] = True
+        for some in row_blocks(len(self.nodes), 100_000):
+            used[self.nodes["column"][some]] = True
+            if used[:LEAF].all():  # as it mostly is after a deep forest's first few trees
+                break
         return used[:LEAF]
 
     def margins(self, sums: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from paribus.context import Context
-from paribus.engines.interface import Change, EngineChoice, Job
+from paribus.engines.interface import NO_CHANGE, Change, EngineChoice, Job
 from paribus.neighbors.metrics import Gower, check_metric
 
 _SAMPLE_ROWS = 1000
@@ -60,8 +60,8 @@ def _shuffle(context: Context) -> tuple[np.ndarray, EngineChoice]:
     donors = (np.arange(n_rows)[:, None] + shifts) % n_rows
     changes = [Change.of(j, rows[donors, j]) for j in range(n_features)]
     engine = context.engine(Job(n_rows, n_features * len(shifts), n_features))
-    before = engine.predict(rows)[:, None]
-    moved = np.array([np.abs(after - before).mean() for after in engine.vary(rows, changes)])
+    before, *shuffled = engine.vary(rows, [NO_CHANGE, *changes])
+    moved = np.array([np.abs(after - before).mean() for after in shuffled])
     if moved.sum() <= 1e-12 * np.abs(before).mean():
         return np.zeros(n_features), engine.choice
     # Engines differ in the last digits, which must not change who is a neighbor.
