@@ -190,3 +190,10 @@ def test_more_levels_than_a_code_can_hold_are_still_told_apart():
     result = explainer.neighbors({"id": 39_000}, 2, metric="gower")
     assert result.positions[0, 0] == 39_000
     assert result.distances.tolist() == [[0, 1]]
+
+
+def test_numbers_too_large_to_standardize_are_refused():
+    data = pd.DataFrame({"plain": np.arange(9.0), "vast": np.arange(9.0) ** 2 * 1e200})
+    explainer = paribus.Explainer(lambda rows: rows["plain"], data)
+    with pytest.raises(paribus.InputError, match="cannot standardize 'vast'"):
+        explainer.neighbors(data[:1], 3, metric="euclidean")

@@ -4,7 +4,7 @@ import html
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -38,7 +38,7 @@ class About:
     outcome: str | None  # the name of `y`, if it has one
     is_classifier: bool
     scale: str
-    runner: Runner = field(compare=False)  # whose threads build a long table
+    runner: Runner  # whose threads build a long table
 
     @classmethod
     def of(cls, context: Context, scale: str = "response") -> "About":

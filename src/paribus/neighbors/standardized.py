@@ -27,10 +27,16 @@ class Standard:
                 f"metric={metric!r} needs numbers, and data has categories in "
                 f"{listing(categorical)}. {_WAY_ROUND}"
             )
-        self._check_finite(data.values, "data")
-        self.values, self.center = data.values, data.values.mean(axis=0)
-        is_varied = np.ptp(data.values, axis=0) > 0
-        self.stretch = is_varied / np.where(is_varied, data.values.std(axis=0), 1)
+        with np.errstate(all="ignore"):
+            self.values, self.center = data.values, data.values.mean(axis=0)
+            is_varied, deviation = np.ptp(data.values, axis=0) > 0, data.values.std(axis=0)
+        if len(names := self.names[~np.isfinite(deviation)]):
+            self._check_finite(data.values, "data")
+            raise InputError(
+                f"metric={metric!r} cannot standardize {listing(map(repr, names))}: the values "
+                f"are too large to square. {_WAY_ROUND}"
+            )
+        self.stretch = is_varied / np.where(is_varied, deviation, 1)
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         self._check_finite(rows, "rows")
