@@ -24,6 +24,7 @@ def run(bench):
     for name in MODELS:
         for task in ("regression", "classification"):
             against_generic(bench, name, task)
+            further_row(bench, name, task)
         two_threads(bench, name)
         small_jobs(bench, name)
 
@@ -118,6 +119,22 @@ def against_generic(bench, name, task):
             peers = {"dalex": lambda peer=peer: peer.predict_parts(x[:1], type="break_down").result}
             check = partial(assert_same_steps, model, x)
             bench.compare(case, lambda t=table: t("auto"), peers, check=check, target=5)
+
+
+def further_row(bench, name, task):
+    """On explainers that have already done, for another row, what is done only once."""
+    case = f"Local stability, a further row, {name} {task}"
+    if not bench.wants(case):
+        return
+    model, (x, y) = standard_model(name, task, bench.threads), numeric_data(5000, task)
+
+    def ready(engine):
+        explainer = paribus.Explainer(model, x, y, engine=engine, n_jobs=bench.threads)
+        explainer.local_stability(x[:1])
+        return lambda: explainer.local_stability(x[1:2]).table
+
+    peers = {"generic engine": ready("generic")}
+    bench.compare(case, ready("auto"), peers, check=assert_same_numbers, target=5)
 
 
 def assert_same_numbers(ours, theirs):
