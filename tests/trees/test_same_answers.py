@@ -91,7 +91,7 @@ def test_predictions_jump_only_at_the_steps(name):
     for j, feature in enumerate(tree.schema):
         if feature.is_categorical or not len(steps := tree.steps(j)):
             continue
-        kind = np.float32 if feature.is_float32 else np.float64
+        kind = feature.precision
         lasts = steps - 1 if feature.is_integer else np.nextafter(steps.astype(kind), kind(-np.inf))
         firsts = np.append(min(np.nanmin(tree.data.values[:, j]), steps[0] - 1), steps)
         lasts = np.append(lasts, steps[-1] + 50)

@@ -29,9 +29,10 @@ def describe(column: Column, is_categorical: bool) -> tuple[Feature, np.ndarray]
     if kind == "date":
         feature = described(zone=getattr(next(iter(series.dropna()), None), "tzinfo", None))
     else:
-        precision = getattr(series.dtype, "numpy_dtype", series.dtype)
+        dtype = getattr(series.dtype, "numpy_dtype", series.dtype)
+        precision = dtype.type if dtype in (np.float16, np.float32) else np.float64
         is_integer = column.is_integer or infer_dtype(series, skipna=True) == "integer"
-        feature = described(is_integer=is_integer, is_float32=precision == np.float32)
+        feature = described(is_integer=is_integer, precision=precision)
     _, values = encode(feature, series, "data")
     steps = (DAY, SECOND) if kind == "date" else (1.0,)
     step = next(

@@ -27,7 +27,7 @@ class Feature:
     levels: tuple[Any, ...] = field(default=(), repr=False)
     is_ordered: bool = False
     is_integer: bool = False  # the type holds whole numbers only
-    is_float32: bool = False
+    precision: type = np.float64  # or a narrower float, if that is the type
     step: float = 0.0  # every known value is a multiple of this: 1, SECOND, DAY, or 0 for none
     zone: tzinfo | None = None
     missing: Any = np.nan  # how the column spells a missing value; encoders tell None from NaN
@@ -55,7 +55,13 @@ class Feature:
         """The values at the column's own precision, so that what is shown is what is scored."""
         if self.kind == "date":
             return np.round(values)
-        return values.astype(np.float32).astype(float) if self.is_float32 else values
+        return values.astype(self.precision, copy=False).astype(float, copy=False)
+
+    def shortest(self, values: np.ndarray) -> np.ndarray:
+        """The numbers as they were typed: single precision stores 0.3 as 0.30000001."""
+        if self.precision is np.float64:
+            return values
+        return values.astype(self.precision).astype(str).astype(float)
 
     def rounded(self, values: np.ndarray) -> np.ndarray:
         """The nearest values like the column's own: whole numbers or days, if it has those."""

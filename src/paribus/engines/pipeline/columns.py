@@ -19,6 +19,7 @@ from paribus.engines.pipeline.steps import NotColumnwiseError, trace, unwrap
 from paribus.models.model import Model
 
 _CHECKED_ROWS = 32
+_EXACT_IN_FLOAT32 = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,9 +119,13 @@ def read_column_map(model: Model, data: Table) -> ColumnMap:
 
 
 def checked_rows(data: Table) -> np.ndarray:
-    """Rows from all over `data`, and then as many that mix their values at random."""
+    """Rows from all over `data`, and as many that mix their values, with rare levels as well."""
     rows = data.values[np.resize(evenly_spaced(len(data), _CHECKED_ROWS), _CHECKED_ROWS)]
-    return np.concatenate([rows, np.random.default_rng(0).permuted(rows, axis=0)])
+    mixed = rows.copy()
+    for j, feature in enumerate(data.schema):
+        if feature.is_categorical:
+            mixed[:, j] = np.resize(pd.unique(data.values[:, j]), _CHECKED_ROWS)
+    return np.concatenate([rows, np.random.default_rng(0).permuted(mixed, axis=0)])
 
 
 def _first_owners(step: Any, schema: Schema) -> np.ndarray:
@@ -144,10 +149,8 @@ def _form(output: Any) -> tuple[str, type]:
         are_numbers = all(dtype.kind in "fiub" for dtype in output.dtypes)
     elif library == "polars":
         are_numbers = all(t.is_numeric() or t.to_python() is bool for t in output.dtypes)
-    elif library == "sparse":
-        are_numbers = output.data.all()  # a stored zero is no absent entry to XGBoost
     else:
-        are_numbers = library == "numpy" and not any(isinstance(c, str) for c in output[0])
+        are_numbers = library != "numpy" or not any(isinstance(c, str) for c in output[0])
     if library is None or not are_numbers:
         raise NotColumnwiseError("its steps pass on columns that are not plain numbers")
     dtype = output.dtype if library == "sparse" else np.asarray(output).dtype
@@ -166,8 +169,15 @@ def _check_owners(rows: np.ndarray, prepared: Any, owners: np.ndarray) -> None:
 
 
 def _as_floats(output: Any) -> Any:
+    """Refuses what some final estimator would tell from the floats."""
     if sparse.issparse(output):
-        return sparse.csr_matrix(output, dtype=float)
+        matrix = sparse.csr_matrix(output, dtype=float)
+        if not matrix.data.all():  # a stored zero is no absent entry to XGBoost
+            raise NotColumnwiseError("its steps store zeros in a sparse matrix")
+        return matrix
+    is_whole = isinstance(output, np.ndarray) and output.dtype.kind in "iu"
+    if is_whole and (np.abs(output) > _EXACT_IN_FLOAT32).any():  # which LightGBM would round
+        raise NotColumnwiseError("its steps pass on integers too large for single precision")
     if isinstance(output, pd.DataFrame):
         return output.to_numpy(dtype=float, na_value=np.nan)
     return np.asarray(output).astype(float, copy=False)

@@ -130,13 +130,23 @@ class _Summed(Engine):
         return self._predictions(self._sums(range(len(self.terms)), rows))
 
     def vary_block(self, rows: np.ndarray, changes: Sequence[Change]) -> np.ndarray:
-        whole = self._sums(range(len(self.terms)), rows)
-        sums = [
-            (whole - self._sums(change.features, rows[:, change.features]))[:, None]
-            + self._sums(change.features, change.values)
-            for change in changes
-        ]
+        whole, sums = self._sums(range(len(self.terms)), rows), []
+        huge, their_terms = self._with_huge_terms(rows)
+        for change in changes:
+            rest = whole - self._sums(change.features, rows[:, change.features])
+            if len(huge):
+                rest[huge] = np.delete(their_terms, change.features, axis=0).sum(axis=0)
+            sums.append(rest[:, None] + self._sums(change.features, change.values))
         return self._predictions(np.concatenate(sums, axis=1))
+
+    def _with_huge_terms(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows where one term swamps the rest, so that it cannot be taken off again, and
+        their terms `(features, rows, sums)`."""
+        starts = np.cumsum([0, *map(len, self.terms[:-1])])
+        terms = np.concatenate(self.terms)
+        are_huge = self.linear.are_huge(terms)
+        huge = np.flatnonzero(are_huge[rows + starts].any(axis=1) if are_huge.any() else [])
+        return huge, terms[(rows[huge] + starts).T]
 
     def _sums(self, features: Sequence[int], codes: np.ndarray) -> np.ndarray:
         sums = np.zeros((*codes.shape[:-1], self.linear.slopes.shape[1]))

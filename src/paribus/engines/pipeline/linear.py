@@ -12,7 +12,7 @@ _REGRESSORS = (
     "LinearRegression", "LinearSVR", "QuantileRegressor", "Ridge", "RidgeCV", "SGDRegressor",
 )  # fmt: skip
 _CLASSIFIERS = ("LogisticRegression", "LogisticRegressionCV")
-_HEADROOM = 32
+_HEADROOM = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,10 @@ class Linear:
         Sums of these are exact, so equal rows tie however they came about, as ranks need.
         """
         return np.round(prepared @ self.slopes[columns] / self.quantum) * self.quantum
+
+    def are_huge(self, terms: np.ndarray) -> np.ndarray:
+        """Which of a feature's values add so much that sums with them are no longer exact."""
+        return (np.abs(terms) > 2.0**52 * self.quantum).any(axis=1)
 
     def response(self, sums: np.ndarray) -> np.ndarray:
         """The estimator's own prediction, for a last axis of sums, which it overwrites."""
@@ -49,6 +53,8 @@ def read_linear(final: Any, prepared: Any) -> Linear | None:
     if not is_linear(final) or not isinstance(final.coef_, np.ndarray):
         return None
     slopes = np.atleast_2d(final.coef_).T.astype(float)
-    largest = (abs(prepared) @ abs(slopes)).max()
-    quantum = float(np.spacing(_HEADROOM * (largest or 1.0)))
+    sizes = np.sort((abs(prepared) @ abs(slopes)).max(axis=1))
+    sizes = sizes[sizes > 0]
+    modest = sizes[len(sizes) // 4] if len(sizes) else abs(slopes).max() or 1.0  # no outlier
+    quantum = float(np.spacing(_HEADROOM * modest))
     return Linear(slopes, np.ravel(final.intercept_), sklearn_name(final) in _CLASSIFIERS, quantum)

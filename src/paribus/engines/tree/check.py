@@ -60,12 +60,11 @@ def _at_thresholds(ensemble: Ensemble, data: Table, rows: np.ndarray) -> np.ndar
             continue
         if feature.is_integer:
             values = np.floor(threshold) + np.arange(2)
-        elif feature.is_float32 or ensemble.inputs.is_float32:
-            values = np.nextafter(
-                np.float32(threshold), np.array([-np.inf, threshold, np.inf], "f4")
-            )
-        else:
+        elif feature.precision is np.float64 and not ensemble.inputs.is_float32:
             values = np.nextafter(threshold, [threshold, np.inf])
+        else:
+            kind = np.float16 if feature.precision is np.float16 else np.float32
+            values = np.nextafter(kind(threshold), np.array([-np.inf, threshold, np.inf], kind))
         for value in values:
             placed.append(row.copy())
             placed[-1][root["column"]] = value

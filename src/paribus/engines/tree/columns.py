@@ -63,8 +63,8 @@ class OwnColumns(Columns):
         self.schema = schema
         self.levels = {j: self._levels(j, f) for j, f in enumerate(schema) if f.kind != "number"}
         self.recoded = {*self.levels, *inputs.labels}
-        if not inputs.is_float32:
-            self.recoded |= {j for j, feature in enumerate(schema) if feature.is_float32}
+        wide_enough = (np.float64, np.float32) if inputs.is_float32 else (np.float64,)
+        self.recoded |= {j for j, f in enumerate(schema) if f.precision not in wide_enough}
 
     def _levels(self, column: int, feature: Feature) -> np.ndarray:
         """What each level is to the model, and then what a missing value is."""

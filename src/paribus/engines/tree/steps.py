@@ -87,12 +87,12 @@ def _places(feature: Feature, values: np.ndarray) -> np.ndarray:
     if feature.is_integer or feature.kind == "date":
         return np.round(np.clip(values / (feature.step or 1), -(2**53), 2**53)).astype(np.int64)
     with np.errstate(over="ignore"):
-        stored = np.abs(values).astype(np.float32 if feature.is_float32 else np.float64)
+        stored = np.abs(values).astype(feature.precision)
     return stored.view(f"i{stored.itemsize}") * np.where(values < 0, -1, 1)
 
 
 def _values(feature: Feature, places: np.ndarray) -> np.ndarray:
     if feature.is_integer or feature.kind == "date":
         return places * (feature.step or 1.0)
-    size = 4 if feature.is_float32 else 8
+    size = np.dtype(feature.precision).itemsize
     return np.abs(places).astype(f"i{size}").view(f"f{size}") * np.where(places < 0, -1.0, 1.0)

@@ -172,7 +172,7 @@ class Lever:
     def _just_below(self, values: np.ndarray) -> np.ndarray:
         if self.feature.step or self.feature.kind == "date":
             return self._up_to_step(values) - (self.feature.step or 1)
-        kind = np.float32 if self.feature.is_float32 else np.float64
+        kind = self.feature.precision
         return np.nextafter(values.astype(kind), kind(-np.inf)).astype(float)
 
 

@@ -79,5 +79,5 @@ def _cell(feature: Feature, value: float) -> float | str:
 def _text(feature: Feature, value: float) -> str:
     if feature.kind != "number" or feature.is_duration:
         return f"“{feature.text(value)}”" if feature.is_categorical else feature.text(value)
-    shortest = float(str(np.float32(value))) if feature.is_float32 else float(value)
+    shortest = float(feature.shortest(np.array(value)))
     return exact_text(shortest, "," if abs(value) >= 10_000 else "")

@@ -64,8 +64,7 @@ def _round_cuts(feature: Feature, known: np.ndarray) -> np.ndarray:
         tied = quantiles[1:][np.diff(quantiles) == 0]
         after = marks[np.searchsorted(marks, tied, side="right").clip(max=len(marks) - 1)]
         marks = np.unique(np.concatenate([quantiles, after]))
-    if feature.is_float32:  # 0.3 is stored as 0.30000001, which would rule out a cut at 0.3
-        marks = marks.astype(np.float32).astype(str).astype(float)
+    marks = feature.shortest(marks)  # or a stored 0.30000001 would rule out a cut at 0.3
     unit = 1.0
     if feature.kind == "date" and len(marks) > 1:
         unit = DAY if feature.step == DAY or np.ptp(marks) > _N_CUTS * DAY else SECOND

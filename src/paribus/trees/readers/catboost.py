@@ -45,7 +45,7 @@ class _Inputs(Inputs):
         hash_of = _hashes(self.model, {j: features[j].levels for j in self.hashes})
         labels = {}
         for j, known in self.hashes.items():
-            levels = {hash_of[str(level)]: level for level in features[j].levels}
+            levels = {hash_of[_spelled(level)]: level for level in features[j].levels}
             labels[j] = [*(levels.pop(code, object()) for code in known), *levels.values()]
         return replace(self, labels=labels)
 
@@ -168,12 +168,17 @@ def _refuse_statistics(export: Json) -> None:
         raise Unreadable("CatBoost's target statistics for categories are not read")
 
 
+def _spelled(level: Any) -> str:
+    """The text that CatBoost hashes."""
+    return str(int(level) if isinstance(level, bool | np.bool_) else level)
+
+
 def _hashes(model: Any, levels: Mapping[int, Sequence[Any]]) -> dict[str, int]:
     from catboost import Pool
 
     cells = np.zeros((max(map(len, levels.values())), len(model.feature_names_)), object)
     for j, column in levels.items():
-        cells[:, j] = np.resize(np.array([str(level) for level in column], object), len(cells))
+        cells[:, j] = np.resize(np.array([*map(_spelled, column)], object), len(cells))
     export = _exported(model, Pool(cells, cat_features=list(levels)))
     found = export["features_info"]["cat_features_hash"]
     # Here they are unsigned, and in the splits signed.

@@ -32,10 +32,12 @@ def reader_for(fitted: Any) -> type[Reader]:
 @dataclass(frozen=True, eq=False)
 class _Inputs(Inputs):
     pandas_categories: Sequence[Sequence[Any]] | None = None  # of each `category` column in turn
+    is_wrapped: bool = False  # the wrapper turns an array of objects into doubles
 
     def given(self, features: Sequence[Feature], library: str) -> Self:
         if library == "numpy" and features:
-            return replace(self, is_float32=features[0].dtype != np.float64)
+            doubles = (np.float64, object) if self.is_wrapped else (np.float64,)
+            return replace(self, is_float32=features[0].dtype not in doubles)
         columns = [j for j, feature in enumerate(features) if str(feature.dtype) == "category"]
         known = self.pandas_categories or [features[j].levels for j in columns]
         return replace(self, labels=dict(zip(columns, known, strict=False)))
@@ -174,4 +176,5 @@ class LightGBM(Reader):
             missing_near_zero=tuple(missing_near_zero.tolist()),
             truncated=tuple(np.unique(columns[is_set]).tolist()),
             pandas_categories=self._booster.pandas_categorical,
+            is_wrapped=self._booster is not self.fitted,
         )
