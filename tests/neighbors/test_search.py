@@ -192,8 +192,9 @@ def test_more_levels_than_a_code_can_hold_are_still_told_apart():
     assert result.distances.tolist() == [[0, 1]]
 
 
-def test_numbers_too_large_to_standardize_are_refused():
-    data = pd.DataFrame({"plain": np.arange(9.0), "vast": np.arange(9.0) ** 2 * 1e200})
+@pytest.mark.parametrize("size", [1e200, 1e-170])
+def test_numbers_too_large_or_small_to_standardize_are_refused(size):
+    data = pd.DataFrame({"plain": np.arange(9.0), "odd": np.arange(9.0) ** 2 * size})
     explainer = paribus.Explainer(lambda rows: rows["plain"], data)
-    with pytest.raises(paribus.InputError, match="cannot standardize 'vast'"):
+    with pytest.raises(paribus.InputError, match="cannot standardize 'odd'"):
         explainer.neighbors(data[:1], 3, metric="euclidean")

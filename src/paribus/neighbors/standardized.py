@@ -14,6 +14,7 @@ from paribus.text import listing
 
 _POWERS = {"manhattan": 1, "euclidean": 2, "mahalanobis": 2, "cosine": 2, "chebyshev": np.inf}
 _BLOCK_CALLS = 50_000
+_LEAST = 1e-150  # of a standard deviation, or the squares behind it have lost digits
 _WAY_ROUND = "Use metric='weighted_gower' or 'gower', which take any kind of feature."
 
 
@@ -30,11 +31,11 @@ class Standard:
         with np.errstate(all="ignore"):
             self.values, self.center = data.values, data.values.mean(axis=0)
             is_varied, deviation = np.ptp(data.values, axis=0) > 0, data.values.std(axis=0)
-        if len(names := self.names[~np.isfinite(deviation)]):
+        if len(names := self.names[~np.isfinite(deviation) | is_varied & (deviation < _LEAST)]):
             self._check_finite(data.values, "data")
             raise InputError(
                 f"metric={metric!r} cannot standardize {listing(map(repr, names))}: the values "
-                f"are too large to square. {_WAY_ROUND}"
+                f"are too large or too small to square. {_WAY_ROUND}"
             )
         self.stretch = is_varied / np.where(is_varied, deviation, 1)
 
