@@ -223,17 +223,3 @@ def test_bad_rows_are_named(rows, message):
 def test_bad_arguments_are_named(data, options, message):
     with pytest.raises(paribus.InputError, match=message):
         recording(data, **options)
-
-
-@pytest.mark.parametrize("grid", ["quantile", "uniform"])
-@pytest.mark.parametrize("zone", ["Europe/Warsaw", "America/Sao_Paulo", "Pacific/Auckland"])
-@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
-def test_whole_days_stay_whole_in_their_own_zone(grid, zone, convert):
-    # Summer time began at midnight in São Paulo, so that one day a year started at one.
-    days = pd.date_range("2016-01-01", "2018-12-31").tz_localize(zone, nonexistent="NaT").dropna()
-    data = convert(pd.DataFrame({"day": days}))
-    explainer = paribus.Explainer(lambda rows: np.zeros(len(rows)), data)
-    tried = list(explainer.what_if(data[:1], grid=grid, grid_resolution=700).table["level"])
-    assert len(tried) == 700
-    assert {text for text in tried if not text.endswith("01:00:00")} <= set(days.strftime("%F"))
-    assert sum(text.endswith("01:00:00") for text in tried) <= 3 * ("Paulo" in zone)

@@ -27,13 +27,18 @@ def describe(column: Column, is_categorical: bool) -> tuple[Feature, np.ndarray]
     if kind == "category":
         return _describe_category(described(), series)
     if kind == "date":
-        feature = described(zone=getattr(next(iter(series.dropna()), None), "tzinfo", None))
+        feature = described(zone=getattr(next(iter(series.dropna().head(1)), None), "tzinfo", None))
     else:
         dtype = getattr(series.dtype, "numpy_dtype", series.dtype)
         precision = dtype.type if dtype in (np.float16, np.float32) else np.float64
         is_integer = column.is_integer or infer_dtype(series, skipna=True) == "integer"
         feature = described(is_integer=is_integer, precision=precision)
     _, values = encode(feature, series, "data")
+    if feature.zone:
+        daily = replace(feature, step=DAY, step_zone=feature.zone)
+        parts = (values[:99], values)
+        if all(np.array_equal(daily.rounded(some), some, equal_nan=True) for some in parts):
+            return daily, values
     steps = (DAY, SECOND) if kind == "date" else (1.0,)
     step = next(
         (s for s in steps if _are_multiples(values[:99], s) and _are_multiples(values, s)), 0
@@ -159,7 +164,7 @@ def _as_microseconds(feature: Feature, series: pd.Series) -> np.ndarray:
     if series.dtype.kind in "fiub":
         return np.full(len(series), np.nan)
     # Only ISO text, because 01/02/2024 is one day in London and another in Boston.
-    read = partial(pd.to_datetime, errors="coerce", format="ISO8601")
+    read = partial(pd.to_datetime, errors="coerce", format="ISO8601", cache=False)
     dates = pd.DatetimeIndex(read(series, utc=True))
     if feature.zone and read(series.dropna().head(1)).dt.tz is None:
         local = dates.tz_localize(None)  # a time given without a zone is in the column's own

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from paribus.data.clocks import from_clock, to_clock
 from paribus.text import MISSING, number
 
 Kind = Literal["number", "date", "category"]
@@ -30,6 +31,7 @@ class Feature:
     precision: type = np.float64  # or a narrower float, if that is the type
     step: float = 0.0  # every known value is a multiple of this: 1, SECOND, DAY, or 0 for none
     zone: tzinfo | None = None
+    step_zone: tzinfo | None = None  # on whose clock the days are whole, if not on UTC's
     missing: Any = np.nan  # how the column spells a missing value; encoders tell None from NaN
 
     @property
@@ -65,7 +67,20 @@ class Feature:
 
     def rounded(self, values: np.ndarray) -> np.ndarray:
         """The nearest values like the column's own: whole numbers or days, if it has those."""
-        return self.stored(np.round(values / self.step) * self.step if self.step else values)
+        return self.stored(self.at_steps(np.round(self.in_steps(values))) if self.step else values)
+
+    def rounded_up(self, values: np.ndarray) -> np.ndarray:
+        if not self.step:
+            return values
+        below = np.floor(self.in_steps(values))  # not ceil: a day may begin after its midnight
+        return self.at_steps(below + (self.at_steps(below) < values))
+
+    def in_steps(self, values: np.ndarray) -> np.ndarray:
+        """As counts of `step`, or of ones if there is none."""
+        return to_clock(values, self.step_zone) / (self.step or 1.0)
+
+    def at_steps(self, counts: np.ndarray) -> np.ndarray:
+        return from_clock(counts * (self.step or 1.0), self.step_zone)
 
     def numbers(self, values: np.ndarray) -> np.ndarray:
         """A result's `value` column: NaN for a category, and days since 1970 for a date."""

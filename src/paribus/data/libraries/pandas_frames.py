@@ -94,7 +94,7 @@ def _dates(feature: Feature, values: np.ndarray) -> Any:
     dates = pd.DatetimeIndex(as_dates(values))
     if feature.zone:
         dates = dates.tz_localize("UTC").tz_convert(feature.zone)
-    if feature.dtype == np.dtype(object) and feature.step == DAY:
+    elif feature.dtype == np.dtype(object) and feature.step == DAY:
         return dates.date
     return dates.astype(feature.dtype).array
 

@@ -85,7 +85,7 @@ def _narrowed(
 def _places(feature: Feature, values: np.ndarray) -> np.ndarray:
     """Whole numbers in the order of the values, one for each that the column's type can hold."""
     if feature.is_integer or feature.kind == "date":
-        return np.round(np.clip(values / (feature.step or 1), -(2**53), 2**53)).astype(np.int64)
+        return np.round(np.clip(feature.in_steps(values), -(2**53), 2**53)).astype(np.int64)
     with np.errstate(over="ignore"):
         stored = np.abs(values).astype(feature.precision)
     return stored.view(f"i{stored.itemsize}") * np.where(values < 0, -1, 1)
@@ -93,6 +93,6 @@ def _places(feature: Feature, values: np.ndarray) -> np.ndarray:
 
 def _values(feature: Feature, places: np.ndarray) -> np.ndarray:
     if feature.is_integer or feature.kind == "date":
-        return places * (feature.step or 1.0)
+        return feature.at_steps(places)
     size = np.dtype(feature.precision).itemsize
     return np.abs(places).astype(f"i{size}").view(f"f{size}") * np.where(places < 0, -1.0, 1.0)

@@ -88,7 +88,8 @@ class Lever:
         elif steps is None and not self.is_continuous:
             values = self.distribution.distinct()
         elif self.feature.step and high - low <= _FEW_VALUES * self.feature.step:
-            values = _every(self.feature.step, low, high)
+            first, last = np.round(self.feature.in_steps(np.array([low, high])))
+            values = self.feature.at_steps(np.arange(first, last + 1))
         else:
             values = self._ladder(low, high) if steps is None else self._on_steps(steps, low, high)
         return self._permitted(values)
@@ -149,7 +150,7 @@ class Lever:
     def _on_steps(self, steps: np.ndarray, low: float, high: float) -> np.ndarray:
         """The near end of each step, rounded only as far as costs nothing and stays on it."""
         steps = steps[(steps > low) & (steps <= high)]
-        first = self._up_to_step(np.append(low, steps))
+        first = self.feature.rounded_up(np.append(low, steps))
         last = np.append(self._just_below(steps), high)
         first, last = first[first <= last], last[first <= last]
         data = np.append(self.distribution.values, np.inf)
@@ -165,14 +166,10 @@ class Lever:
         rounded = roundest(self.feature, near, far, units)
         return np.where(np.isnan(rounded), near, rounded)
 
-    def _up_to_step(self, values: np.ndarray) -> np.ndarray:
-        step = self.feature.step
-        return np.ceil(values / step) * step if step else values
-
     def _just_below(self, values: np.ndarray) -> np.ndarray:
-        if self.feature.step or self.feature.kind == "date":
-            return self._up_to_step(values) - (self.feature.step or 1)
-        kind = self.feature.precision
+        feature, kind = self.feature, self.feature.precision
+        if feature.step or feature.kind == "date":
+            return feature.at_steps(np.round(feature.in_steps(feature.rounded_up(values))) - 1)
         return np.nextafter(values.astype(kind), kind(-np.inf)).astype(float)
 
 

@@ -1,14 +1,13 @@
 """Values that a person can remember: 3,500 and not 3,487.26."""
 
 import math
-from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from paribus.data.clocks import from_clock, to_clock
 from paribus.data.feature import DAY, SECOND, Feature
 
 _DATE_UNITS = np.array([DAY, 3600 * SECOND, 60 * SECOND, SECOND, 1.0])
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _POWERS_OF_TEN = 12
 
 
@@ -31,17 +30,8 @@ def roundest(feature: Feature, near: np.ndarray, far: np.ndarray, units: np.ndar
 
     NaN where no unit has. A date is round on the clock of its own time zone.
     """
-    if feature.zone is None or feature.step == DAY:
-        return _roundest(near, far, units)
-    local = _roundest(near + _offsets(feature, near), far + _offsets(feature, far), units)
-    known = np.nan_to_num(local)
-    return local - _offsets(feature, known - _offsets(feature, known))
-
-
-def _offsets(feature: Feature, values: np.ndarray) -> np.ndarray:
-    moments = (_EPOCH + timedelta(microseconds=value) for value in values)
-    offsets = [moment.astimezone(feature.zone).utcoffset() for moment in moments]
-    return np.array(offsets, "m8[us]").astype(float)
+    zone = feature.step_zone if feature.step == DAY else feature.zone
+    return from_clock(_roundest(to_clock(near, zone), to_clock(far, zone), units), zone)
 
 
 def _roundest(near: np.ndarray, far: np.ndarray, units: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from paribus.data.clocks import from_clock, to_clock
 from paribus.data.feature import DAY, SECOND, Feature
 from paribus.methods.weak_spots.rules import Levels, Range, Rule
 from paribus.stats.region_search import Binned, Box
@@ -65,11 +66,15 @@ def _round_cuts(feature: Feature, known: np.ndarray) -> np.ndarray:
         after = marks[np.searchsorted(marks, tied, side="right").clip(max=len(marks) - 1)]
         marks = np.unique(np.concatenate([quantiles, after]))
     marks = feature.shortest(marks)  # or a stored 0.30000001 would rule out a cut at 0.3
-    unit = 1.0
-    if feature.kind == "date" and len(marks) > 1:
-        unit = DAY if feature.step == DAY or np.ptp(marks) > _N_CUTS * DAY else SECOND
-    marks = np.unique(np.ceil(marks / unit)) if feature.kind == "date" else marks
-    return unit * np.array([_roundest(*pair) for pair in pairwise(marks.tolist())])
+    if feature.kind != "date" or len(marks) < 2:
+        return _between(marks)
+    is_daily = feature.step == DAY or np.ptp(marks) > _N_CUTS * DAY
+    unit, zone = (DAY, feature.zone) if is_daily else (SECOND, None)
+    return from_clock(unit * _between(np.unique(np.ceil(to_clock(marks, zone) / unit))), zone)
+
+
+def _between(marks: np.ndarray) -> np.ndarray:
+    return np.array([_roundest(*pair) for pair in pairwise(marks.tolist())])
 
 
 def _roundest(low: float, high: float) -> float:
