@@ -5,6 +5,7 @@
 `marks`, the dots, has the same columns and `outcome`, to which a bar is drawn where it is known.
 """
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -60,7 +61,7 @@ def panel_view(
         x = _level_axis(levels, size[0])
     else:
         x = number_axis("x", panel.kind, panel.x_format)
-    y_axis = {"title": shortened(look.quantity, size[1] // 5), "tickCount": 5}
+    y_axis = {"title": _upright_title(look.quantity, size[1]), "tickCount": 5}
     y = {"type": "quantitative", "scale": {"domain": look.domain, "nice": False, "zero": False}}
     layers = [
         *rug_layers(panel, size[1]),
@@ -80,6 +81,13 @@ def panel_view(
         "encoding": {"y": {"field": "prediction", **y, "axis": y_axis}},
         "layer": layers,
     }
+
+
+def _upright_title(text: str, height: int) -> str | list[str]:
+    """On two lines if one is too short."""
+    if len(text) <= height // 5:
+        return text
+    return textwrap.wrap(shortened(text, height // 4), height // 6)
 
 
 def _placed(points: pd.DataFrame, panel: Panel) -> pd.DataFrame:
