@@ -42,7 +42,7 @@ def _estimator(model: Any) -> Calling:
             "model predicts several outcomes at once. Pick one with predict_function, such as "
             "lambda model, rows: model.predict_proba(rows)[0]."
         )
-    classes = None if classes is None else np.asarray(classes).tolist()
+    classes = np.asarray(classes).tolist() or None  # a CatBoost regressor has an empty array
     if hasattr(model, "predict_proba"):
         return Calling(_predict_proba, "classification", classes, gives_probabilities=True)
     if classes is not None:
