@@ -113,6 +113,7 @@ class Explainer:
         from paribus.data.vectors import read_vector, read_weights
         from paribus.models.outcome import read_outcome
         from paribus.models.reading import default_label, read_model
+        from paribus.models.stored_zeros import check_stored_zeros
 
         check_choice("task", task, ("auto", "regression", "classification"))
         check_choice("engine", engine, PREFERENCES)
@@ -125,6 +126,7 @@ class Explainer:
         y = None if y is None else read_vector(y, data, "y")
         weights = read_weights(sample_weight, data)
         wrapped = read_model(model, table, y, predict_function, task, target_class)
+        check_stored_zeros(wrapped, data, table)
         outcome = None if y is None else read_outcome(y, wrapped)
         if cv is not None and outcome is None:
             raise InputError("cv refits the model, which needs the outcomes. Pass y too.")

@@ -94,9 +94,13 @@ def test_midnights_held_as_objects_keep_their_zone(zone):
     assert explainer.predict(data).tolist() == list(range(9))
 
 
-def test_the_year_one_can_stand_for_no_date():
-    """pandas 2 crashes if such a column is iterated over."""
-    moments = np.append(DAYS[:99].to_numpy("M8[us]"), np.datetime64("0001-01-01", "us"))
-    days = pd.DatetimeIndex(moments, tz="UTC").tz_convert("Europe/Berlin")
+@pytest.mark.parametrize("zone", ["Europe/London", "Europe/Berlin", "America/New_York"])
+@pytest.mark.parametrize("never", ["0001-01-01", "9999-12-31T23:59:59"])
+def test_the_ends_of_time_can_stand_for_no_date(never, zone):
+    """pandas 2 crashes if it iterates over the first, and the last is close to year 10000."""
+    moments = np.insert(DAYS[:99].to_numpy("M8[us]"), 7, np.datetime64(never, "us"))
+    days = pd.DatetimeIndex(moments, tz="UTC").tz_convert(zone)
     data = pd.DataFrame({"day": days, "count": np.arange(100)})
-    assert paribus.Explainer(lambda rows: rows["count"], data).predict(data).sum() == 4950
+    explainer = paribus.Explainer(lambda rows: rows["count"], data, data["count"])
+    assert explainer.predict(data).sum() == 4950
+    assert not len(explainer.weak_spots().table)

@@ -1,10 +1,15 @@
 """What only a few rows hold can slip past the check against the model, so it must be read right."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import tree_models as models
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -101,3 +106,72 @@ def test_half_precision_columns_are_shown_and_read_as_they_are_scored(make, grid
     changed = data.iloc[table.row].assign(a=table.value.to_numpy(np.float16))
     assert (changed.a.to_numpy() == table.value).all()
     np.testing.assert_allclose(table.prediction, model.predict(changed), atol=1e-5)
+
+
+@pytest.mark.parametrize("share", [1 / 3000, 0.8])
+def test_nor_does_it_where_it_is_all_that_the_checked_rows_hold(share):
+    data = numbers()
+    model = Ridge().fit(data, data.a + data.b)
+    data.loc[data.index % 300 != 7] = 0
+    data.loc[: int(share * N_ROWS), "a"] = 1e15
+    engine = models.engine_of(model, data, "auto", LARGE)
+    assert engine.choice.name == "pipeline"
+    (found,) = engine.vary(data.to_numpy(), [Change.of(0, np.array([0.123]))])
+    np.testing.assert_allclose(found.ravel(), model.predict(data.assign(a=0.123)), atol=1e-8)
+
+
+@pytest.mark.parametrize("huge", [1e6, 1e12, 1e20])
+def test_a_huge_outcome_costs_a_forest_no_precision(huge):
+    data = numbers()
+    model = RandomForestRegressor(20, random_state=0)
+    model.fit(data, (data.a + data.b).mask(data.index == 7, huge))
+    engine = models.engine_of(model, data, "auto", LARGE)
+    assert engine.choice.name == ("tree" if huge == 1e6 else "generic")
+    np.testing.assert_allclose(
+        engine.predict(data.to_numpy())[:, 0], model.predict(data), atol=1e-7
+    )
+
+
+def test_nor_a_booster_with_a_robust_loss():
+    data = numbers()
+    model = models.xgboost(objective="reg:absoluteerror", n_estimators=100, max_depth=6)
+    model.fit(data, (data.a + data.b).mask(data.index == 7, 1e12))
+    found = models.engine_of(model, data, "auto", LARGE).predict(data.to_numpy())[:, 0]
+    np.testing.assert_allclose(found, model.predict(data), rtol=1e-5, atol=1e-5)
+
+
+def test_a_booster_that_has_converged_is_still_read():
+    data = numbers()
+    model = models.lightgbm(n_estimators=400, num_leaves=4).fit(data, 5 * (data.a > 1.5))
+    assert_profiles_are_the_models(model, data[:50], "a", "tree", atol=1e-9)
+
+
+def test_durations_are_left_to_the_model_which_has_its_own_unit():
+    delay = pl.Series((np.arange(N_ROWS) % 300 == 7) * 600_000_000).cast(pl.Duration("us"))
+    data = pl.from_pandas(numbers()).with_columns(delay=delay)
+    model = models.histogram().fit(data, data["a"] + delay.cast(int) / 3e7)
+    assert "holds durations" in models.engine_of(model, data, "auto", LARGE).choice.reason
+
+
+def as_decimals(rates):
+    decimals = [Decimal(f"{rate:.2f}") for rate in rates]
+    return pd.DataFrame({"rate": pd.array(decimals, pd.ArrowDtype(pa.decimal128(9, 2)))})
+
+
+@pytest.mark.parametrize("grid", ["uniform", "exact"])
+def test_decimals_are_read_at_their_own_scale(grid):
+    rates = np.random.default_rng(1).integers(0, 300, N_ROWS) / 100
+    data = as_decimals(rates)
+    model = models.histogram().fit(data, np.sin(9 * rates))
+    table = paribus.Explainer(model, data, engine="tree").what_if(data[:1], grid=grid).table
+    changed = as_decimals(table["value"])
+    assert table["value"].round(2).equals(table["value"])
+    np.testing.assert_allclose(table["prediction"], model.predict(changed), atol=1e-9)
+
+
+def test_xgboost_finds_its_missing_mark_among_the_codes_before_it_recodes_them():
+    data = numbers().assign(kind=pd.Categorical(np.arange(N_ROWS) % 60).rename_categories(str))
+    model = models.xgboost(missing=0).fit(data, data.a + 30 * (data.kind == "1"))
+    assert models.engine_of(model, data, "auto", LARGE).choice.name == "tree"
+    fewer = data[data.kind != "0"].assign(kind=lambda x: x.kind.cat.remove_unused_categories())
+    assert "missing=" in models.engine_of(model, fewer, "auto", LARGE).choice.reason

@@ -6,6 +6,12 @@ from typing import Any
 
 import numpy as np
 
+SECOND = 1e6
+DAY = 86_400 * SECOND
+
+# pandas fails near the years 1 and 9999, which often stand for "never". No clock changes out there.
+_CONVERTIBLE = np.array(["1700-01-01", "9999-12-29"], "datetime64[us]").astype(float)
+
 
 def to_clock(moments: np.ndarray, zone: tzinfo | None) -> np.ndarray:
     if zone is None:
@@ -25,7 +31,6 @@ def from_clock(readings: np.ndarray, zone: tzinfo | None) -> np.ndarray:
 def _converted(values: np.ndarray, convert: Callable[[Any], Any]) -> np.ndarray:
     import pandas as pd
 
-    converted, is_known = np.array(values, float), np.isfinite(values)
-    times = pd.DatetimeIndex(converted[is_known].astype(np.int64).view("datetime64[us]"))
-    converted[is_known] = convert(times).asi8
-    return converted
+    within = np.clip(np.nan_to_num(values), *_CONVERTIBLE).astype(np.int64)
+    times = pd.DatetimeIndex(within.ravel().view("datetime64[us]"))
+    return values + (convert(times).asi8.reshape(within.shape) - within)

@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from paribus.data.feature import DAY, SECOND, Feature, Kind
+from paribus.data.clocks import DAY, SECOND
+from paribus.data.feature import Feature, Kind
 from paribus.data.libraries import Column, are_huge
 from paribus.errors import InputError
 from paribus.text import listing
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta64"}
 _DATES = {"datetime64", "datetime", "date"}
+_MOST_DECIMALS = 9
 
 
 def describe(column: Column, is_categorical: bool) -> tuple[Feature, np.ndarray]:
@@ -32,7 +34,7 @@ def describe(column: Column, is_categorical: bool) -> tuple[Feature, np.ndarray]
         dtype = getattr(series.dtype, "numpy_dtype", series.dtype)
         precision = dtype.type if dtype in (np.float16, np.float32) else np.float64
         is_integer = column.is_integer or infer_dtype(series, skipna=True) == "integer"
-        feature = described(is_integer=is_integer, precision=precision)
+        feature = described(is_integer=is_integer, precision=precision, decimals=_decimals(column))
     _, values = encode(feature, series, "data")
     if feature.zone:
         daily = replace(feature, step=DAY, step_zone=feature.zone)
@@ -84,6 +86,12 @@ def _kind(series: pd.Series) -> Kind:
     return "number" if inferred in _NUMBERS else "category"
 
 
+def _decimals(column: Column) -> int | None:
+    """None for any other type, and for so many digits that a float loses some first."""
+    scale = getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "scale", None)
+    return scale if scale is not None and scale <= _MOST_DECIMALS else None
+
+
 def _are_multiples(values: np.ndarray, step: float) -> bool:
     return not (np.floor(values / step) * step < values).any()
 
@@ -99,7 +107,17 @@ def _describe_category(feature: Feature, series: pd.Series) -> tuple[Feature, np
         levels.sort(
             key=lambda level: (0, level, "") if isinstance(level, Real) else (1, 0, str(level))
         )
+    if feature.missing is not None and _are_none(series).any():
+        levels.append(None)  # which encoders and imputers tell from the other gaps
     return _encode_category(replace(feature, levels=tuple(levels)), series, "data")
+
+
+def _are_none(series: pd.Series) -> np.ndarray:
+    found = np.zeros(len(series), bool)
+    if series.dtype == object:
+        is_gap = series.isna().to_numpy()
+        found[is_gap] = [cell is None for cell in series.to_numpy()[is_gap]]
+    return found
 
 
 def _factorize(feature: Feature, series: pd.Series, argument: str) -> tuple[np.ndarray, list[Any]]:
@@ -126,7 +144,10 @@ def _encode_category(
     ]
     if len(known) > len(feature.levels):
         feature = replace(feature, levels=tuple(known))
-    return feature, np.array([*codes, np.nan])[positions]
+    values = np.array([*codes, np.nan])[positions]
+    if None in known:
+        values[_are_none(series)] = known[None]
+    return feature, values
 
 
 def _like_levels(feature: Feature, value: Any, argument: str) -> Any:

@@ -8,13 +8,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from paribus.data.clocks import from_clock, to_clock
+from paribus.data.clocks import DAY, from_clock, to_clock
 from paribus.text import MISSING, number
 
 Kind = Literal["number", "date", "category"]
-
-SECOND = 1e6
-DAY = 86_400 * SECOND
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +26,7 @@ class Feature:
     is_ordered: bool = False
     is_integer: bool = False  # the type holds whole numbers only
     precision: type = np.float64  # or a narrower float, if that is the type
+    decimals: int | None = None  # the digits after the point, in a decimal type
     step: float = 0.0  # every known value is a multiple of this: 1, SECOND, DAY, or 0 for none
     zone: tzinfo | None = None
     step_zone: tzinfo | None = None  # on whose clock the days are whole, if not on UTC's
@@ -55,8 +53,8 @@ class Feature:
 
     def stored(self, values: np.ndarray) -> np.ndarray:
         """The values at the column's own precision, so that what is shown is what is scored."""
-        if self.kind == "date":
-            return np.round(values)
+        if self.kind == "date" or self.decimals is not None:
+            return np.round(values, self.decimals or 0)
         return values.astype(self.precision, copy=False).astype(float, copy=False)
 
     def shortest(self, values: np.ndarray) -> np.ndarray:

@@ -10,13 +10,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from paribus.blocks import row_blocks
+from paribus.blocks import evenly_spaced, row_blocks
 from paribus.lasting import Lasting
-from paribus.trees.inputs import Inputs
+from paribus.trees.inputs import Inputs, Unreadable
 
 Link = Literal["identity", "exp", "sigmoid", "softmax"]
 
 LEAF = -1
+_WIDEST_RANGE = 1e10  # from a usual leaf to the largest sum: a prediction keeps five digits or more
+_EARLY_TREES = 10  # a booster's later leaves shrink towards nothing
 
 # At a split, a value goes to `children[1]`, the right, if it is NaN and `missing_right`; or, where
 # `is_set`, if its bit is on in row `threshold` of `Ensemble.sets`; or else if above `threshold`.
@@ -59,7 +61,9 @@ class Ensemble(Lasting):
     sets: np.ndarray = field(default_factory=no_sets)  # (sets, words): bit `c` is category `c`
 
     def __post_init__(self) -> None:
-        _make_sums_exact(self.values, self.n_trees)
+        largest_sum = 2 * self.n_trees * max(self.values.max(), -self.values.min())
+        _check_range(self.values[: self.starts[min(self.n_trees, _EARLY_TREES)]], largest_sum)
+        _make_sums_exact(self.values, largest_sum)
 
     @property
     def n_trees(self) -> int:
@@ -111,13 +115,19 @@ class Ensemble(Lasting):
         return np.reciprocal(margins, out=margins)
 
 
-def _make_sums_exact(values: np.ndarray, n_trees: int) -> None:
+def _check_range(values: np.ndarray, largest_sum: float) -> None:
+    """The kernels add and take off leaves, so one huge leaf would swamp the others."""
+    sizes = np.abs(values[evenly_spaced(len(values), 2000)])
+    if sizes.any() and largest_sum > _WIDEST_RANGE * np.median(sizes[sizes > 0]):
+        raise Unreadable("some leaves are too much larger than the rest to add them precisely")
+
+
+def _make_sums_exact(values: np.ndarray, largest_sum: float) -> None:
     """Round off the last few bits, in place, so that no sum of leaves is itself rounded.
 
     The order of addition then cannot matter: rows that reach the same leaves tie exactly, as
     rank-based scores need, and a change that moves no row has exactly no effect.
     """
-    largest_sum = 2 * n_trees * max(values.max(), -values.min())
     absorber = 3 * 2.0 ** np.frexp(largest_sum)[1]
     values += absorber
     values -= absorber

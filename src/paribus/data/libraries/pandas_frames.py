@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.data.feature import DAY, Feature
+from paribus.data.clocks import DAY
+from paribus.data.feature import Feature
 from paribus.data.libraries import (
     Column,
     Labels,
@@ -26,7 +27,9 @@ def column(key: Any, series: pd.Series) -> Column:
     if series.dtype != object:
         return Column(key, series, series.dtype)
     cells = series.to_numpy()
-    return Column(key, series, series.dtype, missing=next(iter(cells[pd.isna(cells)]), np.nan))
+    gaps = cells[pd.isna(cells)]
+    missing = next((gap for gap in gaps if gap is not None), None if len(gaps) else np.nan)
+    return Column(key, series, series.dtype, missing=missing)
 
 
 def levels(feature: Feature) -> Any:

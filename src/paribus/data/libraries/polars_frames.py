@@ -49,6 +49,8 @@ def _series(feature: Feature, levels: Any, values: np.ndarray) -> pl.Series:
     if feature.kind == "date":
         dates = pl.Series(feature.name, as_dates(values))
         return (dates.dt.replace_time_zone("UTC") if feature.zone else dates).cast(feature.dtype)
+    if feature.decimals is not None:  # older releases cut 2.72, a float just under it, to 2.71
+        values = values + np.copysign(0.25 * 10.0**-feature.decimals, values)
     floats = pl.Series(feature.name, values, nan_to_null=feature.missing is None)
     if isinstance(feature.dtype, pl.Duration):
         return (floats * 1e6).round().cast(int).cast(pl.Duration("us")).cast(feature.dtype)

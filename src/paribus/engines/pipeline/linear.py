@@ -13,6 +13,7 @@ _REGRESSORS = (
 )  # fmt: skip
 _CLASSIFIERS = ("LogisticRegression", "LogisticRegressionCV")
 _HEADROOM = 256
+_MOST_GROWTH = 10_000  # from the model's coefficients to an ordinary row's sum
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,9 @@ def read_linear(final: Any, prepared: Any) -> Linear | None:
     slopes = np.atleast_2d(final.coef_).T.astype(float)
     sizes = np.sort((abs(prepared) @ abs(slopes)).max(axis=1))
     sizes = sizes[sizes > 0]
-    modest = sizes[len(sizes) // 4] if len(sizes) else abs(slopes).max() or 1.0  # no outlier
+    # An outlier must not set the quantum, even where these rows hold nothing else.
+    intercept = np.ravel(final.intercept_)
+    own_size = max(abs(slopes).max(), abs(intercept).max()) or 1.0
+    modest = min(sizes[len(sizes) // 4], _MOST_GROWTH * own_size) if len(sizes) else own_size
     quantum = float(np.spacing(_HEADROOM * modest))
-    return Linear(slopes, np.ravel(final.intercept_), sklearn_name(final) in _CLASSIFIERS, quantum)
+    return Linear(slopes, intercept, sklearn_name(final) in _CLASSIFIERS, quantum)

@@ -61,15 +61,18 @@ class OwnColumns(Columns):
         inputs = ensemble.inputs.given(schema.features, schema.library)
         super().__init__(ensemble, inputs, np.arange(len(schema)))
         self.schema = schema
+        for feature in schema:  # each library turns these into numbers in a unit of its own
+            if feature.kind == "date" or feature.is_duration:
+                times = "durations" if feature.is_duration else "dates"
+                raise Unreadable(f"{feature.name!r} holds {times}")
         self.levels = {j: self._levels(j, f) for j, f in enumerate(schema) if f.kind != "number"}
         self.recoded = {*self.levels, *inputs.labels}
         wide_enough = (np.float64, np.float32) if inputs.is_float32 else (np.float64,)
         self.recoded |= {j for j, f in enumerate(schema) if f.precision not in wide_enough}
+        self.recoded |= {j for j, feature in enumerate(schema) if feature.decimals is not None}
 
     def _levels(self, column: int, feature: Feature) -> np.ndarray:
         """What each level is to the model, and then what a missing value is."""
-        if feature.kind == "date":
-            raise Unreadable(f"{feature.name!r} holds dates")
         if column in self.inputs.labels:
             return np.append(self.inputs.codes(column, feature.levels), np.nan)
         if not all(isinstance(level, Real) for level in feature.levels):

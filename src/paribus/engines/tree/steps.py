@@ -79,7 +79,7 @@ def _narrowed(
         n_parts = max(2, min(256, _VALUES_PER_ROUND // max(1, len(low))))
         stride = np.maximum(1, high // n_parts - low // n_parts - 1)
         places = np.hstack([np.minimum(low + stride * np.arange(n_parts), high), high])
-    return np.unique(_values(feature, np.concatenate(steps)))
+    return np.unique(feature.stored(_values(feature, np.concatenate(steps))))
 
 
 def _places(feature: Feature, values: np.ndarray) -> np.ndarray:

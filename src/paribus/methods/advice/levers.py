@@ -83,6 +83,7 @@ class Lever:
             values = self.limits.allowed
         elif self.feature.is_categorical:
             values = level_grid(self.distribution, _MOST_LEVELS)
+            values = values[values != self.feature.codes.get(None, -1)]  # a kind of missing
         elif low >= high:
             values = np.array([low])
         elif steps is None and not self.is_continuous:

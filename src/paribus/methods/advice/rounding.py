@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from paribus.data.clocks import from_clock, to_clock
-from paribus.data.feature import DAY, SECOND, Feature
+from paribus.data.clocks import DAY, SECOND, from_clock, to_clock
+from paribus.data.feature import Feature
 
 _DATE_UNITS = np.array([DAY, 3600 * SECOND, 60 * SECOND, SECOND, 1.0])
 _POWERS_OF_TEN = 12

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from paribus.data.clocks import from_clock, to_clock
-from paribus.data.feature import DAY, SECOND, Feature
+from paribus.data.clocks import DAY, SECOND, from_clock, to_clock
+from paribus.data.feature import Feature
 from paribus.methods.weak_spots.rules import Levels, Range, Rule
 from paribus.stats.region_search import Binned, Box
 

@@ -48,6 +48,9 @@ class _Inputs(Inputs):
             if j in self.categories and feature.is_categorical:
                 if not set(feature.levels) <= set(self.categories[j]):
                     raise Unreadable(f"{feature.name!r} has a category that XGBoost never saw")
+                is_recoded = list(feature.levels) != list(self.categories[j])
+                if is_recoded and self.missing_mark in range(len(self.categories[j])):
+                    raise Unreadable(f"XGBoost's missing= is also a code of {feature.name!r}")
                 labels[j] = self.categories[j]
             elif str(feature.dtype) == "category":
                 labels[j] = feature.levels
