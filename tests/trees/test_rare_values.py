@@ -137,7 +137,8 @@ def test_nor_a_booster_with_a_robust_loss():
     model = models.xgboost(objective="reg:absoluteerror", n_estimators=100, max_depth=6)
     model.fit(data, (data.a + data.b).mask(data.index == 7, 1e12))
     found = models.engine_of(model, data, "auto", LARGE).predict(data.to_numpy())[:, 0]
-    np.testing.assert_allclose(found, model.predict(data), rtol=1e-5, atol=1e-5)
+    own_rounding = 2e-7 * abs(model.intercept_[0])  # release 3.4 starts far from the rows
+    np.testing.assert_allclose(found, model.predict(data), rtol=1e-5, atol=1e-5 + own_rounding)
 
 
 def test_a_booster_that_has_converged_is_still_read():
