@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from datetime import tzinfo
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from paribus.data.clocks import DAY, SECOND
+from paribus.data.clocks import DAY, SECOND, from_clock, to_clock
 from paribus.data.feature import Feature, Kind
 from paribus.data.libraries import Column, are_huge
 from paribus.errors import InputError
@@ -36,16 +37,12 @@ def describe(column: Column, is_categorical: bool) -> tuple[Feature, np.ndarray]
         is_integer = column.is_integer or infer_dtype(series, skipna=True) == "integer"
         feature = described(is_integer=is_integer, precision=precision, decimals=_decimals(column))
     _, values = encode(feature, series, "data")
-    if feature.zone:
-        daily = replace(feature, step=DAY, step_zone=feature.zone)
-        parts = (values[:99], values)
-        if all(np.array_equal(daily.rounded(some), some, equal_nan=True) for some in parts):
-            return daily, values
-    steps = (DAY, SECOND) if kind == "date" else (1.0,)
-    step = next(
-        (s for s in steps if _are_multiples(values[:99], s) and _are_multiples(values, s)), 0
-    )
-    return replace(feature, step=step) if step else feature, values
+    steps: list[tuple[float, tzinfo | None]] = [(DAY, feature.zone)] if feature.zone else []
+    steps += [(DAY, None), (SECOND, None)] if kind == "date" else [(1.0, None)]
+    for step, zone in steps:
+        if _are_multiples(values[:99], step, zone) and _are_multiples(values, step, zone):
+            return replace(feature, step=step, step_zone=zone), values
+    return feature, values
 
 
 def encode(feature: Feature, series: pd.Series, argument: str) -> tuple[Feature, np.ndarray]:
@@ -92,8 +89,8 @@ def _decimals(column: Column) -> int | None:
     return scale if scale is not None and scale <= _MOST_DECIMALS else None
 
 
-def _are_multiples(values: np.ndarray, step: float) -> bool:
-    return not (np.floor(values / step) * step < values).any()
+def _are_multiples(values: np.ndarray, step: float, zone: tzinfo | None) -> bool:
+    return not (from_clock(np.floor(to_clock(values, zone) / step) * step, zone) < values).any()
 
 
 def _describe_category(feature: Feature, series: pd.Series) -> tuple[Feature, np.ndarray]:
@@ -185,6 +182,7 @@ def _as_microseconds(feature: Feature, series: pd.Series) -> np.ndarray:
     if series.dtype.kind in "fiub":
         return np.full(len(series), np.nan)
     # Only ISO text, because 01/02/2024 is one day in London and another in Boston.
+    # No cache, since pandas 2 crashes as it fills one with a zoned date in the year 1.
     read = partial(pd.to_datetime, errors="coerce", format="ISO8601", cache=False)
     dates = pd.DatetimeIndex(read(series, utc=True))
     if feature.zone and read(series.dropna().head(1)).dt.tz is None:
