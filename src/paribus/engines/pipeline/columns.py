@@ -29,8 +29,8 @@ class ColumnMap:
     steps: list[Any]
     final: Model  # takes what `as_input` gives
     owners: np.ndarray  # the feature behind each column
-    filler: np.ndarray  # a row that the pipeline accepts
-    typical: Any  # a few rows of `data`, prepared
+    checked: np.ndarray  # `checked_rows`, which the pipeline accepts
+    typical: Any  # those rows, prepared
     library: str  # of what the final estimator receives: "numpy", "sparse", "pandas" or "polars"
     names: list[Any] | None  # its column names, if it is a frame
     dtype: type  # its precision
@@ -47,7 +47,7 @@ class ColumnMap:
     @cached_property
     def columns(self) -> list[np.ndarray]:
         """Each feature's columns, ascending. A feature that is dropped has none."""
-        return [np.flatnonzero(self.owners == feature) for feature in range(len(self.filler))]
+        return [np.flatnonzero(self.owners == feature) for feature in range(self.checked.shape[1])]
 
     def prepare(self, schema: Schema, rows: np.ndarray) -> Any:
         """`(rows, columns)` by one call of the real steps: CSR if `is_sparse`, else an array."""
@@ -69,7 +69,7 @@ class ColumnMap:
         width = len(schema) if self.is_sparse else max(len(schema), self.n_columns)
         parts: dict[int, list[Any]] = {feature: [] for feature in values}
         for block in row_blocks(n_rows, BLOCK_CELLS // width):
-            rows = np.repeat(self.filler[:, None], block.stop - block.start, axis=1).T
+            rows = np.repeat(self.checked[0, :, None], block.stop - block.start, axis=1).T
             for feature, column in values.items():
                 rows[: len(column[block]), feature] = column[block]
             prepared = self.prepare(schema, rows)
@@ -115,7 +115,7 @@ def read_column_map(model: Model, data: Table) -> ColumnMap:
     names = list(output.columns) if library in ("pandas", "polars") else None
     recent = Recent(data, np.bincount(owners, minlength=len(data.schema)))
     final_model = replace(model, fitted=final)
-    return ColumnMap(steps, final_model, owners, rows[0], typical, library, names, dtype, recent)
+    return ColumnMap(steps, final_model, owners, rows, typical, library, names, dtype, recent)
 
 
 def checked_rows(data: Table) -> np.ndarray:

@@ -11,7 +11,7 @@ from paribus.blocks import Runner
 from paribus.data.table import Table
 from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import BLOCK_CELLS, Change, Engine, EngineChoice
-from paribus.engines.pipeline.columns import ColumnMap, checked_rows
+from paribus.engines.pipeline.columns import ColumnMap
 from paribus.engines.pipeline.linear import Linear, read_linear
 from paribus.engines.pipeline.steps import NotColumnwiseError
 from paribus.engines.pipeline.values import coded_by_value
@@ -71,7 +71,7 @@ def pipeline_engine(
 
     It is on the response scale and the schema of `data`; `dataclasses.replace` gives the others.
     """
-    rows = checked_rows(data)
+    rows = columns.checked
     try:
         expected = model.predict(data.schema.decode(rows.copy()))
         linear = read_linear(columns.final.fitted, columns.typical)

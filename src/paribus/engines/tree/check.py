@@ -27,9 +27,11 @@ def checked_engine(
     columns = columns_of(ensemble, data.schema, column_map)
     choice = EngineChoice("tree")
     engine = TreeEngine(model, data.schema, "response", runner, choice, ensemble, columns, data)
-    rows = checked_rows(data)
     if column_map is None:
+        rows = checked_rows(data)
         rows = np.concatenate([rows, _at_thresholds(ensemble, data, rows)])
+    else:
+        rows = column_map.checked
     sums = row_sums(ensemble, columns.convert(rows)[0])
     try:
         expected = model.predict(data.schema.decode(np.array(rows, order="F")))
