@@ -109,7 +109,7 @@ def test_half_precision_columns_are_shown_and_read_as_they_are_scored(make, grid
 
 
 @pytest.mark.parametrize("share", [1 / 3000, 0.8])
-def test_nor_does_it_where_it_is_all_that_the_checked_rows_hold(share):
+def test_a_linear_model_stays_precise_if_the_checked_rows_hold_only_outliers(share):
     data = numbers()
     model = Ridge().fit(data, data.a + data.b)
     data.loc[data.index % 300 != 7] = 0
