@@ -1,27 +1,20 @@
 """Can I trust this prediction, and what would change it? Diagnostics for any tabular model."""
 
-from paribus import datasets
-from paribus.errors import InputError
-from paribus.explainer import Explainer
-from paribus.methods.advice import Advice
-from paribus.methods.break_down import BreakDown
-from paribus.methods.dependence import Dependence
-from paribus.methods.fidelity import LocalFidelity
-from paribus.methods.importance import Importance
-from paribus.methods.interactions import Interactions
-from paribus.methods.neighbors import Neighbors
-from paribus.methods.oscillations import Oscillations
-from paribus.methods.performance import Performance
-from paribus.methods.shapley import Shapley
-from paribus.methods.stability import LocalStability
-from paribus.methods.weak_spots import WeakSpots
-from paribus.methods.what_if import WhatIf
-from paribus.methods.what_if_2d import WhatIf2D
-from paribus.neighbors.metrics import Gower, Minkowski
-from paribus.report import Report
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "Advice", "BreakDown", "Dependence", "Explainer", "Gower", "Importance", "InputError",
-    "Interactions", "LocalFidelity", "LocalStability", "Minkowski", "Neighbors", "Oscillations",
-    "Performance", "Report", "Shapley", "WeakSpots", "WhatIf", "WhatIf2D", "datasets",
-]  # fmt: skip
+from paribus import datasets as datasets
+
+if TYPE_CHECKING:
+    from paribus.api import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    """pandas and SciPy load on first use, so that `paribus --help` answers at once."""
+    if name.startswith("_") and name != "__all__":
+        raise AttributeError(f"module 'paribus' has no attribute {name!r}")
+    return getattr(import_module("paribus.api"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__getattr__("__all__"), "datasets"]

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from paribus.blocks import Runner
+from paribus._runtime.blocks import Runner
 from paribus.data.distribution import Distribution
 from paribus.data.schema import Schema
 from paribus.data.table import Table
@@ -16,9 +16,7 @@ from paribus.engines.interface import Engine, Job
 from paribus.engines.scale import check_scale
 from paribus.errors import InputError
 from paribus.models.model import Model
-
-if TYPE_CHECKING:
-    from paribus.models.outcome import Outcome
+from paribus.models.outcome import Outcome
 
 Value = TypeVar("Value")
 

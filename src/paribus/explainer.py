@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from paribus.blocks import Runner
+from paribus._runtime.blocks import Runner
 from paribus.context import Context
+from paribus.data.reading import count_rows, read_data, read_row, read_rows
 from paribus.data.table import Table
+from paribus.data.vectors import read_vector, read_weights
 from paribus.engines.choice import PREFERENCES, Engines
 from paribus.engines.folds import read_splits
 from paribus.errors import InputError, check_callable, check_choice
@@ -20,18 +22,21 @@ from paribus.methods.dependence import (
     partial_dependence,
 )
 from paribus.methods.fidelity import LocalFidelity, local_fidelity
-from paribus.methods.grid_request import GridRequest
 from paribus.methods.importance import Importance, permutation_importance
 from paribus.methods.interactions import Interactions, interactions
 from paribus.methods.neighbors import Neighbors, neighbors
 from paribus.methods.performance import Performance, performance
-from paribus.methods.result import check_fits
 from paribus.methods.shapley import Shapley, shapley
 from paribus.methods.stability import LocalStability, local_stability
 from paribus.methods.weak_spots import WeakSpots, weak_spots
 from paribus.methods.what_if import WhatIf, what_if
 from paribus.methods.what_if_2d import WhatIf2D, what_if_2d
+from paribus.models.outcome import read_outcome
+from paribus.models.reading import default_label, read_model
+from paribus.models.stored_zeros import check_stored_zeros
+from paribus.profiles.grids import GridRequest
 from paribus.report import Report, model_report, row_report
+from paribus.result import check_fits
 
 Features = str | Sequence[str] | None
 Grid = str | Mapping[str, Any]
@@ -109,12 +114,6 @@ class Explainer:
         n_jobs: int | None = None,
         progress: bool | None = None,
     ) -> None:
-        from paribus.data.reading import read_data
-        from paribus.data.vectors import read_vector, read_weights
-        from paribus.models.outcome import read_outcome
-        from paribus.models.reading import default_label, read_model
-        from paribus.models.stored_zeros import check_stored_zeros
-
         check_choice("task", task, ("auto", "regression", "classification"))
         check_choice("engine", engine, PREFERENCES)
         check_callable("predict_function", predict_function)
@@ -175,7 +174,7 @@ class Explainer:
         `metric` is `"weighted_gower"`, `"gower"`, `"euclidean"`, `"manhattan"`, `"chebyshev"`,
         `"cosine"`, `"mahalanobis"`, a `Gower`, a `Minkowski` or a function.
         """
-        return neighbors(self._context, self._rows(rows), n_neighbors, metric)
+        return neighbors(self._context, self._rows(rows), n_neighbors=n_neighbors, metric=metric)
 
     def local_fidelity(
         self,
@@ -207,7 +206,7 @@ class Explainer:
     ) -> LocalStability:
         """Are the what-if profiles of a row and its neighbors close, and parallel?"""
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
-        return local_stability(self._context, rows, request, n_neighbors, metric)
+        return local_stability(self._context, rows, request, n_neighbors=n_neighbors, metric=metric)
 
     def what_if(
         self,
@@ -246,7 +245,7 @@ class Explainer:
     ) -> Dependence:
         """The mean what-if profile of all the rows, or of each group of the feature `by`."""
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
-        return partial_dependence(self._context, request, by)
+        return partial_dependence(self._context, request, by=by)
 
     def accumulated_dependence(
         self,
@@ -259,7 +258,7 @@ class Explainer:
     ) -> Dependence:
         """A feature's effect from small changes only, which suits correlated features."""
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
-        return accumulated_dependence(self._context, request, by)
+        return accumulated_dependence(self._context, request, by=by)
 
     def local_dependence(
         self,
@@ -272,7 +271,7 @@ class Explainer:
     ) -> Dependence:
         """The mean profile of the rows whose own value is near each grid point."""
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
-        return local_dependence(self._context, request, by)
+        return local_dependence(self._context, request, by=by)
 
     def interactions(
         self,
@@ -283,7 +282,13 @@ class Explainer:
         random_state: int | None = 0,
     ) -> Interactions:
         """Friedman's H² for each pair of features, on a sample of at most `max_rows` rows."""
-        return interactions(self._context, self._features(features), scale, max_rows, random_state)
+        return interactions(
+            self._context,
+            self._features(features),
+            scale=scale,
+            max_rows=max_rows,
+            random_state=random_state,
+        )
 
     def permutation_importance(
         self,
@@ -312,7 +317,13 @@ class Explainer:
         scale: str = "response",
     ) -> BreakDown:
         """From the mean prediction to the row's, by fixing one feature, or pair, at a time."""
-        return break_down(self._context, self._attributed(rows), order, interactions, scale)
+        return break_down(
+            self._context,
+            self._attributed(rows),
+            order=order,
+            interactions=interactions,
+            scale=scale,
+        )
 
     def shapley(
         self,
@@ -323,7 +334,13 @@ class Explainer:
         random_state: int | None = 0,
     ) -> Shapley:
         """Interventional Shapley values, against all of `data` unless a background is given."""
-        return shapley(self._context, self._attributed(rows), background, scale, random_state)
+        return shapley(
+            self._context,
+            self._attributed(rows),
+            background=background,
+            scale=scale,
+            random_state=random_state,
+        )
 
     def advise(
         self,
@@ -345,9 +362,16 @@ class Explainer:
         """
         others = _contexts(compare_with)
         return advise(
-            self._context, self._row(row), vary, at_least, at_most,
-            max_changes, n_options, others, random_state,
-        )  # fmt: skip
+            self._context,
+            self._row(row),
+            vary,
+            at_least=at_least,
+            at_most=at_most,
+            max_changes=max_changes,
+            n_options=n_options,
+            others=others,
+            random_state=random_state,
+        )
 
     def weak_spots(self, *, confidence: float = 0.95, random_state: int | None = 0) -> WeakSpots:
         """Short rules for the regions where the model is biased or unusually noisy."""
@@ -375,21 +399,15 @@ class Explainer:
         return model_report(contexts, shown)
 
     def _rows(self, rows: Any) -> Table:
-        from paribus.data.reading import read_rows
-
         return read_rows(self._context.data.schema, rows)
 
     def _attributed(self, rows: Any) -> Table:
         """Rows that get a line for each feature. Too many are refused before they are copied."""
-        from paribus.data.reading import count_rows
-
         n_lines = count_rows(rows) * len(self.features) * len(self.outputs)
         check_fits(n_lines, "A contribution for each feature", "Pass fewer rows at a time.")
         return self._rows(rows)
 
     def _row(self, row: Any) -> Table:
-        from paribus.data.reading import read_row
-
         return read_row(self._context.data.schema, row)
 
     def _features(self, features: Features) -> list[int]:

@@ -16,7 +16,7 @@ from distributed import Client, LocalCluster
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import paribus
-from paribus.blocks import Runner
+from paribus._runtime.blocks import Runner
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(4000, 4)), columns=list("abcd"))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from paribus.blocks import Runner
+from paribus._runtime.blocks import Runner
 from paribus.stats.bias import EventTest, MeanTest, number_test
 from paribus.stats.binning import bin_of, grouped, round_edges
 from paribus.stats.copies import copy_weights

@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestRegressor
 from support import NASTY, drawn
 
 import paribus
-from paribus.methods.neighbors import remoteness
+from paribus.neighbors.nearest import remoteness
 
 
 @pytest.fixture(scope="module")

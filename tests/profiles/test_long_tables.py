@@ -10,8 +10,9 @@ import pytest
 from support import mixed_formula, mixed_table
 
 import paribus
+from paribus import result
 from paribus.data.libraries import Labels, library
-from paribus.methods import profile_table, result
+from paribus.profiles import table as profile_table
 
 GRIDS = {"size": [-1, 0.5, 2], "year": [1995, 2001], "colour": ["blue", "red"], "is_new": [True]}
 

@@ -5,7 +5,7 @@ import pytest
 from shapley.brute_force import brute_force
 from sklearn.ensemble import RandomForestRegressor
 
-from paribus.blocks import Runner
+from paribus._runtime.blocks import Runner
 from paribus.trees import shapley
 from paribus.trees.ensemble import LEAF, NODE, Ensemble
 from paribus.trees.inputs import Inputs

@@ -5,6 +5,7 @@ from datetime import tzinfo
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 SECOND = 1e6
 DAY = 86_400 * SECOND
@@ -29,8 +30,6 @@ def from_clock(readings: np.ndarray, zone: tzinfo | None) -> np.ndarray:
 
 
 def _converted(values: np.ndarray, convert: Callable[[Any], Any]) -> np.ndarray:
-    import pandas as pd
-
     within = np.clip(np.nan_to_num(values), *_CONVERTIBLE).astype(np.int64)
     times = pd.DatetimeIndex(within.ravel().view("datetime64[us]"))
     return values + (convert(times).asi8.reshape(within.shape) - within)

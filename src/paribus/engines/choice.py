@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from paribus.blocks import Runner
+from paribus._runtime.blocks import Runner
 from paribus.data.schema import Schema
 from paribus.data.table import Table
 from paribus.engines.costs import Costs, is_worth_loading
@@ -19,14 +19,13 @@ from paribus.engines.pipeline.linear import is_linear
 from paribus.engines.pipeline.steps import NotColumnwiseError, unwrap
 from paribus.errors import InputError
 from paribus.models.model import Model
+from paribus.models.outcome import Outcome
 from paribus.trees.inputs import Unreadable
 from paribus.trees.readers import find_reader
 
 if TYPE_CHECKING:
     from paribus.engines.pipeline.columns import ColumnMap
     from paribus.engines.tree.engine import TreeEngine
-    from paribus.models.outcome import Outcome
-
 PREFERENCES = ("auto", "generic", "tree")
 
 _NO_GAIN = "this job would not gain from the {} engine"

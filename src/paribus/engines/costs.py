@@ -89,4 +89,4 @@ def is_worth_loading(gain: float) -> bool:
     if "paribus.trees.kernels.splits" in sys.modules:
         return True
     _gains_passed_up.append(gain)
-    return sum(_gains_passed_up) > (0.05 if "paribus.compiled" in sys.modules else 0.5)
+    return sum(_gains_passed_up) > (0.05 if "paribus._runtime.compiling" in sys.modules else 0.5)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from paribus.engines.interface import Change
 
@@ -13,8 +14,6 @@ def distinct_copies(rows: np.ndarray, changes: Sequence[Change]) -> tuple[np.nda
     Returns the number of the first copy of each kind, ascending, and each copy's kind. A row's
     fingerprint is the sum of its cells' 64-bit hashes, so a change only swaps a few terms.
     """
-    import pandas as pd
-
     cells = _hashes(rows, np.arange(rows.shape[1]))
     whole = cells.sum(axis=1)
     fingerprints = [

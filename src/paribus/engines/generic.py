@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.blocks import row_blocks
+from paribus._runtime.blocks import row_blocks
 from paribus.engines.distinct import distinct_copies, replacements
 from paribus.engines.interface import BLOCK_CELLS, Change, Engine
 from paribus.engines.scale import rescale

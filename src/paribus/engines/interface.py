@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from paribus.blocks import Runner, row_blocks
+from paribus._runtime.blocks import Runner, row_blocks
 from paribus.data.schema import Schema
 from paribus.models.model import Model
 

@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from paribus.blocks import row_blocks
+from paribus._runtime.blocks import row_blocks
 from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.engines.interface import NO_CHANGE, Change, Engine, Job
 from paribus.errors import InputError, check_count, check_flag
-from paribus.methods.result import About, Columns, Result, panel_name
+from paribus.plots.waterfall import Steps, waterfall_chart
+from paribus.result import About, Columns, Result, panel_name
 from paribus.text import counted, listing, number, signed
 
 if TYPE_CHECKING:
@@ -77,8 +78,6 @@ class BreakDown(Result):
 
     def plot(self, *others: Self, max_features: int = 12, max_rows: int = 4) -> "Figure":
         """A waterfall for each model, row and output. Of many steps, small ones share a bar."""
-        from paribus.plots.waterfall import Steps, waterfall_chart
-
         check_count("max_features", max_features)
         check_count("max_rows", max_rows)
         results = self._together(others)

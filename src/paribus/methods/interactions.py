@@ -14,8 +14,9 @@ from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.engines.interface import Change, Engine, Job
 from paribus.errors import InputError, check_count, check_seed
-from paribus.methods.panels import omitted, shown_features
-from paribus.methods.result import About, Columns, Result, axes_of, distinct_labels, stacked
+from paribus.plots.bars import ranked_bars
+from paribus.profiles.panels import omitted, shown_features
+from paribus.result import About, Columns, Result, axes_of, distinct_labels, stacked
 from paribus.text import counted, number, shortened
 
 if TYPE_CHECKING:
@@ -56,8 +57,6 @@ class Interactions(Result):
 
     def plot(self, *others: Self, max_pairs: int = 15) -> "Figure":
         """A bar per pair, as long as its interaction is large. With several outputs, their mean."""
-        from paribus.plots.bars import ranked_bars
-
         check_count("max_pairs", max_pairs)
         results = self._together(others)
         names = shown_features([result._names() for result in results.values()], max_pairs)

@@ -5,6 +5,7 @@ import numpy as np
 from paribus.context import Context
 from paribus.data.table import Table
 from paribus.errors import InputError
+from paribus.models.outcome import read_outcome
 
 _LOOKED_UP_ROWS = 30  # charts draw no more by default, and each look-up scans the data
 
@@ -12,8 +13,6 @@ _LOOKED_UP_ROWS = 30  # charts draw no more by default, and each look-up scans t
 def known_outcomes(context: Context, rows: Table, scale: str) -> np.ndarray:
     """`(rows, outputs)`, NaN where unknown: from the rows' own outcome column, or else from a
     row's only twin in `data`. An outcome has no place on the logit or log scale."""
-    from paribus.models.outcome import read_outcome
-
     known = np.full((len(rows), context.model.n_outputs), np.nan)
     if context.outcome is None or scale != "response":
         return known

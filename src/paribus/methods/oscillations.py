@@ -11,9 +11,10 @@ import numpy as np
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.errors import check_count
-from paribus.methods.panels import omitted, shown_features
-from paribus.methods.profiles import Profiles
-from paribus.methods.result import Columns, Result, axes_of, stacked
+from paribus.plots.bars import ranked_bars
+from paribus.profiles.ice import Profiles
+from paribus.profiles.panels import omitted, shown_features
+from paribus.result import Columns, Result, axes_of, stacked
 from paribus.text import counted, listing, number
 
 if TYPE_CHECKING:
@@ -59,8 +60,6 @@ class Oscillations(Result):
 
     def plot(self, *others: Self, max_features: int = 20) -> "Figure":
         """A bar per feature: the mean over the rows and outputs."""
-        from paribus.plots.bars import ranked_bars
-
         check_count("max_features", max_features)
         results = self._together(others)
         rankings = [result.ranked_features() for result in results.values()]

@@ -4,20 +4,20 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import pandas as pd
 
 from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.engines.interface import Job
-from paribus.methods.held_out import HeldOut, caveat
-from paribus.methods.result import About, Columns, Result, stacked
+from paribus.evaluation.held_out import HeldOut, caveat
+from paribus.plots.performance import calibration_chart, residual_chart
+from paribus.result import About, Columns, Result, stacked
 from paribus.stats.scores import SCORES, in_words, is_error
 from paribus.stats.scores.calibration import Bin, calibration_bins
 from paribus.stats.scores.intervals import score_interval
 from paribus.text import counted, listing, number
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from paribus.plots.figure import Figure
 
 _OF_NUMBERS = (
@@ -58,8 +58,6 @@ class Performance(Result):
 
     def plot(self, *others: Self) -> "Figure":
         """Calibration for a classifier; residuals against predictions for a regression."""
-        from paribus.plots.performance import calibration_chart, residual_chart
-
         results = self._together(others)
         bins = stacked({label: result._bin_frame() for label, result in results.items()})
         title = "; ".join(f"{label} has {result._phrase(0)}" for label, result in results.items())
@@ -91,14 +89,10 @@ class Performance(Result):
             return "its predictions show no clear bias at any level"
         return f"its predictions are clearly off in {n_off} of {counted(len(self.bins), 'group')}"
 
-    def _bin_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
+    def _bin_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.bins)
 
-    def _point_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
+    def _point_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.points, columns=["prediction", "residual"])
 
 

@@ -10,21 +10,22 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 
 from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.errors import check_count, check_row
-from paribus.methods.grid_request import GridRequest, left_out_note
-from paribus.methods.panels import omitted, panels, shown_features
-from paribus.methods.profile_table import profile_columns
-from paribus.methods.profiles import Profiles, point_columns
-from paribus.methods.result import About, Columns, Result, axes_of, stacked
+from paribus.neighbors.nearest import nearest
+from paribus.plots.stability import stability_chart
+from paribus.profiles.grids import GridRequest, left_out_note
+from paribus.profiles.ice import Profiles, point_columns
+from paribus.profiles.panels import omitted, panels, shown_features
+from paribus.profiles.table import profile_columns
+from paribus.result import About, Columns, Result, axes_of, stacked
 from paribus.text import counted, number
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from paribus.plots.figure import Figure
 
 # Where the summary changes its words, in standard deviations of the predictions.
@@ -63,8 +64,6 @@ class LocalStability(Result):
 
     def plot(self, *others: Self, row: int = 0, max_features: int = 12) -> "Figure":
         """One row's profiles in bold among its neighbors', the least parallel feature first."""
-        from paribus.plots.stability import stability_chart
-
         check_row(row, len(self.rows))
         check_count("max_features", max_features)
         results, one = self._together(others), slice(row, row + 1)
@@ -137,11 +136,11 @@ class LocalStability(Result):
         size = self.neighbors.shape[1] + 1
         return slice(row * size, (row + 1) * size)
 
-    def _lines(self, row: int) -> "pd.DataFrame":
+    def _lines(self, row: int) -> pd.DataFrame:
         curves = self.curves.select(self._group(row), range(len(self.curves.grids)))
         return self.about.table(self._profile_columns(curves, self.neighbors[[row]]), "pandas")
 
-    def _marks(self, row: int) -> "pd.DataFrame":
+    def _marks(self, row: int) -> pd.DataFrame:
         """Each neighbor at its own value, with its prediction and its residual."""
         group = self._group(row)
         values, predictions = self.own_values[group], self.own_predictions[group]
@@ -165,8 +164,6 @@ class LocalStability(Result):
 def local_stability(
     context: Context, rows: Any, request: GridRequest, n_neighbors: int, metric: Any
 ) -> LocalStability:
-    from paribus.methods.neighbors import nearest
-
     check_count("n_neighbors", n_neighbors)
     table, grids = request.read(context, "local_stability", rows, n_neighbors + 1)
     neighbors, _ = nearest(context, table, n_neighbors, metric)

@@ -6,22 +6,23 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 
 from paribus.context import Context
 from paribus.data.table import Table
 from paribus.errors import InputError, check_choice, check_count
-from paribus.methods.grid_request import GridRequest, data_quantiles, left_out_note
 from paribus.methods.known_outcomes import known_outcomes
 from paribus.methods.oscillations import Oscillations, oscillations
-from paribus.methods.panels import omitted, panels, shown_features
-from paribus.methods.profile_table import profile_columns
-from paribus.methods.profiles import Profiles, extremes
-from paribus.methods.result import About, Columns, Result, stacked
+from paribus.plots.what_if import what_if_chart
+from paribus.profiles.grids import GridRequest, data_quantiles, left_out_note
+from paribus.profiles.ice import Profiles, extremes
+from paribus.profiles.panels import omitted, panels, shown_features
+from paribus.profiles.table import profile_columns
+from paribus.result import About, Columns, Result, stacked
+from paribus.stats.support import near_data
 from paribus.text import listing
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from paribus.plots.figure import Figure
 
 SAMPLE_ROWS = 2000
@@ -97,8 +98,6 @@ class WhatIf(Result):
         cutoff
             Where to draw a decision line.
         """
-        from paribus.plots.what_if import what_if_chart
-
         check_choice("x", x, ("value", "offset", "quantile"))
         check_count("max_features", max_features)
         check_count("max_rows", max_rows)
@@ -142,10 +141,8 @@ class WhatIf(Result):
     def _columns(self) -> Columns:
         return profile_columns(self.profiles, self.about, self.own_quantiles)
 
-    def _lines(self, names: list[str], max_rows: int, color: str | None) -> "pd.DataFrame | None":
+    def _lines(self, names: list[str], max_rows: int, color: str | None) -> pd.DataFrame | None:
         """The table for what is drawn, with what the chart adds to it."""
-        from paribus.stats.support import near_data
-
         chosen = [g for g, name in enumerate(self.profiles.names) if name in names]
         if not chosen:
             return None

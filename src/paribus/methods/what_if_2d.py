@@ -7,12 +7,14 @@ import numpy as np
 
 from paribus.context import Context
 from paribus.data.libraries import Labels
+from paribus.data.reading import read_row
 from paribus.data.table import Table
 from paribus.engines.interface import Change, Job
 from paribus.errors import InputError
-from paribus.methods.grid_request import GridRequest, left_out_note
-from paribus.methods.profiles import point_columns
-from paribus.methods.result import About, Columns, Result, axes_of, check_fits, panel_name
+from paribus.plots.heat_map import Axis, heat_map_chart
+from paribus.profiles.grids import GridRequest, left_out_note
+from paribus.profiles.ice import point_columns
+from paribus.result import About, Columns, Result, axes_of, check_fits, panel_name
 from paribus.text import contrasted, listing, number
 
 if TYPE_CHECKING:
@@ -43,8 +45,6 @@ class WhatIf2D(Result):
 
     def plot(self, *others: Self) -> "Figure":
         """A heat map for each model and output, with the row marked."""
-        from paribus.plots.heat_map import Axis, heat_map_chart
-
         results = self._together(others)
         maps = {}
         for label, result in results.items():
@@ -94,8 +94,6 @@ class WhatIf2D(Result):
 
 
 def what_if_2d(context: Context, row: Any, request: GridRequest) -> WhatIf2D:
-    from paribus.data.reading import read_row
-
     if len(request.features) != 2:
         raise InputError(f"features must name two different features, not {len(request.features)}.")
     schema, grids = request.grids(context, "what_if_2d", 1)

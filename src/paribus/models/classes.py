@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.blocks import evenly_spaced
+from paribus._runtime.blocks import evenly_spaced
 from paribus.errors import InputError
 from paribus.text import listing
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from paribus._runtime.broadcast import Broadcast
 from paribus.errors import InputError
-from paribus.lasting import Lasting
 from paribus.models.pace import Pace
 from paribus.text import listing
 
@@ -15,7 +15,7 @@ _ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Model(Lasting):
+class Model(Broadcast):
     fitted: Any
     call: Callable[[Any, Any], Any]
     is_custom: bool  # `call` is the user's predict function, so `fitted` says nothing about it

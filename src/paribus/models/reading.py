@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.blocks import evenly_spaced
+from paribus._runtime.blocks import evenly_spaced
 from paribus.data.schema import Schema
 from paribus.data.table import Table
 from paribus.errors import InputError

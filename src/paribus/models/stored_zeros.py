@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from paribus.blocks import evenly_spaced
+from paribus._runtime.blocks import evenly_spaced
 from paribus.data.table import Table
 from paribus.errors import InputError
 from paribus.models.model import Model

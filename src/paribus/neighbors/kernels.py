@@ -9,8 +9,8 @@ Otherwise it is Minkowski's, and the rough one is a sum of squares or, for a hig
 
 import numpy as np
 
-from paribus.compiled import kernel, part
-from paribus.instructions import first_bit
+from paribus._runtime.compiling import kernel, part
+from paribus._runtime.simd import first_bit
 from paribus.neighbors.sieve import (
     LEAF_ROWS,
     SQUARE_SHIFT,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from paribus.blocks import row_blocks
-from paribus.instructions import aligned_zeros
+from paribus._runtime.blocks import row_blocks
+from paribus._runtime.simd import aligned_zeros
 from paribus.neighbors.axes import Axis
 from paribus.neighbors.coding import Coding
 from paribus.neighbors.kernels import GROUP, leaf_bounds, measure, scan_leaves

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from paribus.blocks import Runner, row_blocks
-from paribus.lasting import Lasting
+from paribus._runtime.blocks import Runner, row_blocks
+from paribus._runtime.broadcast import Broadcast
 
 _BLOCK_NEIGHBORS = 250_000
 
 
-class Search(ABC, Lasting):
+class Search(ABC, Broadcast):
     """The rows of `data` nearest to given rows. Ties go by one fixed, pseudo-random order.
 
     A subclass answers with keys: the bits of a distance, which order as the distance does, with

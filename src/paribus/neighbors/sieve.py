@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from paribus.instructions import intrinsic, repeated
+from paribus._runtime.simd import intrinsic, repeated
 
 LEAF_ROWS = 64
 SQUARE_SHIFT = 16  # the low bits of a squared gap that are dropped

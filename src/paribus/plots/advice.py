@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from paribus.plots.figure import Figure, figure
+from paribus.plots.layout import figure
 from paribus.plots.theme import FAINT, GREEN, INK, Spec, by_model, panel_title, tooltip
 from paribus.text import shortened
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 _WIDTH = 360
 _LINE_HEIGHT = 15
@@ -28,7 +32,7 @@ class Arrows:
 
 def advice_chart(
     options: Sequence[Arrows], goal: tuple[float, float], title: str, subtitle: str, quantity: str
-) -> Figure:
+) -> "Figure":
     """An open end of the goal is infinite."""
     domain = padded_range([*goal, *(x for o in options for x in (*o.starts, *o.ends))])
     band = pd.DataFrame([np.clip(goal, domain[0], domain[1])], columns=["low", "high"]).assign(

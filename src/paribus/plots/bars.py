@@ -1,16 +1,20 @@
 """Names ranked by one number, with a bar for each model."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from paribus.plots.figure import Figure, figure
+from paribus.plots.layout import figure
 from paribus.plots.theme import by_model, category, quantity, tooltip
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 
 def ranked_bars(
     bars: pd.DataFrame, order: Sequence[str], title: str, subtitle: str, axis_title: str
-) -> Figure:
+) -> "Figure":
     """`bars` has `model`, `name` and `size`. Any other column is a number for the tooltip."""
     models = bars["model"].unique().tolist()
     view = {

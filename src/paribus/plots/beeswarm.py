@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from paribus.data.table import Table
-from paribus.plots.figure import Figure, figure
+from paribus.plots.layout import figure
 from paribus.plots.theme import FAINT, GREY, INK, Spec, panel_title, quantity, tooltip
 from paribus.text import counted, shortened
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 _WIDTH, _LINE_HEIGHT = 460, 30
 _MOST_DOTS, _MOST_ROWS, _FEWEST_ROWS = 12_000, 600, 100
@@ -28,7 +32,7 @@ class Swarm:
 
 def beeswarm_chart(
     swarms: Sequence[Swarm], title: str, subtitle: str, outcome: str, max_features: int
-) -> Figure:
+) -> "Figure":
     """The features past `max_features` are summed into one line."""
     n_rows, n_features = swarms[0].contributions.shape
     n_lines = len(swarms) * min(n_features, max_features + 1)

@@ -1,12 +1,17 @@
 """Mean profiles, by group, over a sample of single ones."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
-from paribus.plots.figure import Figure, figure
+from paribus.plots.layout import figure
 from paribus.plots.profile_layers import Look, Panel
 from paribus.plots.profiles import panel_grid, prediction_domain
 from paribus.plots.series import line_names, styled
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 
 def dependence_chart(
@@ -17,7 +22,7 @@ def dependence_chart(
     title: str,
     subtitle: str,
     quantity: str,
-) -> Figure:
+) -> "Figure":
     """Both frames have the columns of the result's table. `singles` repeats it for each row."""
     keys = ["model", "group", "output"]
     lines = means.assign(is_backdrop=False, line=line_names(means, keys))

@@ -1,14 +1,18 @@
 """One row's verdict: the residuals nearby and elsewhere, and the bias by neighborhood size."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from paribus.plots.annotations import headed
-from paribus.plots.figure import Figure, figure
+from paribus.plots.layout import figure
 from paribus.plots.theme import FAINT, GREY, INK, Spec, model_colors, panel_title, quantity, tooltip
 from paribus.text import counted, number, shortened
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 _WIDTH = 360
 
@@ -25,7 +29,7 @@ class RowPanel:
     ks: tuple[float, float]
 
 
-def fidelity_chart(panels: list[RowPanel], title: str, subtitle: str) -> Figure:
+def fidelity_chart(panels: list[RowPanel], title: str, subtitle: str) -> "Figure":
     scale = model_colors(list(dict.fromkeys(panel.model for panel in panels)))
     colors = dict(zip(scale["domain"], scale["range"], strict=True))
     height = 220 if len(panels) == 1 else 150

@@ -4,15 +4,12 @@ Charts are described as plain Vega-Lite dictionaries, since building Altair's ob
 validates each and takes seconds for forty panels. The tests validate every kind of chart.
 """
 
-import hashlib
 import io
 import json
-import textwrap
 from pathlib import Path
 from typing import Any
 
 import altair as alt
-import pandas as pd
 import vl_convert
 
 from paribus.errors import InputError
@@ -119,20 +116,6 @@ class Figure(alt.VConcatChart):
         )
 
 
-def figure(parts: list[Spec], title: str, subtitle: str = "", width: int = 600) -> Figure:
-    """Stack Vega-Lite views under a title, which is wrapped to about `width` pixels.
-
-    Wherever a view has `"data": frame`, the frame is stored once and referred to by name. Keep its
-    column names fixed, and users' text in its cells.
-    """
-    datasets: dict[str, Any] = {}
-    chart = Figure(_hoisted(parts, datasets, {}), datasets=datasets)
-    chart.title = {"text": textwrap.wrap(title, width // 8)}
-    if subtitle:
-        chart.title["subtitle"] = textwrap.wrap(subtitle, int(width / 5.7), break_on_hyphens=False)
-    return chart
-
-
 def scripts() -> str:
     """Vega, Vega-Lite and Vega-Embed, to go inside a page."""
     return vl_convert.javascript_bundle()  # type: ignore[call-arg]
@@ -141,20 +124,6 @@ def scripts() -> str:
 def script_json(value: Any) -> str:
     """JSON that cannot close the `<script>` element that holds it."""
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
-
-
-def _hoisted(node: Any, datasets: dict[str, Any], names: dict[int, str]) -> Any:
-    if isinstance(node, pd.DataFrame):
-        if id(node) not in names:
-            records = node.to_json(orient="records", double_precision=15)
-            names[id(node)] = f"data-{hashlib.sha256(records.encode()).hexdigest()[:12]}"
-            datasets[names[id(node)]] = json.loads(records)
-        return {"name": names[id(node)]}
-    if isinstance(node, dict):
-        return {key: _hoisted(value, datasets, names) for key, value in node.items()}
-    if isinstance(node, list):
-        return [_hoisted(value, datasets, names) for value in node]
-    return node
 
 
 def _still(node: Any) -> Any:

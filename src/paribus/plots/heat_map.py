@@ -1,16 +1,20 @@
 """Predictions over two features, as coloured cells."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from paribus.blocks import evenly_spaced
-from paribus.plots.figure import Figure, figure
+from paribus._runtime.blocks import evenly_spaced
+from paribus.plots.layout import figure
 from paribus.plots.profile_layers import on_axis
 from paribus.plots.profiles import number_axis
 from paribus.plots.theme import Spec, middle_cut, panel_title, tooltip
 from paribus.text import shortened
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 _MAX_LEVELS = 25
 _MAX_CELLS = 22_500  # in all the maps together; Vega draws 10,000 a second
@@ -24,7 +28,7 @@ class Axis:
 
 def heat_map_chart(
     maps: dict[str, pd.DataFrame], x: Axis, y: Axis, title: str, quantity: str
-) -> Figure:
+) -> "Figure":
     """Each frame is one output's part of the result's table, with `is_actual`."""
     size = 400 if len(maps) == 1 else 280
     n_points = int((_MAX_CELLS / len(maps)) ** 0.5)

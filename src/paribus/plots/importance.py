@@ -1,14 +1,19 @@
 """Features ranked by importance, with intervals."""
 
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
-from paribus.plots.figure import Figure, figure
+from paribus.plots.layout import figure
 from paribus.plots.theme import INK, by_model, category, quantity, tooltip
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 
 def importance_chart(
     table: pd.DataFrame, axes: dict[str, str], title: str, subtitle: str, max_features: int
-) -> Figure:
+) -> "Figure":
     """One panel per score; `axes` gives the title of each one's axis."""
     models = table["model"].unique().tolist()
     panels = []

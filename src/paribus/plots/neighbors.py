@@ -1,10 +1,15 @@
 """How far away the neighbors are, and what they were matched on."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
-from paribus.plots.figure import Figure, figure
+from paribus.plots.layout import figure
 from paribus.plots.theme import Spec, by_model, category, panel_title, quantity, tooltip
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 _MOST_FEATURES = 12
 _MOST_RANKS = 200
@@ -12,7 +17,7 @@ _MOST_RANKS = 200
 
 def neighbors_chart(
     table: pd.DataFrame, weights: dict[str, dict[str, float]], title: str, metric: str
-) -> Figure:
+) -> "Figure":
     """`table` is that of `Neighbors`, and `weights` maps each model to its features' shares."""
     panels = [_distances(table, list(weights), metric)]
     if any(weights.values()):

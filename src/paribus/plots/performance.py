@@ -1,15 +1,20 @@
 """Outcomes against predictions: calibration for classifiers, residuals for regressions."""
 
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from paribus.plots.annotations import guide
-from paribus.plots.figure import Figure, figure
+from paribus.plots.layout import figure
 from paribus.plots.theme import Spec, by_model, quantity, tooltip
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 _UNBIASED = "Right on average"
 
 
-def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, notes: str) -> Figure:
+def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, notes: str) -> "Figure":
     """One panel per output; `axes` names the probability of each."""
     size = 360 if len(axes) == 1 else 220
     panels = []
@@ -31,7 +36,7 @@ def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, note
 
 def residual_chart(
     bins: pd.DataFrame, points: pd.DataFrame, predicted: str, title: str, notes: str
-) -> Figure:
+) -> "Figure":
     models = bins["model"].unique().tolist()
     means = bins.assign(
         residual=bins["outcome"] - bins["prediction"],

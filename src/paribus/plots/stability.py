@@ -1,12 +1,17 @@
 """A row's profiles among its neighbors', with a bar for each neighbor's residual."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
-from paribus.plots.figure import Figure, figure
+from paribus.plots.layout import figure
 from paribus.plots.profile_layers import Look, Panel
 from paribus.plots.profiles import panel_grid, prediction_domain
 from paribus.plots.series import line_names, styled
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 
 def stability_chart(
@@ -16,7 +21,7 @@ def stability_chart(
     title: str,
     note: str,
     quantity: str,
-) -> Figure:
+) -> "Figure":
     """Both frames have a null `neighbor` for the row itself, and `marks` has `residual`."""
     shown = [panel.feature for panel in panels]
     titles = dict.fromkeys(["model", "output"])

@@ -1,11 +1,12 @@
 """Where the verdicts of many rows fall."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from paribus.plots.annotations import headed
-from paribus.plots.figure import Figure, figure
+from paribus.plots.layout import figure
 from paribus.plots.theme import (
     DOWN,
     FAINT,
@@ -20,6 +21,9 @@ from paribus.plots.theme import (
     tooltip,
 )
 from paribus.text import shortened
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 _COLORS = {
     "overpredicts": DOWN,
@@ -37,7 +41,7 @@ class VerdictPanel:
     breakdowns: list[tuple[str, pd.DataFrame]]  # a name, and the columns group, verdict, rows
 
 
-def verdicts_chart(panels: list[VerdictPanel], title: str, subtitle: str) -> Figure:
+def verdicts_chart(panels: list[VerdictPanel], title: str, subtitle: str) -> "Figure":
     parts = []
     for panel in panels:
         views = [_bars(name, frame) for name, frame in panel.breakdowns]

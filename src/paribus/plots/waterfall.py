@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from paribus.plots.figure import Figure, figure
+from paribus.plots.layout import figure
 from paribus.plots.theme import DOWN, GREY, INK, UP, Spec, panel_title, tooltip
 from paribus.text import counted, number, shortened, signed
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 _WIDTH = 420
 
@@ -26,7 +30,7 @@ class Steps:
 
 def waterfall_chart(
     waterfalls: Sequence[Steps], title: str, subtitle: str, quantity: str, max_features: int
-) -> Figure:
+) -> "Figure":
     """Past `max_features`, neighboring small steps share a bar."""
     frames = [_bars(steps, max_features) for steps in waterfalls]
     ends = np.concatenate([frame[["start", "end"]].to_numpy().ravel() for frame in frames])

@@ -1,18 +1,23 @@
 """Each weak spot's rule, beside its bias and its error ratio."""
 
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from paribus.plots.annotations import guide
-from paribus.plots.figure import Figure, figure
+from paribus.plots.layout import figure
 from paribus.plots.theme import GREY, by_model, category, quantity, tooltip
 from paribus.text import shortened
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 _LINE_WIDTH = 56
 
 
 def weak_spots_chart(
     spots: pd.DataFrame, models: list[str], bias_title: str, title: str, subtitle: str
-) -> Figure:
+) -> "Figure":
     """`spots` is the result's table, with a `note` to print under each rule."""
     if spots.empty:
         words = {"type": "text", "text": "No region to show", "color": GREY, "fontSize": 13}

@@ -1,15 +1,19 @@
 """What-if profiles on the feature's values, on the offset from the row's, or on quantiles."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from paribus.plots.figure import Figure, figure
+from paribus.plots.layout import figure
 from paribus.plots.profile_layers import Look, Panel
 from paribus.plots.profiles import panel_grid, panel_view, prediction_domain
 from paribus.plots.series import line_names, styled
 from paribus.plots.theme import PALETTE, Spec
+
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 _QUANTILE_TITLES = {
     "quantile": "share of the data at or below the value",
@@ -26,7 +30,7 @@ def what_if_chart(
     title: str,
     note: str,
     quantity: str,
-) -> Figure:
+) -> "Figure":
     """`lines` is the result's table, with `name`, `is_near`, `outcome`, and `shade` for `color`."""
     lines = lines.assign(is_backdrop=False, line=line_names(lines, ["model", "output", "name"]))
     if lines["name"].nunique() < lines["row"].nunique():  # an index with repeats

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from paribus.context import Context
+from paribus.data.reading import read_rows
 from paribus.errors import InputError
-from paribus.methods.result import About, distinct_labels
+from paribus.methods.dependence.groups import MAX_GROUPS, read_groups
 from paribus.report.page import Section, Sheet
+from paribus.result import About, distinct_labels
 from paribus.text import counted
 
 _PLACES = 5
@@ -98,8 +100,6 @@ def _decision_names(context: Context) -> Sequence[str]:
 
 def _on_our_rows(own: Context, other: Context) -> np.ndarray | None:
     """The other model's predictions for our data, or for its own if that has the same outcomes."""
-    from paribus.data.reading import read_rows
-
     if set(other.data.schema.names) <= set(own.data.schema.names):
         return other.predict(read_rows(other.data.schema, own.data.schema.decode(own.data.values)))
     if own.outcome and other.outcome and np.array_equal(own.outcome.values, other.outcome.values):
@@ -125,8 +125,6 @@ def _how_often(own: Context, label: str, ours: np.ndarray, theirs: np.ndarray) -
 
 def _places(own: Context, differs: np.ndarray) -> list[tuple[str, str, str]]:
     """For the features that tell most, the quartile or level with the most differences."""
-    from paribus.methods.dependence.groups import MAX_GROUPS, read_groups
-
     overall, found = np.average(differs, weights=own.weights), []
     for j, feature in enumerate(own.data.schema):
         if feature.is_categorical and len(own.distribution(j).distinct()) > MAX_GROUPS:

@@ -7,15 +7,15 @@ import numpy as np
 
 from paribus.context import Context
 from paribus.methods.dependence import partial_dependence
-from paribus.methods.grid_request import GridRequest
 from paribus.methods.importance import permutation_importance
 from paribus.methods.interactions import interactions
 from paribus.methods.performance import performance
-from paribus.methods.result import About
 from paribus.methods.weak_spots import weak_spots
 from paribus.methods.what_if import what_if
+from paribus.profiles.grids import GridRequest
 from paribus.report.comparison import compared, decisions_section, shared_features
 from paribus.report.page import Report, Section, Sheet, assemble
+from paribus.result import About
 from paribus.stats.scores import in_words, is_error
 from paribus.text import counted, listing, number
 
@@ -115,7 +115,10 @@ def _interactions(contexts: Sequence[Context], names: Sequence[str]) -> list[Sec
     paired = [pair for pair in shared_features(contexts, names) if len(pair[1]) > 1]
     if not paired:
         return []
-    results = [interactions(context, chosen, "response", 200, 0) for context, chosen in paired]
+    results = [
+        interactions(context, chosen, scale="response", max_rows=200, random_state=0)
+        for context, chosen in paired
+    ]
     section = Section.of("Which features act together?", results, max_pairs=10)
     note = f"Only the pairs among {listing(names, _MOST_PAIRED)} were measured."
     return [replace(section, paragraphs=[*section.paragraphs, note], answer="")]

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from paribus.context import Context
 from paribus.files import write_page
-from paribus.methods.result import Result
 from paribus.pages import render
 from paribus.report.provenance import provenance
+from paribus.result import Result
 from paribus.text import number
 
 if TYPE_CHECKING:
@@ -120,8 +121,6 @@ def _caption(section: Section, title: dict[str, list[str]]) -> str:
 
 
 def _cell(value: Any) -> str:
-    import pandas as pd
-
     if pd.isna(value):
         return ""
     return number(float(value), 4) if isinstance(value, float | np.floating) else str(value)

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from sys import modules
 
 from paribus.context import Context
-from paribus.methods.result import Result
+from paribus.result import Result
 from paribus.text import counted, listing
 
 _LIBRARIES = (

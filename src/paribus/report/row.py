@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from paribus.context import Context
+from paribus.data.reading import read_row, read_rows
 from paribus.data.table import Table
 from paribus.errors import InputError
 from paribus.methods.advice import Advice
 from paribus.methods.advice.result import CAVEAT
 from paribus.methods.break_down import break_down
 from paribus.methods.fidelity import local_fidelity
-from paribus.methods.grid_request import GridRequest
 from paribus.methods.neighbors import neighbors
-from paribus.methods.panels import omitted
-from paribus.methods.result import About
 from paribus.methods.stability import local_stability
 from paribus.methods.what_if import what_if
+from paribus.profiles.grids import GridRequest
+from paribus.profiles.panels import omitted
 from paribus.report.comparison import compared, decisions_section, shared_features
 from paribus.report.page import Report, Section, Sheet, assemble
+from paribus.result import About
 from paribus.text import listing, number
 
 _NEIGHBORS = 10
@@ -33,8 +34,6 @@ def row_report(
     contexts: Sequence[Context], row: Any, features: list[int] | None, advice: Advice | None
 ) -> Report:
     """The first context is the report's subject, and the others are drawn beside it."""
-    from paribus.data.reading import read_row
-
     contexts = compared(contexts)
     own, rows = contexts[0], [read_row(context.data.schema, row) for context in contexts]
     predictions = [c.predict(table)[0] for c, table in zip(contexts, rows, strict=True)]
@@ -49,11 +48,13 @@ def row_report(
     leading = profiles[0].oscillations().ranked_features()
     n_neighbors = min(_NEIGHBORS, *(len(context.data) for context in contexts))
     stabilities = [
-        local_stability(c, row, _request(chosen, 41), n_neighbors, "weighted_gower")
+        local_stability(
+            c, row, _request(chosen, 41), n_neighbors=n_neighbors, metric="weighted_gower"
+        )
         for c, chosen in shared_features(contexts, leading[:_STABILITY_PANELS])
     ]
     steps = [
-        break_down(c, table, None, False, "response")
+        break_down(c, table, order=None, interactions=False, scale="response")
         for c, table in zip(contexts, rows, strict=True)
     ]
     is_binary = own.model.is_classifier and len(own.model.classes) == 2
@@ -68,7 +69,7 @@ def row_report(
     alike = (
         fidelity.results[0]
         if fidelity.results
-        else neighbors(own, rows[0], n_neighbors, "weighted_gower")
+        else neighbors(own, rows[0], n_neighbors=n_neighbors, metric="weighted_gower")
     )
     sections = [
         fidelity,
@@ -141,8 +142,6 @@ def _advice(advice: Advice) -> Section:
 
 
 def _check_advice(advice: Advice, context: Context, row: Table, prediction: np.ndarray) -> None:
-    from paribus.data.reading import read_rows
-
     if not isinstance(advice, Advice):
         raise InputError(f"advice is a {type(advice).__name__}. Pass what advise() returns.")
     is_ours = np.isclose(advice.prediction, prediction, rtol=1e-4, atol=1e-6).any()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paribus.compiled import kernel
+from paribus._runtime.compiling import kernel
 
 
 class Sums(NamedTuple):

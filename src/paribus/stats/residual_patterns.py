@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import chdtrc
 
-from paribus.blocks import Runner, row_blocks
+from paribus._runtime.blocks import Runner, row_blocks
 
 _MOST_FEATURES = 6
 _MOST_PAIRS = 3

@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from paribus.blocks import evenly_spaced, row_blocks
-from paribus.lasting import Lasting
+from paribus._runtime.blocks import evenly_spaced, row_blocks
+from paribus._runtime.broadcast import Broadcast
 from paribus.trees.inputs import Inputs, Unreadable
 
 Link = Literal["identity", "exp", "sigmoid", "softmax"]
@@ -49,7 +49,7 @@ def no_sets() -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Ensemble(Lasting):
+class Ensemble(Broadcast):
     nodes: np.ndarray  # NODE records, tree after tree; children are positions in this array
     starts: np.ndarray  # (trees + 1,): tree `t` is `nodes[starts[t]:starts[t + 1]]`, root first
     values: np.ndarray  # (nodes, width): what a leaf adds, and 0 at a split

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from paribus.data.feature import Feature
 
@@ -35,8 +36,6 @@ class Inputs:
 
     def codes(self, column: int, values: Sequence[Any] | np.ndarray) -> np.ndarray:
         """The model's codes for some labels. One that it never saw counts as missing."""
-        import pandas as pd
-
         labels = pd.Index(self.labels[column], dtype=object)
         positions = labels.get_indexer(pd.Index(values, dtype=object))
         return np.where(positions < 0, np.nan, positions)

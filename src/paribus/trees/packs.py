@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paribus.blocks import row_blocks
+from paribus._runtime.blocks import row_blocks
 
 WIDTH = 16  # floats in one vector
 MOST_LANES = 64  # bits in a mask

@@ -9,7 +9,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from paribus.blocks import Runner, row_blocks
+from paribus._runtime.blocks import Runner, row_blocks
 from paribus.trees.ensemble import Ensemble
 from paribus.trees.kernels.shapley.leaves import Ledger
 from paribus.trees.kernels.shapley.sides import MOST_GROUPED_SLOTS, Side

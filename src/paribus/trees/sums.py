@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from paribus.blocks import row_blocks
+from paribus._runtime.blocks import row_blocks
 from paribus.trees.ensemble import Ensemble
 from paribus.trees.packs import (
     FLOWING_LANES,
@@ -121,7 +121,7 @@ def _by_flows(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]) -
 def _flowed(
     ensemble: Ensemble, columns: np.ndarray, turns: "Turns | None", packs: Packs, pack: int
 ) -> np.ndarray:
-    from paribus.instructions import aligned_zeros
+    from paribus._runtime.simd import aligned_zeros
     from paribus.trees.kernels.flows import add_flows
 
     n_lanes = packs.first_point[pack + 1] - packs.first_point[pack]

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from paribus.cli.loading.cells import MISSING_MARKS, Column, folded
-from paribus.cli.loading.expected import Expected
 from paribus.errors import InputError
+from paribus.models.expected import Expected
 
 _BOOLEANS = {"false": False, "true": True}
 _ANSWERS = _BOOLEANS | {"no": False, "yes": True}

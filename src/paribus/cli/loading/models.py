@@ -7,10 +7,10 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from paribus.cli.loading.catboost_files import load_catboost
-from paribus.cli.loading.features import library_of
-from paribus.cli.loading.xgboost_files import load_xgboost
 from paribus.errors import InputError
+from paribus.models.adapters.catboost_files import load_catboost
+from paribus.models.adapters.xgboost_files import load_xgboost
+from paribus.models.expected import library_of
 from paribus.text import listing
 
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav", ".gz", ".z", ".bz2", ".xz", ".lzma")

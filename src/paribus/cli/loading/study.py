@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.cli.loading.catboost_files import fit_to_catboost
-from paribus.cli.loading.expected import NUMBER, Expected
-from paribus.cli.loading.features import library_of
 from paribus.cli.loading.models import load_model
 from paribus.cli.loading.tables import FileOptions, read_data
 from paribus.cli.terminal import note
 from paribus.errors import InputError
 from paribus.explainer import Explainer
+from paribus.models.adapters.catboost_files import fit_to_catboost
 from paribus.models.calling import Calling, calling_of
+from paribus.models.expected import NUMBER, Expected, library_of
 from paribus.models.model import ask
 from paribus.text import counted, listing
 

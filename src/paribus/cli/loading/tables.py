@@ -11,16 +11,17 @@ import pandas as pd
 
 from paribus.cli.loading.casts import Spelling, cast_columns, place_levels
 from paribus.cli.loading.cells import Column
-from paribus.cli.loading.expected import Expected, expected_like
-from paribus.cli.loading.features import (
+from paribus.cli.loading.header import Header, columns_below, find_header
+from paribus.cli.loading.sources import open_sheets
+from paribus.errors import InputError
+from paribus.models.expected import (
+    Expected,
     expectations,
+    expected_like,
     feature_count,
     feature_names,
     unplaced_levels,
 )
-from paribus.cli.loading.header import Header, columns_below, find_header
-from paribus.cli.loading.sources import open_sheets
-from paribus.errors import InputError
 from paribus.text import counted, listing, shortened
 
 

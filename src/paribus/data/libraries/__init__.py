@@ -5,14 +5,12 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
+import pandas as pd
 
 from paribus.data.feature import Feature
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MODULES = {
     "pandas": "pandas_frames",
@@ -28,7 +26,7 @@ class Column:
     """A column of any library, seen through pandas."""
 
     key: Hashable
-    series: "pd.Series"
+    series: pd.Series
     dtype: Any  # in its own library
     is_integer: bool = False  # set where gaps made `series` a float
     missing: Any = np.nan

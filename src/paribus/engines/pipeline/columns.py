@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from paribus.blocks import evenly_spaced, row_blocks
+from paribus._runtime.blocks import evenly_spaced, row_blocks
 from paribus.data.libraries import library_name
 from paribus.data.schema import Schema
 from paribus.data.table import Table

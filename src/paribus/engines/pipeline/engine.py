@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from paribus.blocks import Runner
+from paribus._runtime.blocks import Runner
 from paribus.data.table import Table
 from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import BLOCK_CELLS, Change, Engine, EngineChoice

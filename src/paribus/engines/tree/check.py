@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from paribus.blocks import Runner
+from paribus._runtime.blocks import Runner
 from paribus.data.table import Table
 from paribus.engines.interface import EngineChoice
 from paribus.engines.pipeline.columns import ColumnMap, checked_rows

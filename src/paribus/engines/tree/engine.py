@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from paribus.blocks import row_blocks
+from paribus._runtime.blocks import row_blocks
 from paribus.data.table import Table
 from paribus.engines.costs import COUNTED_ROWS, row_seconds, suits_leaf_counts
 from paribus.engines.generic import GenericEngine

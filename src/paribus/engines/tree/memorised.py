@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import comb
 
-from paribus.blocks import evenly_spaced
+from paribus._runtime.blocks import evenly_spaced
 from paribus.data.table import Table
 from paribus.engines.pipeline.steps import unwrap
 from paribus.engines.tree.columns import OwnColumns

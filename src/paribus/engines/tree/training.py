@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from paribus.blocks import row_blocks
+from paribus._runtime.blocks import row_blocks
 from paribus.data.reading import read_data
 from paribus.data.table import Table
 from paribus.engines.interface import BLOCK_CELLS

@@ -11,7 +11,7 @@ from paribus.methods.advice.levers import Lever
 from paribus.methods.advice.models import Models
 from paribus.methods.advice.moves import Moves
 from paribus.methods.fidelity.findings import MOST_REMOTE
-from paribus.methods.neighbors import remoteness
+from paribus.neighbors.nearest import remoteness
 
 OVERSHOOTS = np.array([0.01, 0.02, 0.03])  # shares of the data, or of its range if that is less
 SPIKE_DEPTH = 0.25  # in standard deviations of the predictions

@@ -8,6 +8,7 @@ import numpy as np
 
 from paribus.data.distribution import Distribution
 from paribus.data.feature import Feature
+from paribus.data.reading import read_values
 from paribus.data.table import Table
 from paribus.errors import InputError
 from paribus.text import listing
@@ -74,8 +75,6 @@ def _check_order(feature: Feature, argument: str, rule: object) -> None:
 
 
 def _coded(row: Table, position: int, values: Any, argument: str) -> np.ndarray:
-    from paribus.data.reading import read_values
-
     known = row.schema[position].levels
     schema, coded = read_values(row.schema, position, values, argument)
     for level in schema[position].levels[len(known) :]:

@@ -20,7 +20,7 @@ from paribus.methods.advice.reasons import UsualValues
 from paribus.methods.advice.result import Advice
 from paribus.methods.advice.search import Search, most_plans
 from paribus.methods.fidelity import verdicts
-from paribus.methods.result import About, distinct_labels
+from paribus.result import About, distinct_labels
 
 
 def advise(

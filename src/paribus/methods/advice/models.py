@@ -6,6 +6,7 @@ import numpy as np
 
 from paribus.context import Context
 from paribus.data.libraries import library
+from paribus.data.reading import read_rows
 from paribus.data.table import Table
 from paribus.engines.interface import Change, Job
 from paribus.engines.pipeline.steps import unwrap
@@ -55,8 +56,6 @@ class Models:
 
     def _for(self, other: Context, rows: np.ndarray) -> Table:
         """Rows as another explainer codes them. It may need columns that only `row` has."""
-        from paribus.data.reading import read_rows
-
         schema, table = self.row.schema, self.row.schema.decode(rows)
         extra = [name for name in other.data.schema.names if name in self.row.extra]
         if extra:

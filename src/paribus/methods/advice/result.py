@@ -12,8 +12,8 @@ from paribus.files import write_page
 from paribus.methods.advice.goal import Goal
 from paribus.methods.advice.options import Option, exact_text
 from paribus.methods.advice.reasons import Reason
-from paribus.methods.result import Columns, Result
 from paribus.pages import render
+from paribus.result import Columns, Result
 from paribus.text import counted, listing
 
 if TYPE_CHECKING:

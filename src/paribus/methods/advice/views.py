@@ -1,16 +1,19 @@
 """What goes on the chart and on the page."""
 
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from paribus.methods.advice.options import Option
 from paribus.methods.advice.result import CAVEAT, VERDICT_WORDS, Advice
 from paribus.pages import render
 from paribus.plots.advice import Arrows, advice_chart, padded_range
-from paribus.plots.figure import Figure
 from paribus.text import counted, number
 
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
-def chart(results: Mapping[str, Advice]) -> Figure:
+
+def chart(results: Mapping[str, Advice]) -> "Figure":
     first = next(iter(results.values()))
     arrows = [
         one for label, advice in results.items() for one in _arrows(advice, label, len(results) > 1)

@@ -11,10 +11,10 @@ from functools import partial
 
 import numpy as np
 
-from paribus.blocks import row_blocks
+from paribus._runtime.blocks import row_blocks
 from paribus.engines.interface import Change, Engine
 from paribus.methods.dependence.groups import Group
-from paribus.methods.grid_request import Grid
+from paribus.profiles.grids import Grid
 
 _ORDERING_ROWS = 20_000
 _LEAST_BLOCK_ROWS = 1000  # each block costs some NumPy calls for every feature

@@ -8,7 +8,7 @@ import numpy as np
 
 from paribus.context import Context
 from paribus.errors import InputError
-from paribus.methods.result import distinct_labels
+from paribus.result import distinct_labels
 
 MAX_GROUPS = 50
 _FEW_VALUES = 8

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from paribus.blocks import row_blocks
+from paribus._runtime.blocks import row_blocks
 from paribus.engines.interface import Change, Engine, split_by_change
 from paribus.methods.dependence.groups import Group
-from paribus.methods.grid_request import Grid
+from paribus.profiles.grids import Grid
 
 _SPAN = 0.25
 

@@ -10,8 +10,8 @@ from paribus.methods.dependence.accumulated import accumulated_curves
 from paribus.methods.dependence.groups import Group, read_groups
 from paribus.methods.dependence.local import local_curves
 from paribus.methods.dependence.result import Dependence
-from paribus.methods.grid_request import Grid, GridRequest
-from paribus.methods.result import About
+from paribus.profiles.grids import Grid, GridRequest
+from paribus.result import About
 
 # From an engine, some rows and the grids, to a `(points, outputs)` curve for each grid.
 Curves = Callable[[Engine, Group, Sequence[Grid]], list[np.ndarray]]

@@ -9,10 +9,11 @@ from paribus.data.libraries import Labels
 from paribus.data.schema import Schema
 from paribus.engines.interface import split_by_change
 from paribus.errors import InputError, check_count
-from paribus.methods.grid_request import Grid, left_out_note
-from paribus.methods.panels import omitted, panels, shown_features
-from paribus.methods.profiles import extremes, point_columns, ranges
-from paribus.methods.result import Columns, Result, axes_of, stacked
+from paribus.plots.dependence import dependence_chart
+from paribus.profiles.grids import Grid, left_out_note
+from paribus.profiles.ice import extremes, point_columns, ranges
+from paribus.profiles.panels import omitted, panels, shown_features
+from paribus.result import Columns, Result, axes_of, stacked
 from paribus.text import listing
 
 if TYPE_CHECKING:
@@ -58,8 +59,6 @@ class Dependence(Result):
 
     def plot(self, *others: Self, profiles: bool = False, max_features: int = 12) -> "Figure":
         """A panel per feature, the most influential first, over a sample of single `profiles`."""
-        from paribus.plots.dependence import dependence_chart
-
         check_count("max_features", max_features)
         results = self._together(others)
         names = shown_features([r._ranked_names() for r in results.values()], max_features)

@@ -8,11 +8,11 @@ import numpy as np
 from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
-from paribus.methods.neighbors.rows import NeighborRows
-from paribus.methods.result import Columns, axes_of
+from paribus.neighbors.rows import NeighborRows
+from paribus.result import Columns, axes_of
 
 if TYPE_CHECKING:
-    from paribus.methods.evidence import Evidence
+    from paribus.evaluation.evidence import Evidence
     from paribus.methods.fidelity.judge import Judged
 
 MOST_NEIGHBORS_KEPT = 10_000_000

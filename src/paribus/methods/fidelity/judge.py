@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.blocks import Runner
-from paribus.methods.evidence import Evidence
+from paribus._runtime.blocks import Runner
+from paribus.evaluation.evidence import Evidence
 from paribus.methods.fidelity.findings import FINDING, MOST_REMOTE, Verdict
 from paribus.methods.fidelity.neighborhoods import Neighborhood
-from paribus.methods.neighbors.reach import reach_count, share_closer
+from paribus.neighbors.nearest import reach_count, share_closer
 from paribus.stats.bias import BiasTest
 from paribus.stats.local_sums import Sums
 

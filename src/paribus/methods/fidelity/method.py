@@ -16,11 +16,9 @@ from paribus.methods.fidelity.coverage import unlike_data
 from paribus.methods.fidelity.details import MOST_NEIGHBORS_KEPT, Details
 from paribus.methods.fidelity.findings import VERDICT_NAMES, Verdict
 from paribus.methods.fidelity.result import LocalFidelity
-from paribus.methods.neighbors.reach import usual_reach
-from paribus.methods.neighbors.searches import check_neighbor_count
-from paribus.methods.neighbors.weights import metric_engine, sampled_rows
-from paribus.methods.result import About, check_fits
 from paribus.neighbors.metrics import NAMES, check_metric
+from paribus.neighbors.nearest import check_neighbor_count, metric_engine, sampled_rows, usual_reach
+from paribus.result import About, check_fits
 
 if TYPE_CHECKING:
     from paribus.methods.fidelity.judge import Judge
@@ -98,7 +96,7 @@ def verdicts(context: Context, rows: Table) -> list[str]:
 
 
 def _judge(context: Context, rows: Table | None, request: _Request) -> "Judge":
-    from paribus.methods.evidence import Evidence
+    from paribus.evaluation.evidence import Evidence
     from paribus.methods.fidelity.judge import Judge
     from paribus.methods.fidelity.neighborhoods import neighborhoods
 

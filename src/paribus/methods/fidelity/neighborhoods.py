@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from paribus.context import Context
-from paribus.methods.evidence import Evidence
-from paribus.methods.neighbors.searches import search_for
-from paribus.methods.neighbors.weights import feature_weights, leading_features, named_weights
+from paribus.evaluation.evidence import Evidence
 from paribus.neighbors.leaves import LeafSearch
 from paribus.neighbors.metrics import metric_name
+from paribus.neighbors.nearest import feature_weights, leading_features, named_weights, search_for
 from paribus.neighbors.search import Search
 from paribus.stats.binning import grouped
 from paribus.stats.residual_patterns import pair_effects, single_effects

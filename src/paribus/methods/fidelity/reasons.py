@@ -8,7 +8,7 @@ import pandas as pd
 
 from paribus.data.libraries import Labels
 from paribus.methods.fidelity.findings import Verdict
-from paribus.methods.result import About
+from paribus.result import About
 from paribus.stats.local_sums import Sums
 from paribus.text import counted, listing, number
 

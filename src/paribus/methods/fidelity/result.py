@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
@@ -12,12 +13,12 @@ from paribus.errors import InputError, check_choice
 from paribus.methods.fidelity import summary as words
 from paribus.methods.fidelity.details import Details
 from paribus.methods.fidelity.findings import MEASURES, VERDICT_NAMES
-from paribus.methods.result import Columns, Result, axes_of, panel_name
+from paribus.plots.fidelity import RowPanel, fidelity_chart
+from paribus.plots.verdicts import VerdictPanel, verdicts_chart
+from paribus.result import Columns, Result, axes_of, panel_name
 
 if TYPE_CHECKING:
-    from paribus.plots.fidelity import RowPanel
     from paribus.plots.figure import Figure
-    from paribus.plots.verdicts import VerdictPanel
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -86,9 +87,6 @@ class LocalFidelity(Result):
 
         For many rows, where the verdicts fall.
         """
-        from paribus.plots.fidelity import fidelity_chart
-        from paribus.plots.verdicts import verdicts_chart
-
         results = self._together(others)
         panels = [
             (result, label, output, panel_name(results, label, output))
@@ -107,10 +105,6 @@ class LocalFidelity(Result):
         return verdicts_chart(by_verdict, title, note)
 
     def _row_panel(self, label: str, output: int, name: str) -> "RowPanel":
-        import pandas as pd
-
-        from paribus.plots.fidelity import RowPanel
-
         assert self._by_size is not None
         finding = self._findings[0, output]
         histogram = self.about.table(self._histogram(), "pandas")
@@ -128,7 +122,6 @@ class LocalFidelity(Result):
 
     def _verdict_panel(self, output: int, name: str) -> "VerdictPanel":
         from paribus.methods.fidelity.breakdowns import breakdowns
-        from paribus.plots.verdicts import VerdictPanel
 
         predictions, verdicts = self._predictions[:, output], self._findings["verdict"][:, output]
         quantity = self.about.quantity(output)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from paribus.methods.fidelity.findings import VERDICT_NAMES, Verdict
-from paribus.methods.result import About
+from paribus.result import About
 from paribus.text import listing, number, signed
 
 _MEANING = "A fit means right on average for rows like this one, not that a prediction is exact"

@@ -7,9 +7,9 @@ from itertools import chain
 
 import numpy as np
 
-from paribus.blocks import Runner, row_blocks
+from paribus._runtime.blocks import Runner, row_blocks
 from paribus.engines.interface import Change, Engine
-from paribus.methods.held_out import take_rows
+from paribus.evaluation.held_out import take_rows
 from paribus.methods.importance.scorers import EngineScorer, ModelScorer
 from paribus.methods.importance.shuffling import Shuffling
 from paribus.methods.importance.tallies import (

@@ -9,14 +9,14 @@ from paribus.context import Context
 from paribus.data.schema import Schema, as_list
 from paribus.engines.interface import EngineChoice, Job
 from paribus.errors import InputError, check_count, check_flag, check_seed
-from paribus.methods.held_out import HeldOut, caveat
+from paribus.evaluation.held_out import HeldOut, caveat
 from paribus.methods.importance.falls import falls_by_engine, falls_by_model
 from paribus.methods.importance.pooling import parts_of, pooled
 from paribus.methods.importance.result import Importance
 from paribus.methods.importance.scorers import ModelScorer
 from paribus.methods.importance.scoring import is_negated, named_scorings, read_scorer
 from paribus.methods.importance.shuffling import Shuffling
-from paribus.methods.result import About
+from paribus.result import About
 
 _ROUNDING = 1e-13
 

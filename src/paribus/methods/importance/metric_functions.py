@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from paribus.errors import InputError
-from paribus.methods.held_out import HeldOut
+from paribus.evaluation.held_out import HeldOut
 from paribus.methods.importance.scorers import ModelScorer, PredictionScorer, Scorer, UserFunction
 from paribus.stats.scores.truth import Truth
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from paribus.data.libraries import Labels
 from paribus.errors import InputError, check_count
-from paribus.methods.result import Columns, Result, axes_of, stacked
+from paribus.plots.importance import importance_chart
+from paribus.result import Columns, Result, axes_of, stacked
 from paribus.stats.scores import in_words
 from paribus.text import counted, listing, number, shortened
 
@@ -49,8 +50,6 @@ class Importance(Result):
 
     def plot(self, *others: Self, max_features: int = 20) -> "Figure":
         """Bars with their intervals for the `max_features` that matter most, a panel per score."""
-        from paribus.plots.importance import importance_chart
-
         check_count("max_features", max_features)
         results = self._together(others)
         frame = stacked({label: result._frame() for label, result in results.items()})

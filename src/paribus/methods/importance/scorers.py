@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from paribus.errors import InputError
-from paribus.methods.held_out import HeldOut
+from paribus.evaluation.held_out import HeldOut
 from paribus.stats.scores.truth import Formula
 
 _MOST_REPEATED_ROWS = 10_000_000

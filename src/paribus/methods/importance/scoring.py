@@ -11,7 +11,7 @@ import numpy as np
 
 from paribus.context import Context
 from paribus.errors import InputError
-from paribus.methods.held_out import HeldOut
+from paribus.evaluation.held_out import HeldOut
 from paribus.methods.importance.metric_functions import metric_scorer
 from paribus.methods.importance.scorers import (
     FormulaScorer,
@@ -20,7 +20,7 @@ from paribus.methods.importance.scorers import (
     Scorer,
     UserFunction,
 )
-from paribus.methods.result import distinct_labels
+from paribus.result import distinct_labels
 from paribus.stats.scores import SCORES, Score, is_error
 from paribus.stats.scores.truth import Truth
 

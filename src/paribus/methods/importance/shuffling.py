@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paribus.data.table import Table
-from paribus.methods.held_out import HeldOut
+from paribus.evaluation.held_out import HeldOut
 from paribus.stats.alike_rows import AlikeRows
 from paribus.stats.donors import balanced_batches, draws_in_cells, shuffle_in_batches, shuffles
 

@@ -4,7 +4,7 @@ from math import comb
 
 import numpy as np
 
-from paribus.blocks import row_blocks
+from paribus._runtime.blocks import row_blocks
 from paribus.engines.interface import Change, Engine
 
 _MOST_FEATURES = 12

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 
 from paribus.context import Context
+from paribus.data.reading import read_rows
 from paribus.data.table import Table
 from paribus.engines.interface import EngineChoice, Job
 from paribus.errors import check_seed
-from paribus.methods.result import About
 from paribus.methods.shapley.draws import Design
 from paribus.methods.shapley.enumeration import enumerated, is_enumerable
 from paribus.methods.shapley.result import Shapley
 from paribus.methods.shapley.sampling import sampled
+from paribus.result import About
 
 
 def shapley(
@@ -61,8 +62,6 @@ def _model_predictions(context: Context, rows: Table, scale: str) -> np.ndarray:
 
 def _background(context: Context, rows: Table, background: Any) -> tuple[Table, np.ndarray]:
     """The background, under a schema that also has the categories of `rows`, and its weights."""
-    from paribus.data.reading import read_rows
-
     if background is not None:
         given = read_rows(rows.schema, background, "background")
         return given, np.ones(len(given))

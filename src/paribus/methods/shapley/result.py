@@ -8,12 +8,13 @@ import numpy as np
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.errors import check_count
-from paribus.methods.result import Columns, Result, axes_of, panel_name
+from paribus.plots.beeswarm import Swarm, beeswarm_chart
+from paribus.plots.waterfall import Steps, waterfall_chart
+from paribus.result import Columns, Result, axes_of, panel_name
 from paribus.text import counted, listing, number, signed
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
-    from paribus.plots.waterfall import Steps
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -60,9 +61,6 @@ class Shapley(Result):
 
     def plot(self, *others: Self, max_features: int = 12) -> "Figure":
         """A waterfall for one row, or a beeswarm for many. Lesser features are drawn as one."""
-        from paribus.plots.beeswarm import Swarm, beeswarm_chart
-        from paribus.plots.waterfall import waterfall_chart
-
         check_count("max_features", max_features)
         results = self._together(others)
         panels = [
@@ -78,8 +76,6 @@ class Shapley(Result):
         return waterfall_chart(steps, *texts, max_features)
 
     def _steps(self, output: int, title: str) -> "Steps":
-        from paribus.plots.waterfall import Steps
-
         amounts = self.contributions[0, output]
         order = np.argsort(-abs(amounts), kind="stable")
         labels = [self.rows.setting(0, j) for j in order]

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from paribus.blocks import row_blocks
+from paribus._runtime.blocks import row_blocks
 from paribus.engines.generic import BATCH_ROWS
 from paribus.engines.interface import BLOCK_CELLS, Engine
 from paribus.methods.shapley.draws import Design, Draws

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.methods.evidence import Evidence
+from paribus.evaluation.evidence import Evidence
 from paribus.methods.weak_spots.rules import Rule
 from paribus.methods.weak_spots.thresholds import Binning
 from paribus.stats.region_search import Box, BoxSearch, inside

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from paribus.data.table import Table
-from paribus.methods.evidence import Evidence
+from paribus.evaluation.evidence import Evidence
 from paribus.methods.weak_spots.candidates import Candidate
 from paribus.methods.weak_spots.result import Spot
 from paribus.stats.bias import BiasTest

@@ -8,20 +8,20 @@ import numpy as np
 from paribus.context import Context
 from paribus.engines.interface import Job
 from paribus.errors import check_seed, check_share
-from paribus.methods.held_out import caveat
-from paribus.methods.result import About
+from paribus.evaluation.held_out import caveat
 from paribus.methods.weak_spots.result import Spot, WeakSpots
 from paribus.methods.weak_spots.thresholds import Binning
+from paribus.result import About
 
 if TYPE_CHECKING:
-    from paribus.methods.evidence import Evidence
+    from paribus.evaluation.evidence import Evidence
 
 
 _MOST_SEARCHED_ROWS, _MOST_SEARCHED_CELLS = 150_000, 10_000_000
 
 
 def weak_spots(context: Context, confidence: float, random_state: int | None) -> WeakSpots:
-    from paribus.methods.evidence import Evidence
+    from paribus.evaluation.evidence import Evidence
 
     context.need_outcome("weak_spots")
     check_share("confidence", confidence)
@@ -68,7 +68,7 @@ def _split(
     context: Context, evidence: "Evidence", rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows to search, in random order, and a flag on those to test. Copies stay together."""
-    from paribus.methods.evidence import fingerprints
+    from paribus.evaluation.evidence import fingerprints
 
     values, is_counted = context.data.values, evidence.weights > 0
     lots = rng.permutation(len(values))

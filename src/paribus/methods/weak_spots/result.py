@@ -4,16 +4,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 
 from paribus.data.libraries import Labels
+from paribus.data.reading import read_rows
 from paribus.data.schema import Schema
-from paribus.methods.result import Columns, Result, stacked
 from paribus.methods.weak_spots.rules import Rule
+from paribus.plots.weak_spots import weak_spots_chart
+from paribus.result import Columns, Result, stacked
 from paribus.text import counted, number, shortened, signed
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from paribus.plots.figure import Figure
 
 _MEASURES = ("bias", "bias_low", "bias_high", "error_ratio", "p_value")
@@ -75,8 +76,6 @@ class WeakSpots(Result):
 
     def contains(self, rows: Any) -> np.ndarray:
         """Which rules each row meets: booleans `(rows, regions)`, in the order of the table."""
-        from paribus.data.reading import read_rows
-
         table = read_rows(self.schema, rows)
         holds = np.empty((len(table), len(self.spots)), dtype=bool)
         for position, spot in enumerate(self.spots):
@@ -85,8 +84,6 @@ class WeakSpots(Result):
 
     def plot(self, *others: Self) -> "Figure":
         """Each region's bias, with its interval, and its error ratio."""
-        from paribus.plots.weak_spots import weak_spots_chart
-
         results = self._together(others)
         spots = stacked({k: r._noted(k if others else "") for k, r in results.items()})
         counts = (f"{k} has {counted(len(r.spots), 'weak spot')}" for k, r in results.items())
@@ -115,7 +112,7 @@ class WeakSpots(Result):
             **{name: of_spots(name, float) for name in _MEASURES},
         }
 
-    def _noted(self, label: str) -> "pd.DataFrame":
+    def _noted(self, label: str) -> pd.DataFrame:
         frame, has_classes = self._frame().head(_MOST_SHOWN), len(self.about.outputs) > 1
         notes = [
             [label, f"class {output}" * has_classes, counted(n_rows, "row")]

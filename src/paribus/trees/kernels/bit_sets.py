@@ -6,8 +6,8 @@ A walk keeps a stack of them, and works on its `top` line.
 import numpy as np
 from numpy import uint64 as index  # unsigned, so that Numba adds no code for negative positions
 
-from paribus.compiled import part
-from paribus.instructions import first_bit
+from paribus._runtime.compiling import part
+from paribus._runtime.simd import first_bit
 from paribus.trees.kernels.lanes import count_bits
 from paribus.trees.kernels.splits import lanes_right
 from paribus.trees.packs import Packs

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64 as index  # unsigned, so that Numba adds no code for negative positions
 
-from paribus.compiled import kernel, part
+from paribus._runtime.compiling import kernel, part
 from paribus.trees.ensemble import LEAF, Trees
 from paribus.trees.kernels.lanes import add_to_lanes, count_bits
 from paribus.trees.kernels.splits import goes_right, lanes_right

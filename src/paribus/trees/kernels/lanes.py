@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from paribus.instructions import intrinsic, repeated
+from paribus._runtime.simd import intrinsic, repeated
 from paribus.trees.packs import WIDTH
 
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)

@@ -6,7 +6,7 @@ times the weight of the rows that its other columns allow. No changed row is eve
 
 import numpy as np
 
-from paribus.compiled import kernel, part
+from paribus._runtime.compiling import kernel, part
 from paribus.trees.ensemble import LEAF, Trees
 from paribus.trees.kernels.bit_sets import weight_of
 from paribus.trees.kernels.lanes import add_to_lanes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paribus.compiled import kernel, part
+from paribus._runtime.compiling import kernel, part
 from paribus.trees.ensemble import LEAF, Trees
 from paribus.trees.kernels.bit_sets import copy_up, full_word, n_words, split_points, split_rows
 from paribus.trees.kernels.splits import lanes_right

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import uint64 as index  # unsigned, so that Numba adds no code for negative positions
 
-from paribus.compiled import part
-from paribus.instructions import first_bit
+from paribus._runtime.compiling import part
+from paribus._runtime.simd import first_bit
 from paribus.trees.kernels.lanes import lanes_above, lanes_missing
 from paribus.trees.packs import WIDTH
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paribus.compiled import borrowing_kernel
-from paribus.instructions import aligned_zeros, first_bit
+from paribus._runtime.compiling import borrowing_kernel
+from paribus._runtime.simd import aligned_zeros, first_bit
 from paribus.trees.kernels.lanes import count_bits
 from paribus.trees.kernels.shapley.sides import Side, group
 from paribus.trees.kernels.shapley.vectors import LANES, WORD, add_scaled, disjoint

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paribus.compiled import borrowing_kernel
+from paribus._runtime.compiling import borrowing_kernel
 from paribus.trees.kernels.shapley.vectors import WORD
 from paribus.trees.kernels.splits import goes_right
 

@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from paribus.instructions import intrinsic, repeated
+from paribus._runtime.simd import intrinsic, repeated
 
 LANES = 8
 WORD = 64

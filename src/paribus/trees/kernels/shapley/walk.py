@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paribus.compiled import borrowing_kernel, kernel
+from paribus._runtime.compiling import borrowing_kernel, kernel
 from paribus.trees.ensemble import LEAF
 from paribus.trees.kernels.shapley.leaves import Ledger, credit_leaf, settle
 from paribus.trees.kernels.shapley.sides import Side, descend, drop_failing

@@ -17,7 +17,7 @@ from typing import Any
 import cloudpickle
 from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 
-from paribus.lasting import is_lasting
+from paribus._runtime.broadcast import is_broadcast
 
 # For each client, the names of what its workers already hold, by the id of the original.
 _sent: weakref.WeakKeyDictionary[Any, dict[int, str]] = weakref.WeakKeyDictionary()
@@ -31,7 +31,7 @@ def cluster_answers(
         _tidy_when_gone(client)
         _sent.setdefault(client, {})
     in_use: list[object] = []  # so that none is collected, and taken back, before the end
-    parcel = _send(client, _pickled_without_lasting(client, work, in_use))
+    parcel = _send(client, _pickled_without_broadcast(client, work, in_use))
     futures = [client.submit(_call, parcel, block, pure=False) for block in blocks][::-1]
     try:
         while futures:
@@ -41,10 +41,10 @@ def cluster_answers(
         _take_back(client, parcel)
 
 
-def _pickled_without_lasting(client: Any, work: object, in_use: list[object]) -> bytes:
+def _pickled_without_broadcast(client: Any, work: object, in_use: list[object]) -> bytes:
     class Pickler(cloudpickle.Pickler):
         def persistent_id(self, part: object) -> str | None:
-            if not is_lasting(part):
+            if not is_broadcast(part):
                 return None
             in_use.append(part)
             return _send_once(client, part)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from paribus.blocks import row_blocks
+from paribus._runtime.blocks import row_blocks
 from paribus.data.libraries import Labels
-from paribus.methods.profiles import Profiles, point_columns
-from paribus.methods.result import BLOCK_LINES, About, Columns
+from paribus.profiles.ice import Profiles, point_columns
+from paribus.result import BLOCK_LINES, About, Columns
 
 
 def profile_columns(profiles: Profiles, about: About, anchor_quantiles: np.ndarray) -> Columns:

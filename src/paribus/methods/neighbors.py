@@ -1,13 +1,24 @@
-"""The result of `neighbors`."""
+"""The rows of `data` most like a given row."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from paribus.methods.neighbors.rows import NeighborRows
-from paribus.methods.neighbors.weights import leading_features
-from paribus.methods.result import Columns, Result, axes_of, stacked
+from paribus.context import Context
+from paribus.data.table import Table
+from paribus.neighbors.metrics import metric_name
+from paribus.neighbors.nearest import (
+    feature_weights,
+    leading_features,
+    metric_engine,
+    named_weights,
+    nearest,
+    sampled_rows,
+)
+from paribus.neighbors.rows import NeighborRows
+from paribus.plots.neighbors import neighbors_chart
+from paribus.result import About, Columns, Result, axes_of, stacked
 from paribus.text import counted, listing, number
 
 if TYPE_CHECKING:
@@ -57,8 +68,6 @@ class Neighbors(Result):
 
     def plot(self, *others: Self) -> "Figure":
         """How the distance grows with rank, and what the neighbors were matched on."""
-        from paribus.plots.neighbors import neighbors_chart
-
         results = self._together(others)
         distances = stacked({label: result._frame() for label, result in results.items()})
         weights = {label: result.feature_weights for label, result in results.items()}
@@ -74,3 +83,18 @@ class Neighbors(Result):
             "neighbor": self.positions.ravel(),
             "distance": self.distances.ravel(),
         }
+
+
+def neighbors(context: Context, rows: Table, n_neighbors: int, metric: Any) -> Neighbors:
+    positions, distances = nearest(context, rows, n_neighbors, metric)
+    weights = feature_weights(context, metric)
+    return Neighbors(
+        about=About.of(context),
+        engine=metric_engine(context, metric),
+        positions=positions,
+        distances=distances,
+        metric=metric_name(metric),
+        feature_weights=named_weights(context, weights),
+        n_sampled=len(sampled_rows(context)) if metric == "weighted_gower" else 0,
+        _rows=NeighborRows.of(context, rows, positions),
+    )

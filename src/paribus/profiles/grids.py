@@ -9,11 +9,12 @@ import numpy as np
 from paribus.context import Context
 from paribus.data import grids
 from paribus.data.distribution import Distribution
+from paribus.data.reading import count_rows, read_rows, read_values
 from paribus.data.schema import Schema
 from paribus.data.table import Table
 from paribus.engines.interface import Change, Job
 from paribus.errors import InputError, check_choice, check_count
-from paribus.methods.result import check_fits
+from paribus.result import check_fits
 from paribus.text import listing
 
 MAX_RESOLUTION = 100_000
@@ -93,8 +94,6 @@ class GridRequest:
         self, context: Context, method: str, rows: Any, profiles_per_row: int = 1
     ) -> tuple[Table, list[Grid]]:
         """The rows and their grids. A request too large is refused before the rows are copied."""
-        from paribus.data.reading import count_rows, read_rows
-
         schema, made = self.grids(context, method, count_rows(rows) * profiles_per_row)
         return read_rows(schema, rows), made
 
@@ -103,8 +102,6 @@ class GridRequest:
         return Job(n_rows, n_points, len(made), averaged=averaged, needs_trees=self.grid == "exact")
 
     def _given(self, schema: Schema) -> tuple[Schema, dict[int, np.ndarray]]:
-        from paribus.data.reading import read_values
-
         given = {}
         for name, values in self.grid.items() if isinstance(self.grid, Mapping) else ():
             j = schema.position(name, "grid")

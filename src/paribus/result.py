@@ -6,20 +6,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from paribus.blocks import Runner
+from paribus._runtime.blocks import Runner
 from paribus.context import Context
 from paribus.data.libraries import Labels, library
 from paribus.data.table import Table
 from paribus.engines.interface import EngineChoice
 from paribus.errors import InputError
 from paribus.text import listing, number
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Columns = dict[str, Any]  # each an array or `Labels`
 
@@ -135,7 +133,7 @@ class Result(ABC):
         # The class stops a notebook from reading two dollar signs as a formula.
         return f'<div class="tex2jax_ignore"><p>{html.escape(self.summary)}</p>{lines}</div>'
 
-    def _frame(self) -> "pd.DataFrame":
+    def _frame(self) -> pd.DataFrame:
         """The table in pandas, whatever the library of `data`."""
         return self.about.table(self._columns(), "pandas")
 
@@ -207,10 +205,8 @@ def panel_name(
     return ", ".join(filter(None, parts))
 
 
-def stacked(frames: dict[str, "pd.DataFrame"]) -> "pd.DataFrame":
+def stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """One frame from those of several models, each under its label."""
-    import pandas as pd
-
     labelled = [frame.assign(model=label) for label, frame in frames.items()]
     return pd.concat(labelled, ignore_index=True)
 

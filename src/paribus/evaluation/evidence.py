@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from paribus._runtime.broadcast import Broadcast
 from paribus.context import Context
-from paribus.lasting import Lasting
 from paribus.stats.bias import BiasTest, EventTest, number_test
 from paribus.stats.binning import bin_of, round_edges
 from paribus.stats.copies import copy_weights
@@ -18,7 +18,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence(Lasting):
+class Evidence(Broadcast):
     """Arrays are by row of `data`, or `(rows, outputs)`."""
 
     weights: np.ndarray

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.cli.loading.features import feature_names
+from paribus.models.expected import feature_names
 
 _TRIAL_ROWS = 1000
 

@@ -10,7 +10,7 @@ from paribus.data.feature import Feature
 from paribus.data.libraries import Labels
 from paribus.data.schema import Schema
 from paribus.engines.interface import Change, Engine
-from paribus.methods.grid_request import Grid
+from paribus.profiles.grids import Grid
 from paribus.text import contrasted
 
 

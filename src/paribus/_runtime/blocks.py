@@ -74,7 +74,7 @@ class Runner:
         import joblib
 
         if self.n_jobs != 1 and (client := _active_client()) is not None:
-            from paribus.cluster import cluster_answers
+            from paribus._runtime.dask_cluster import cluster_answers
 
             return cluster_answers(client, work, blocks)
         if joblib.effective_n_jobs(self.n_jobs) == 1:

@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from paribus.data.schema import Schema
 from paribus.errors import InputError
-from paribus.methods.grid_request import Grid
+from paribus.plots.profile_layers import Panel
+from paribus.profiles.grids import Grid
 from paribus.text import listing
-
-if TYPE_CHECKING:
-    from paribus.plots.profile_layers import Panel
 
 _RUG_MARKS = 100
 
@@ -38,8 +36,6 @@ def shown_features(rankings: Sequence[Sequence[str]], most: int) -> list[str]:
 
 
 def panels(results: Sequence[OnGrids], names: Sequence[str]) -> list["Panel"]:
-    from paribus.plots.profile_layers import Panel
-
     found: dict[str, Panel] = {}
     for result in results:
         for grid in result.grids:

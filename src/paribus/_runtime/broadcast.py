@@ -5,11 +5,11 @@ import numpy as np
 _LARGE_BYTES = 10_000
 
 
-class Lasting:
+class Broadcast:
     """Marks a class whose objects never change, so that a worker may keep its copy."""
 
 
-def is_lasting(part: object) -> bool:
+def is_broadcast(part: object) -> bool:
     if isinstance(part, np.ndarray):
         return not part.flags.writeable and part.nbytes > _LARGE_BYTES
-    return isinstance(part, Lasting)
+    return isinstance(part, Broadcast)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paribus.blocks import row_blocks
+from paribus._runtime.blocks import row_blocks
 from paribus.context import Context
 from paribus.data.table import Table
 from paribus.engines.choice import Engines

@@ -10,7 +10,7 @@ from paribus.data.feature import Feature
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.errors import check_row
-from paribus.methods.result import About, Columns, distinct_labels
+from paribus.result import About, Columns, distinct_labels
 
 
 @dataclass(frozen=True, eq=False)

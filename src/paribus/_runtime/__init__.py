@@ -1,0 +1,1 @@
+"""How work is run: parallel blocks, Dask, compiling, SIMD, and other libraries' private names."""

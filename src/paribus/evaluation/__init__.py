@@ -1,0 +1,1 @@
+"""What every score, test and decision comes from: honest predictions beside their outcomes."""
