@@ -39,9 +39,8 @@ class Distribution:
         return self.values[np.append(True, self.values[1:] != self.values[:-1])[: len(self.values)]]
 
     def has_more_than(self, n_values: int) -> bool:
-        """Whether so many values are distinct. A few of the rows mostly settle it."""
-        parts = self.values[:: 1 + len(self.values) // (4 * n_values)], self.values
-        return any(np.count_nonzero(part[1:] != part[:-1]) >= n_values for part in parts)
+        """Whether more than so many values are distinct."""
+        return bool(np.count_nonzero(self.values[1:] != self.values[:-1]) >= n_values)
 
     def quantiles(self, probabilities: np.ndarray) -> np.ndarray:
         """Type 7, as in R and NumPy."""

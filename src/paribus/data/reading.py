@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.data.columns import describe, encode, encode_plain
-from paribus.data.libraries import Column, library, library_name
+from paribus.data.coding import describe, encode
+from paribus.data.libraries import NativeColumn, library, library_name
 from paribus.data.schema import Schema, as_list, position_of
 from paribus.data.table import Table
 from paribus.errors import InputError
@@ -46,8 +46,6 @@ def read_data(data: Any, outcome_column: str | None, categorical_features: objec
 
 def read_rows(schema: Schema, rows: Any, argument: str = "rows") -> Table:
     """Match the columns of `rows` to the schema by name, and cast them to its types."""
-    if (plain := _plain_rows(schema, rows)) is not None:
-        return Table(schema, plain, _index(rows))
     columns = _row_columns(schema, rows, argument)
     absent = [name for name in schema.names if name not in columns]
     if absent:
@@ -88,24 +86,7 @@ def read_values(
     return schema.with_features({position: feature}), coded
 
 
-def _plain_rows(schema: Schema, rows: Any) -> np.ndarray | None:
-    """Rows that are in order and need no casting. Column by column takes ten times as long."""
-    if not isinstance(rows, pd.DataFrame | pd.Series | dict):
-        return None
-    if tuple(map(str, list(rows.keys()))) != schema.names:
-        return None
-    if not isinstance(rows, pd.DataFrame):
-        cells = [cell for _, cell in rows.items()]
-    elif len(rows) == 1:
-        cells = rows.to_numpy(object)[0]
-    else:
-        are_floats = schema.is_uniform and {schema[0].dtype, *rows.dtypes} == {np.dtype(float)}
-        return np.array(rows, order="F") if are_floats and len(rows) else None
-    values = list(map(encode_plain, schema, cells))
-    return None if None in values else np.array([values], float)
-
-
-def _row_columns(schema: Schema, rows: Any, argument: str) -> dict[str, Column]:
+def _row_columns(schema: Schema, rows: Any, argument: str) -> dict[str, NativeColumn]:
     if isinstance(rows, tuple) and hasattr(rows, "_asdict"):
         rows = rows._asdict()
     if isinstance(rows, list | tuple) and rows and all(isinstance(r, Mapping) for r in rows):
@@ -114,7 +95,7 @@ def _row_columns(schema: Schema, rows: Any, argument: str) -> dict[str, Column]:
         is_named = set(schema.names) <= set(map(str, rows.index))
         rows = rows if is_named else rows.to_numpy()
     if isinstance(rows, pd.Series | Mapping):
-        columns = [Column(key, _series(cell), None) for key, cell in rows.items()]
+        columns = [NativeColumn(key, _series(cell), None) for key, cell in rows.items()]
         return _by_name(columns, argument)
     if isinstance(rows, list | tuple) or getattr(rows, "shape", ())[1:] == ():
         rows = np.array(rows, dtype=getattr(rows, "dtype", object) if _is_array(rows) else object)
@@ -146,7 +127,7 @@ def _series(cells: Any) -> pd.Series:
     return pd.Series(cells if _is_array(cells) and cells.ndim == 1 else as_list(cells))
 
 
-def _by_name(columns: list[Column], argument: str) -> dict[str, Column]:
+def _by_name(columns: list[NativeColumn], argument: str) -> dict[str, NativeColumn]:
     for name, count in Counter(str(column.key) for column in columns).items():
         if count > 1:
             raise InputError(f"{argument} has {count} columns named {name!r}. Rename all but one.")

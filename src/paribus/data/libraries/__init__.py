@@ -22,7 +22,7 @@ _MODULES = {
 
 
 @dataclass(frozen=True)
-class Column:
+class NativeColumn:
     """A column of any library, seen through pandas."""
 
     key: Hashable
@@ -53,7 +53,7 @@ class Labels:
 
 
 class Library(Protocol):
-    def read(self, table: Any) -> list[Column]:
+    def read(self, table: Any) -> list[NativeColumn]:
         """The columns of a user's table."""
 
     def levels(self, feature: Feature) -> Any:

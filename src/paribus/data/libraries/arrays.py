@@ -7,13 +7,19 @@ import numpy as np
 import pandas as pd
 
 from paribus.data.feature import Feature
-from paribus.data.libraries import Column, as_dates, as_objects, fits_integers, level_positions
+from paribus.data.libraries import (
+    NativeColumn,
+    as_dates,
+    as_objects,
+    fits_integers,
+    level_positions,
+)
 from paribus.data.libraries.pandas_frames import column, tidy, tidy_column
 
 __all__ = ["levels", "read", "tidy", "tidy_column", "write"]
 
 
-def read(table: Any) -> list[Column]:
+def read(table: Any) -> list[NativeColumn]:
     dtype = object if table.dtype.kind in "OSU" else None
     columns = np.asarray(table.astype(float).filled(np.nan) if np.ma.is_masked(table) else table).T
     return [column(f"x{j}", pd.Series(x, dtype=dtype, copy=False)) for j, x in enumerate(columns)]

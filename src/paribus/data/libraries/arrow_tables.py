@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from paribus.data.feature import Feature
 from paribus.data.libraries import (
-    Column,
     Labels,
+    NativeColumn,
     are_huge,
     as_dates,
     fits_integers,
@@ -18,7 +18,7 @@ from paribus.data.libraries import (
 )
 
 
-def read(table: pa.Table) -> list[Column]:
+def read(table: pa.Table) -> list[NativeColumn]:
     return [_column(*named) for named in zip(table.column_names, table.columns, strict=True)]
 
 
@@ -39,12 +39,12 @@ def tidy(columns: dict[str, pa.Array]) -> pa.Table:
     return pa.table(columns)
 
 
-def _column(name: str, native: pa.ChunkedArray) -> Column:
+def _column(name: str, native: pa.ChunkedArray) -> NativeColumn:
     is_integer = pa.types.is_integer(native.type)
     is_huge = is_integer and are_huge(*pc.min_max(native).as_py().values())
     series = native.to_pandas(date_as_object=False, integer_object_nulls=is_huge)
     has_nan = series.isna().sum() > native.null_count
-    return Column(name, series, native.type, is_integer, np.nan if has_nan else None)
+    return NativeColumn(name, series, native.type, is_integer, np.nan if has_nan else None)
 
 
 def _array(feature: Feature, levels: Any, values: np.ndarray) -> pa.Array:

@@ -10,8 +10,8 @@ import pandas as pd
 from paribus.data.clocks import DAY
 from paribus.data.feature import Feature
 from paribus.data.libraries import (
-    Column,
     Labels,
+    NativeColumn,
     as_dates,
     as_objects,
     fits_integers,
@@ -19,17 +19,17 @@ from paribus.data.libraries import (
 )
 
 
-def read(table: pd.DataFrame) -> list[Column]:
+def read(table: pd.DataFrame) -> list[NativeColumn]:
     return [column(key, series) for key, series in table.items()]
 
 
-def column(key: Any, series: pd.Series) -> Column:
+def column(key: Any, series: pd.Series) -> NativeColumn:
     if series.dtype != object:
-        return Column(key, series, series.dtype)
+        return NativeColumn(key, series, series.dtype)
     cells = series.to_numpy()
     gaps = cells[pd.isna(cells)]
     missing = next((gap for gap in gaps if gap is not None), None if len(gaps) else np.nan)
-    return Column(key, series, series.dtype, missing=missing)
+    return NativeColumn(key, series, series.dtype, missing=missing)
 
 
 def levels(feature: Feature) -> Any:
@@ -119,20 +119,4 @@ def _texts(labels: Labels) -> pd.Series:
         return pd.Series(pd.array(text_array(labels), names.dtype), copy=False)
     if names.dtype != object:
         return pd.Series(names.array.take(labels.by_line), copy=False)
-    cells = names.to_numpy().take(labels.positions)
-    if labels.runs is not None:
-        cells = _repeated(cells, labels.runs)
-    return pd.Series(cells, dtype=object, copy=False)
-
-
-def _repeated(objects: np.ndarray, runs: np.ndarray) -> np.ndarray:
-    """`objects.repeat(runs)`, mostly in half the time. No other thread can run meanwhile."""
-    n_lines, longest = runs.sum(), runs.max(initial=0)
-    padded = np.broadcast_to(objects[:, None], (len(objects), longest))
-    if len(objects) == 1 and objects[0] is None:
-        return np.empty(n_lines, object)
-    if padded.size == n_lines:
-        return padded.flatten()
-    if padded.size < 2 * n_lines:
-        return padded[np.arange(longest) < runs[:, None]]
-    return objects.repeat(runs)
+    return pd.Series(names.to_numpy().take(labels.by_line), dtype=object, copy=False)

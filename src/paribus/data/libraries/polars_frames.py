@@ -8,10 +8,10 @@ import pandas as pd
 import polars as pl
 
 from paribus.data.feature import Feature
-from paribus.data.libraries import Column, Labels, are_huge, as_dates, level_positions
+from paribus.data.libraries import Labels, NativeColumn, are_huge, as_dates, level_positions
 
 
-def read(table: pl.DataFrame) -> list[Column]:
+def read(table: pl.DataFrame) -> list[NativeColumn]:
     return [_column(series) for series in table.get_columns()]
 
 
@@ -28,7 +28,7 @@ def tidy(columns: dict[str, pl.Series]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _column(native: pl.Series) -> Column:
+def _column(native: pl.Series) -> NativeColumn:
     dtype = native.dtype
     if dtype.is_nested() or (dtype.is_integer() and are_huge(native.min(), native.max())):
         series = pd.Series(native.to_list(), dtype=object)
@@ -40,7 +40,7 @@ def _column(native: pl.Series) -> Column:
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         series = series.dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
     has_nan = dtype.is_float() and native.is_nan().any()
-    return Column(native.name, series, dtype, dtype.is_integer(), np.nan if has_nan else None)
+    return NativeColumn(native.name, series, dtype, dtype.is_integer(), np.nan if has_nan else None)
 
 
 def _series(feature: Feature, levels: Any, values: np.ndarray) -> pl.Series:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from paribus.data.feature import Feature
-from paribus.data.libraries import Column, arrays
+from paribus.data.libraries import NativeColumn, arrays
 from paribus.data.libraries.arrays import levels, tidy, tidy_column
 from paribus.errors import InputError
 
@@ -16,7 +16,7 @@ __all__ = ["levels", "read", "tidy", "tidy_column", "write"]
 MAX_CELLS = 50_000_000
 
 
-def read(table: Any) -> list[Column]:
+def read(table: Any) -> list[NativeColumn]:
     n_rows, n_columns = table.shape
     if n_rows * n_columns > MAX_CELLS:
         raise InputError(

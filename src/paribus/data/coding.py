@@ -13,7 +13,7 @@ from pandas.api.types import infer_dtype
 
 from paribus.data.clocks import DAY, SECOND, from_clock, to_clock
 from paribus.data.feature import Feature, Kind
-from paribus.data.libraries import Column, are_huge
+from paribus.data.libraries import NativeColumn, are_huge
 from paribus.errors import InputError
 from paribus.text import listing
 
@@ -22,7 +22,7 @@ _DATES = {"datetime64", "datetime", "date"}
 _MOST_DECIMALS = 9
 
 
-def describe(column: Column, is_categorical: bool) -> tuple[Feature, np.ndarray]:
+def describe(column: NativeColumn, is_categorical: bool) -> tuple[Feature, np.ndarray]:
     """The feature that a column of `data` is, and its values."""
     series = column.series
     kind = "category" if is_categorical else _kind(series)
@@ -61,16 +61,6 @@ def encode(feature: Feature, series: pd.Series, argument: str) -> tuple[Feature,
     return feature, feature.stored(values)
 
 
-def encode_plain(feature: Feature, cell: Any) -> float | None:
-    """As `encode` for one value, or None unless it needs neither casting nor a new level."""
-    if feature.is_categorical:
-        return feature.codes.get(cell) if type(cell) in (str, int, bool) else None
-    is_number = type(cell) is float or (type(cell) is int and not are_huge(cell))
-    if feature.kind != "number" or not is_number:
-        return None
-    return float(feature.stored(np.array(cell, float)))
-
-
 def _kind(series: pd.Series) -> Kind:
     if series.dtype.kind == "f":
         return "number"
@@ -83,7 +73,7 @@ def _kind(series: pd.Series) -> Kind:
     return "number" if inferred in _NUMBERS else "category"
 
 
-def _decimals(column: Column) -> int | None:
+def _decimals(column: NativeColumn) -> int | None:
     """None for any other type, and for so many digits that a float loses some first."""
     scale = getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "scale", None)
     return scale if scale is not None and scale <= _MOST_DECIMALS else None
