@@ -61,6 +61,11 @@ class Engines:
         choice = EngineChoice("generic", reason)
         return GenericEngine(self.model, schema, scale, self.runner, choice)
 
+    @property
+    def has_trees(self) -> bool:
+        """Whether the model is, or ends in, trees, whichever engine runs it."""
+        return find_reader(unwrap(self.model.fitted)[1]) is not None
+
     def trained_on_data(self, weights: np.ndarray, outcome: "Outcome | None") -> bool:
         """Whether the model shows that `data` is what it was fitted to."""
         if self._costs is None:
