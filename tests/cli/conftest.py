@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
 
 import pytest
 import skops.io
@@ -10,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder
 from paribus import datasets
 from paribus.cli import main
 from paribus.cli.loading.study import load_study
-from paribus.cli.loading.tables import FileOptions
+from paribus.cli.options import FileOptions, Inputs
 
 
 @dataclass
@@ -41,8 +42,22 @@ def run(capsys):
 @pytest.fixture
 def load(tmp_path):
     def load(model, data, target, classes=None, features=None, **options):
-        paths = tmp_path / model, tmp_path / data
-        return load_study(*paths, target, True, classes, features, FileOptions(**options))
+        inputs = Inputs(
+            model=tmp_path / model,
+            data=tmp_path / data,
+            target=target,
+            trust_pickle=True,
+            classes=classes,
+            features=features,
+            file_options=FileOptions(**options),
+        )
+        study = load_study(inputs)
+
+        def explainer(target_class=None, jobs=1):
+            chosen = replace(inputs, target_class=target_class, jobs=jobs)
+            return replace(study, inputs=chosen).explainer()
+
+        return SimpleNamespace(**vars(study), explainer=explainer)
 
     return load
 

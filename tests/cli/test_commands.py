@@ -130,6 +130,14 @@ def test_python_runs_the_package_as_the_command():
     assert printed.strip() == f"paribus {version('paribus')}"
 
 
+def test_help_lists_the_shared_options_without_loading_pandas():
+    command = [sys.executable, "-X", "importtime", "-m", "paribus", "check", "--help"]
+    finished = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert all(name in finished.stdout for name in ["MODEL", "--rows", "--classes", "--sheet"])
+    assert "typer" in finished.stderr
+    assert "pandas" not in finished.stderr
+
+
 def test_demo_saves_charts_and_a_report_with_advice(run):
     finished = run("demo")
     assert (finished.code, finished.err) == (0, "")

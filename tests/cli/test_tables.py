@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 from paribus import InputError, datasets
-from paribus.cli.loading.sources import offline_database
-from paribus.cli.loading.tables import FileOptions, read_rows
+from paribus.cli.loading.sheets import offline_database
+from paribus.cli.loading.tables import read_rows
+from paribus.cli.options import FileOptions
 
 
 @pytest.fixture

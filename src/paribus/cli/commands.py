@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs, so that `--help` answers at once."""
+"""The commands. Each imports pandas and the library only when run, so `--help` is quick."""
 
 from importlib.metadata import version as installed_version
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from paribus.cli import options
+from paribus.cli.options import Inputs, with_shared_options
 from paribus.cli.terminal import ExitCode, note, say, say_finding
 from paribus.errors import InputError, check_share
 from paribus.text import counted, signed
@@ -39,10 +39,10 @@ def _paribus(
 
 
 @app.command(epilog="Example: paribus report model.json clients.csv --target default --row 12")
+@with_shared_options
 def report(
-    model: options.Model,
-    data: options.Data,
-    target: options.Target,
+    inputs: Inputs,
+    *,
     row: Annotated[
         int | None,
         Option(metavar="N", min=0, help="The row of DATA to explain; the first is 0."),
@@ -50,15 +50,6 @@ def report(
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", dir_okay=False, help="The page to write.")
     ] = Path("report.html"),
-    trust_pickle: options.TrustPickle = False,
-    target_class: options.TargetClass = None,
-    classes: options.Classes = None,
-    features: options.Features = None,
-    encoding: options.Encoding = "utf-8",
-    decimal: options.Decimal = None,
-    date_format: options.DateFormat = None,
-    sheet: options.Sheet = None,
-    jobs: options.Jobs = -1,
 ) -> None:
     """Write one HTML page on a prediction, or on the whole model.
 
@@ -67,17 +58,15 @@ def report(
     The page works offline. It contains rows of DATA, so share it as you would share those.
     """
     from paribus.cli.loading.study import load_study
-    from paribus.cli.loading.tables import FileOptions
     from paribus.cli.writing import check_output
 
-    check_output(output, (".html", ".htm"), [model, data])
-    file_options = FileOptions(encoding, decimal, date_format, sheet)
-    study = load_study(model, data, target, trust_pickle, classes, features, file_options)
+    check_output(output, (".html", ".htm"), inputs.paths)
+    study = load_study(inputs)
     if row is not None and row >= len(study.data):
         raise InputError(
-            f"--row {row} is not in {data}, whose rows are 0 to {len(study.data) - 1}."
+            f"--row {row} is not in {inputs.data}, whose rows are 0 to {len(study.data) - 1}."
         )
-    explainer = study.explainer(target_class, jobs)
+    explainer = study.explainer()
     note("Examining the model..." if row is None else f"Explaining row {row}...")
     explainer.report(None if row is None else study.data.iloc[[row]]).save(output)
     say(f"Wrote {output}")
@@ -86,10 +75,10 @@ def report(
 @app.command(
     epilog="Example: paribus check model.json clients.csv --target default -o verdicts.csv"
 )
+@with_shared_options
 def check(
-    model: options.Model,
-    data: options.Data,
-    target: options.Target,
+    inputs: Inputs,
+    *,
     rows: Annotated[
         Path | None,
         Option(
@@ -127,15 +116,6 @@ def check(
             help="The largest bias that a verdict counts as a fit, in the outcome's units.",
         ),
     ] = None,
-    trust_pickle: options.TrustPickle = False,
-    target_class: options.TargetClass = None,
-    classes: options.Classes = None,
-    features: options.Features = None,
-    encoding: options.Encoding = "utf-8",
-    decimal: options.Decimal = None,
-    date_format: options.DateFormat = None,
-    sheet: options.Sheet = None,
-    jobs: options.Jobs = -1,
 ) -> None:
     """Write a verdict for each row: does the model fit the rows like it?
 
@@ -143,15 +123,13 @@ def check(
     the figures behind it. Rows are numbered from 0, in the order of the file.
     """
     from paribus.cli.loading.study import load_study
-    from paribus.cli.loading.tables import FileOptions, read_rows
     from paribus.cli.writing import check_output, write_table
 
     check_share("--confidence", confidence)
-    check_output(output, (".csv", ".parquet"), [model, data, rows])
-    file_options = FileOptions(encoding, decimal, date_format, sheet)
-    study = load_study(model, data, target, trust_pickle, classes, features, file_options)
-    new = None if rows is None else read_rows(rows, study.model, study.data, file_options)
-    explainer = study.explainer(target_class, jobs)
+    check_output(output, (".csv", ".parquet"), [*inputs.paths, rows])
+    study = load_study(inputs)
+    new = None if rows is None else study.read_rows(rows)
+    explainer = study.explainer()
     note(f"Judging {counted(len(study.data if new is None else new), 'row')}...")
     fidelity = explainer.local_fidelity(new, confidence=confidence, tolerance=tolerance)
     write_table(fidelity.table, output)

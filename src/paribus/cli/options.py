@@ -1,5 +1,9 @@
-"""The arguments and options that `report` and `check` share."""
+"""The arguments and options that the commands share, each declared once."""
 
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -12,63 +16,122 @@ class DecimalMark(StrEnum):
     COMMA = ","
 
 
-Model = Annotated[
-    Path,
-    Argument(
-        metavar="MODEL",
-        exists=True,
-        dir_okay=False,
-        help="A file saved by XGBoost, LightGBM, CatBoost or skops, or a pickle.",
-    ),
-]
-Data = Annotated[
-    Path,
-    Argument(
-        metavar="DATA",
-        exists=True,
-        dir_okay=False,
-        help="A CSV, Parquet or Excel table, best of rows that the model was not fitted on.",
-    ),
-]
-Target = Annotated[str, Option(metavar="COLUMN", help="The column of DATA with the true outcomes.")]
-TrustPickle = Annotated[
-    bool,
-    Option("--trust-pickle", help="Load MODEL even if that can run code, as a pickle can."),
-]
-TargetClass = Annotated[
-    str | None,
-    Option(
-        metavar="LABEL", help="The class to explain. By default the second of two, or each of many."
-    ),
-]
-Classes = Annotated[
-    str | None,
-    Option(
-        metavar="A,B,...",
-        help="The labels in DATA of the model's classes 0, 1, ..., if it has only numbers.",
-    ),
-]
-Features = Annotated[
-    str | None,
-    Option(
-        metavar="A,B,...",
-        help="The model's features in order, if it was fitted without names. By default, every "
-        "column but the target.",
-    ),
-]
-Encoding = Annotated[
-    str, Option(metavar="NAME", help="The encoding of a CSV file, such as cp1252.")
-]
-Decimal = Annotated[
-    DecimalMark | None,
-    Option(help="The decimal mark, for numbers such as 1,234 that can be read in two ways."),
-]
-DateFormat = Annotated[
-    str | None,
-    Option(metavar="FORMAT", help="How dates are written, if not year first: such as %d/%m/%Y."),
-]
-Sheet = Annotated[
-    str | None,
-    Option(metavar="NAME", help="The Excel sheet. By default, the one with the model's columns."),
-]
-Jobs = Annotated[int, Option(metavar="N", help="How many threads to use; -1 is one for each core.")]
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    """What settles the things that a table file does not say about itself."""
+
+    encoding: Annotated[
+        str, Option(metavar="NAME", help="The encoding of a CSV file, such as cp1252.")
+    ] = "utf-8"
+    decimal: Annotated[
+        DecimalMark | None,
+        Option(help="The decimal mark, for numbers such as 1,234 that can be read in two ways."),
+    ] = None
+    date_format: Annotated[
+        str | None,
+        Option(
+            metavar="FORMAT", help="How dates are written, if not year first: such as %d/%m/%Y."
+        ),
+    ] = None
+    sheet: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="The Excel sheet. By default, the one with the model's columns."
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """A model file, a table file, and how to make an `Explainer` of them."""
+
+    model: Annotated[
+        Path,
+        Argument(
+            metavar="MODEL",
+            exists=True,
+            dir_okay=False,
+            help="A file saved by XGBoost, LightGBM, CatBoost or skops, or a pickle.",
+        ),
+    ]
+    data: Annotated[
+        Path,
+        Argument(
+            metavar="DATA",
+            exists=True,
+            dir_okay=False,
+            help="A CSV, Parquet or Excel table, best of rows that the model was not fitted on.",
+        ),
+    ]
+    target: Annotated[
+        str, Option(metavar="COLUMN", help="The column of DATA with the true outcomes.")
+    ]
+    trust_pickle: Annotated[
+        bool,
+        Option("--trust-pickle", help="Load MODEL even if that can run code, as a pickle can."),
+    ] = False
+    target_class: Annotated[
+        str | None,
+        Option(
+            metavar="LABEL",
+            help="The class to explain. By default the second of two, or each of many.",
+        ),
+    ] = None
+    classes: Annotated[
+        str | None,
+        Option(
+            metavar="A,B,...",
+            help="The labels in DATA of the model's classes 0, 1, ..., if it has only numbers.",
+        ),
+    ] = None
+    features: Annotated[
+        str | None,
+        Option(
+            metavar="A,B,...",
+            help="The model's features in order, if it was fitted without names. By default, "
+            "every column but the target.",
+        ),
+    ] = None
+    file_options: FileOptions
+    jobs: Annotated[
+        int, Option(metavar="N", help="How many threads to use; -1 is one for each core.")
+    ] = -1
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that are read."""
+        return [self.model, self.data]
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each field of a dataclass parameter as an option, and gather them for the call."""
+
+    @functools.wraps(command)
+    def flat(**values: object) -> None:
+        _call(command, values)
+
+    # Arguments are read, and options listed, in this order: what is required comes first.
+    parameters = sorted(_parameters(command), key=lambda one: one.default is not one.empty)
+    flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    flat.__annotations__ = {one.name: one.annotation for one in parameters}
+    return flat
+
+
+def _parameters(function: Callable[..., object]) -> Iterator[inspect.Parameter]:
+    """The function's own parameters, and then the fields of its dataclasses."""
+    own = inspect.signature(function).parameters.values()
+    yield from (one.replace(kind=one.KEYWORD_ONLY) for one in own if not _is_group(one))
+    for group in filter(_is_group, own):
+        yield from _parameters(group.annotation)
+
+
+def _call(function: Callable[..., object], values: dict[str, object]) -> object:
+    arguments = {
+        name: _call(one.annotation, values) if _is_group(one) else values[name]
+        for name, one in inspect.signature(function).parameters.items()
+    }
+    return function(**arguments)
+
+
+def _is_group(parameter: inspect.Parameter) -> bool:
+    return is_dataclass(parameter.annotation)

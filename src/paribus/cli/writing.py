@@ -4,11 +4,10 @@ import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from paribus.cli.loading.sources import offline_database
+from paribus.cli.loading.sheets import offline_database
 from paribus.errors import InputError
 from paribus.files import replacing
 
@@ -46,7 +45,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
                 database.from_df(table).write_parquet(str(scratch))
 
 
-def _as_text(cell: Any) -> str:
+def _as_text(cell: object) -> str:
     """A leading apostrophe stops a spreadsheet from running a cell as a formula."""
     text = str(cell)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

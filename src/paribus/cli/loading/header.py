@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from paribus.cli.loading.cells import Column, folded
-from paribus.cli.loading.sources import SEARCHED_ROWS, Sheet
+from paribus.cli.loading.columns import FileColumn, folded
+from paribus.cli.loading.sheets import SEARCHED_ROWS, Sheet
 from paribus.errors import InputError
 from paribus.text import listing, shortened
 
@@ -54,7 +54,7 @@ def find_header(path: Path, sheets: list[Sheet], wanted: Sequence[str]) -> Heade
     return best
 
 
-def columns_below(path: Path, header: Header, wanted: Sequence[str]) -> dict[str, Column]:
+def columns_below(path: Path, header: Header, wanted: Sequence[str]) -> dict[str, FileColumn]:
     positions = _positions(path, header, wanted)
     database, table = header.sheet.database, header.sheet.table
     cells = database.table(table).columns
@@ -66,7 +66,9 @@ def columns_below(path: Path, header: Header, wanted: Sequence[str]) -> dict[str
         raise InputError(f"{path} has a header and no rows below it.")
     rows = database.table(table)
     return {
-        name: Column(path, name, rows.select(f"{cells[position]} AS cell"))
+        name: FileColumn(
+            path, name, rows.select(f"{cells[position]} AS cell"), header.sheet.writes_points
+        )
         for name, position in positions.items()
     }
 

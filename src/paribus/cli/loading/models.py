@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
+import joblib
 from sklearn.utils.validation import check_is_fitted
 
 from paribus.errors import InputError
@@ -47,7 +47,7 @@ _SKOPS_TYPES = frozenset(
 )
 
 
-def load_model(path: Path, trust_pickle: bool) -> Any:
+def load_model(path: Path, *, trust_pickle: bool) -> object:
     try:
         model = _load(path, trust_pickle)
         if hasattr(model, "fit") and library_of(model) in ("sklearn", "xgboost", "lightgbm"):
@@ -66,7 +66,7 @@ def load_model(path: Path, trust_pickle: bool) -> Any:
         ) from error
 
 
-def _load(path: Path, trust_pickle: bool) -> Any:
+def _load(path: Path, trust_pickle: bool) -> object:
     with path.open("rb") as file:
         start = file.read(200)
     if start.startswith(b"PK"):
@@ -85,12 +85,10 @@ def _load(path: Path, trust_pickle: bool) -> Any:
             f"{path} is a pickle or joblib file, and loading one can run any code. If you trust "
             "whoever made it, add --trust-pickle."
         )
-    import joblib
-
     return joblib.load(path)
 
 
-def _skops(path: Path, trust_pickle: bool) -> Any:
+def _skops(path: Path, trust_pickle: bool) -> object:
     import skops.io
 
     content = path.read_bytes()  # read once, so that what is checked is what is loaded
@@ -104,7 +102,7 @@ def _skops(path: Path, trust_pickle: bool) -> Any:
     return skops.io.loads(content, trusted=types)
 
 
-def _lightgbm(path: Path) -> Any:
+def _lightgbm(path: Path) -> object:
     import lightgbm
 
     text = path.read_text(encoding="utf-8")
@@ -113,7 +111,7 @@ def _lightgbm(path: Path) -> Any:
     return lightgbm.Booster(model_str=text)
 
 
-_NATIVE_FORMATS: list[tuple[bytes, Callable[[Path], Any]]] = [
+_NATIVE_FORMATS: list[tuple[bytes, Callable[[Path], object]]] = [
     (rb"\{.{0,40}learner", load_xgboost),
     (rb"tree\r?\n", _lightgbm),
     (rb"CBM1", lambda path: load_catboost(path, "cbm")),

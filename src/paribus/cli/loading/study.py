@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from paribus.cli.loading.models import load_model
-from paribus.cli.loading.tables import FileOptions, read_data
+from paribus.cli.loading.tables import read_data, read_rows
+from paribus.cli.options import Inputs
 from paribus.cli.terminal import note
 from paribus.errors import InputError
 from paribus.explainer import Explainer
@@ -26,42 +27,45 @@ _MOST_CLASSES = 1000
 
 @dataclass(frozen=True)
 class Study:
-    label: str
-    model: Any
+    inputs: Inputs
+    model: object
     data: pd.DataFrame
     y: pd.Series
 
-    def explainer(self, target_class: str | None, n_jobs: int) -> Explainer:
+    def explainer(self) -> Explainer:
         return Explainer(
             self.model,
             self.data,
             self.y,
-            label=self.label,
-            target_class=target_class,
-            n_jobs=n_jobs,
+            label=self.inputs.model.stem,
+            target_class=self.inputs.target_class,
+            n_jobs=self.inputs.jobs,
         )
 
+    def read_rows(self, path: Path) -> pd.DataFrame:
+        """The rows of another file, with the same features."""
+        return read_rows(path, self.model, self.data, self.inputs.file_options)
 
-def load_study(
-    model_path: Path,
-    data_path: Path,
-    target: str,
-    trust_pickle: bool,
-    classes: str | None,
-    features: str | None,
-    options: FileOptions,
-) -> Study:
-    model = load_model(model_path, trust_pickle)
+
+def load_study(inputs: Inputs) -> Study:
+    model: Any = load_model(inputs.model, trust_pickle=inputs.trust_pickle)
     calling = calling_of(model)
     if calling is None:
         raise InputError(
-            f"{model_path} holds a {type(model).__name__}, which cannot predict. Save the fitted "
+            f"{inputs.model} holds a {type(model).__name__}, which cannot predict. Save the fitted "
             "model alone."
         )
-    labels = _split("--classes", classes)
+    labels = _split("--classes", inputs.classes)
     outcome = _expected_outcome(calling, labels)
-    note(f"Reading {data_path}...")
-    data, y = read_data(data_path, model, target, outcome, _split("--features", features), options)
+    note(f"Reading {inputs.data}...")
+    data, y = read_data(
+        inputs.data,
+        model,
+        target=inputs.target,
+        outcome=outcome,
+        features=_split("--features", inputs.features),
+        options=inputs.file_options,
+    )
     note(f"Read {counted(len(data), 'row')} of {counted(data.shape[1], 'feature')}.")
     if library_of(model) == "catboost":
         fit_to_catboost(model, data)
@@ -71,7 +75,7 @@ def load_study(
         model.classes_ = labels
     elif calling.task == "classification" and calling.classes is None:
         _check_sorted_order(calling, model, data, y)
-    return Study(model_path.stem, model, data, y)
+    return Study(inputs, model, data, y)
 
 
 def _split(option: str, text: str | None) -> list[str] | None:
@@ -96,8 +100,12 @@ def _expected_outcome(calling: Calling, labels: list[str] | None) -> Expected:
     return Expected("levels", tuple(labels))
 
 
-def _check_sorted_order(calling: Calling, model: Any, data: pd.DataFrame, y: pd.Series) -> None:
-    """Labels are matched to numbered classes in sorted order, if the predictions bear that out."""
+def _check_sorted_order(calling: Calling, model: object, data: pd.DataFrame, y: pd.Series) -> None:
+    """Labels are matched to numbered classes in sorted order, if the predictions bear that out.
+
+    The library refuses only an order that is surely wrong, as its caller chose `y` to suit the
+    model. A file's labels come with no such promise, so here the order must also look right.
+    """
     labels = sorted(y.unique().tolist())
     if set(labels) <= set(range(len(labels))) or [str(x).lower() for x in labels] in _PLAIN_ORDERS:
         return

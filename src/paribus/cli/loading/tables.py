@@ -3,16 +3,14 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from paribus.cli.loading.casts import Spelling, cast_columns, place_levels
-from paribus.cli.loading.cells import Column
+from paribus.cli.loading.columns import FileColumn, cast_columns, place_levels
 from paribus.cli.loading.header import Header, columns_below, find_header
-from paribus.cli.loading.sources import open_sheets
+from paribus.cli.loading.sheets import open_sheets
+from paribus.cli.options import FileOptions
 from paribus.errors import InputError
 from paribus.models.expected import (
     Expected,
@@ -25,19 +23,10 @@ from paribus.models.expected import (
 from paribus.text import counted, listing, shortened
 
 
-@dataclass(frozen=True)
-class FileOptions:
-    """What settles the things that a file does not say about itself."""
-
-    encoding: str = "utf-8"
-    decimal: str | None = None
-    date_format: str | None = None
-    sheet: str | None = None
-
-
 def read_data(
     path: Path,
-    model: Any,
+    model: object,
+    *,
     target: str,
     outcome: Expected,
     features: list[str] | None,
@@ -52,7 +41,7 @@ def read_data(
         _check_count(model, names)
         expected = dict.fromkeys(names, Expected()) | expectations(model, names)
         expected |= place_levels(unplaced_levels(model), {name: columns[name] for name in names})
-        table = _cast(columns, expected | {target: outcome}, header, options)
+        table = cast_columns(columns, expected | {target: outcome}, options)
         _check_outcomes(columns[target], table[target], outcome)
     outcomes = table.pop(target)
     _warn_of_new_levels(path, table, expected)
@@ -60,7 +49,7 @@ def read_data(
     return table, outcomes.astype(outcomes.cat.categories.dtype) if is_category else outcomes
 
 
-def read_rows(path: Path, model: Any, like: pd.DataFrame, options: FileOptions) -> pd.DataFrame:
+def read_rows(path: Path, model: object, like: pd.DataFrame, options: FileOptions) -> pd.DataFrame:
     """More rows, with the features of `like`."""
     names = list(like.columns)
     of_model = {
@@ -68,19 +57,9 @@ def read_rows(path: Path, model: Any, like: pd.DataFrame, options: FileOptions) 
     }
     expected = {name: of_model.get(name) or expected_like(like[name]) for name in names}
     with _opened(path, names, options) as header:
-        table = _cast(columns_below(path, header, names), expected, header, options)
+        table = cast_columns(columns_below(path, header, names), expected, options)
     _warn_of_new_levels(path, table, of_model)
     return table
-
-
-def _cast(
-    columns: Mapping[str, Column],
-    expected: Mapping[str, Expected],
-    header: Header,
-    options: FileOptions,
-) -> pd.DataFrame:
-    spelling = Spelling(options.decimal, options.date_format, header.sheet.writes_points)
-    return cast_columns(columns, expected, spelling)
 
 
 @contextmanager
@@ -95,7 +74,7 @@ def _opened(path: Path, wanted: list[str], options: FileOptions) -> Iterator[Hea
         yield find_header(path, picked, wanted)
 
 
-def _known_names(model: Any, target: str, features: list[str] | None) -> list[str] | None:
+def _known_names(model: object, target: str, features: list[str] | None) -> list[str] | None:
     names = feature_names(model)
     if names and features:
         raise InputError("This model records its features' names, so leave --features out.")
@@ -107,7 +86,7 @@ def _known_names(model: Any, target: str, features: list[str] | None) -> list[st
     return names
 
 
-def _check_count(model: Any, names: list[str]) -> None:
+def _check_count(model: object, names: list[str]) -> None:
     count = feature_count(model)
     if count is not None and count != len(names):
         raise InputError(
@@ -117,7 +96,7 @@ def _check_count(model: Any, names: list[str]) -> None:
         )
 
 
-def _check_outcomes(column: Column, outcomes: pd.Series, expected: Expected) -> None:
+def _check_outcomes(column: FileColumn, outcomes: pd.Series, expected: Expected) -> None:
     if outcomes.hasnans:
         raise column.error(
             column.text_at(outcomes.isna().argmax()),

@@ -5,17 +5,19 @@ import gzip
 import re
 import shutil
 import tempfile
+import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
+import pandas as pd
 
-from paribus.cli.loading.cells import folded
-from paribus.cli.loading.workbooks import read_workbook
+from paribus.cli.loading.columns import folded
 from paribus.errors import InputError
 
 SEARCHED_ROWS = 200
@@ -134,8 +136,47 @@ def _parquet(database: duckdb.DuckDBPyConnection, path: Path) -> Sheet:
 
 def _excel(database: duckdb.DuckDBPyConnection, path: Path) -> list[Sheet]:
     sheets = []
-    for number, (title, cells) in enumerate(read_workbook(path).items()):
+    for number, (title, cells) in enumerate(_read_workbook(path).items()):
         if not cells.empty:
             database.from_df(cells.add_prefix("column")).to_table(f"cells{number}")
             sheets.append(Sheet(database, f"cells{number}", title))
     return sheets
+
+
+def _read_workbook(path: Path) -> dict[str, pd.DataFrame]:
+    try:
+        sheets = _workbook_cells(path, data_only=True)
+        # A script's workbook holds no results for its formulas, and takes "=a" for a formula.
+        if any(cells.isna().any(axis=None) for cells in sheets.values()):
+            formulas = _workbook_cells(path, data_only=False)
+            sheets = {title: cells.fillna(formulas[title]) for title, cells in sheets.items()}
+    except Exception as error:  # openpyxl passes on whatever its ZIP and XML readers raise
+        raise InputError(f"Cannot read {path} as an Excel workbook: {error}") from error
+    return {title: cells.fillna("") for title, cells in sheets.items()}
+
+
+def _workbook_cells(path: Path, data_only: bool) -> dict[str, pd.DataFrame]:
+    import openpyxl  # slow to load, and only workbooks need it
+
+    sheets = {}
+    with (
+        warnings.catch_warnings(action="ignore"),  # about styles and the like
+        closing(openpyxl.load_workbook(path, read_only=True, data_only=data_only)) as book,
+    ):
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs record a wrong size
+            rows = [[_cell_text(cell) for cell in row] for row in sheet.rows]
+            width = max(map(len, rows), default=0)
+            sheets[sheet.title] = pd.DataFrame(
+                [row + [""] * (width - len(row)) for row in rows], dtype=object
+            )
+    return sheets
+
+
+def _cell_text(cell: Any) -> str | None:
+    """None for a cell that is in the file with no value, as a formula with no result is."""
+    if cell.value is None:
+        return None if cell.data_type == "n" and hasattr(cell, "row") else ""
+    if isinstance(cell.value, float) and not cell.value.is_integer():
+        return np.format_float_scientific(cell.value)  # so that 1.234 is not taken for a thousand
+    return str(int(cell.value) if isinstance(cell.value, float) else cell.value)
