@@ -1,6 +1,5 @@
-"""A long table is built in blocks and threads, from runs of labels."""
+"""A long table is built from whole columns and runs of labels."""
 
-import joblib
 import narwhals as nw
 import numpy as np
 import pandas as pd
@@ -10,9 +9,7 @@ import pytest
 from support import mixed_formula, mixed_table
 
 import paribus
-from paribus import result
 from paribus.data.libraries import Labels, library
-from paribus.profiles import table as profile_table
 
 GRIDS = {"size": [-1, 0.5, 2], "year": [1995, 2001], "colour": ["blue", "red"], "is_new": [True]}
 
@@ -38,24 +35,14 @@ def lines_one_by_one(rows, colours):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
-def test_blocks_and_threads_give_the_lines_of_a_plain_loop(seed, convert, monkeypatch):
-    for module in (profile_table, result):
-        monkeypatch.setattr(module, "BLOCK_LINES", 10 + 60 * seed)
+def test_the_table_has_the_lines_of_a_plain_loop(seed, convert):
     rows = mixed_table(11, seed)
     rows.loc[[0, 4, 7], "size"] = 0.5, np.nan, 9
-    explainer = paribus.Explainer(three_classes, convert(rows), n_jobs=2)
+    explainer = paribus.Explainer(three_classes, convert(rows))
     table = nw.from_native(explainer.what_if(convert(rows), grid=GRIDS).table).to_pandas()
     names = ["row", "output", "feature", "offset", "prediction", "is_actual"]
     wanted = pd.DataFrame(lines_one_by_one(rows, ["blue", "green", "red"]), columns=names)
     pd.testing.assert_frame_equal(table[names], wanted, check_dtype=False)
-
-
-def test_a_backend_of_processes_does_not_leave_the_table_empty(monkeypatch):
-    profiles = paribus.Explainer(mixed_formula, mixed_table()).what_if
-    whole, in_blocks = profiles(mixed_table(9)).table, profiles(mixed_table(9))
-    monkeypatch.setattr(profile_table, "BLOCK_LINES", 10)
-    with joblib.parallel_config(backend="loky", n_jobs=2):
-        pd.testing.assert_frame_equal(in_blocks.table, whole)
 
 
 @pytest.mark.filterwarnings("ignore:The 'future.infer_string' option")  # gives pandas 2's objects

@@ -2,7 +2,7 @@
 
 A step's contribution is how far it moves the mean prediction. By default the features go in order
 of their effect alone; with `interactions`, pairs compete too, by their joint effect less the two
-single ones.
+single ones (Staniak and Biecek, 2018; Gosiewska and Biecek, 2019).
 """
 
 from collections.abc import Sequence
@@ -18,14 +18,14 @@ from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.engines.interface import NO_CHANGE, Change, Engine, Job
 from paribus.errors import InputError, check_count, check_flag
-from paribus.plots.waterfall import Steps, waterfall_chart
+from paribus.plots.attributions import Waterfall, waterfall_chart
 from paribus.result import About, Columns, Result, panel_name
 from paribus.text import counted, listing, number, signed
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
 
-Step = tuple[int, ...]
+FeatureGroup = tuple[int, ...]  # the one or two features that a step fixes
 
 MAX_FEATURES_FOR_PAIRS = 100
 _CHANGES_AT_ONCE = 2000
@@ -41,7 +41,7 @@ class BreakDown(Result):
 
     rows: Table
     means: np.ndarray  # the mean prediction of each output
-    steps: tuple[Step, ...]  # of each row and output, one path after another
+    steps: tuple[FeatureGroup, ...]  # of each row and output, one path after another
     path_ends: np.ndarray  # (rows, outputs): where in `steps` each path ends
     contributions: np.ndarray
     cumulative: np.ndarray
@@ -83,7 +83,7 @@ class BreakDown(Result):
         results = self._together(others)
         n_shown = min(len(self.rows), max_rows)
         waterfalls = [
-            Steps(
+            Waterfall(
                 panel_name(results, label, output, self.rows, row),
                 result.means[output],
                 *result._path(row, output),
@@ -136,11 +136,11 @@ class BreakDown(Result):
 
 
 def break_down(
-    context: Context, rows: Table, order: Sequence[str] | None, interactions: bool, scale: str
+    context: Context, rows: Table, *, order: Sequence[str] | None, interactions: bool, scale: str
 ) -> BreakDown:
     n_features, n_outputs = len(rows.schema), context.model.n_outputs
     given = _given_steps(rows, order, interactions)
-    candidates: list[Step] = [(j,) for j in range(n_features)]
+    candidates: list[FeatureGroup] = [(j,) for j in range(n_features)]
     candidates += combinations(range(n_features), 2) if interactions else ()
     n_changes = len(candidates) + n_features * n_outputs * len(rows)
     n_points = (len(candidates) + n_features * n_outputs) * len(rows)
@@ -167,7 +167,9 @@ def break_down(
     )
 
 
-def _given_steps(rows: Table, order: Sequence[str] | None, interactions: bool) -> list[Step]:
+def _given_steps(
+    rows: Table, order: Sequence[str] | None, interactions: bool
+) -> list[FeatureGroup]:
     check_flag("interactions", interactions)
     if interactions and order is not None:
         raise InputError("interactions=True chooses its own order. Leave out one of the two.")
@@ -180,8 +182,12 @@ def _given_steps(rows: Table, order: Sequence[str] | None, interactions: bool) -
 
 
 def _follow(
-    context: Context, engine: Engine, rows: np.ndarray, given: list[Step], candidates: list[Step]
-) -> tuple[list[list[Step]], list[np.ndarray]]:
+    context: Context,
+    engine: Engine,
+    rows: np.ndarray,
+    given: list[FeatureGroup],
+    candidates: list[FeatureGroup],
+) -> tuple[list[list[FeatureGroup]], list[np.ndarray]]:
     """For each row and output: its steps, and the mean prediction before and after each."""
     data, weights = context.data.values, context.weights
     changes = [Change(step, rows[None][:, :, step]) for step in candidates]
@@ -211,12 +217,14 @@ def _follow(
     return list(paths.values()), means
 
 
-def _ordered(given: list[Step], candidates: list[Step], effects: np.ndarray) -> list[Step]:
+def _ordered(
+    given: list[FeatureGroup], candidates: list[FeatureGroup], effects: np.ndarray
+) -> list[FeatureGroup]:
     """The given steps, then the candidates by size, skipping any that reuse a feature."""
     singles = [sum(effects[j] for j in step) if len(step) > 1 else 0 for step in candidates]
     sizes = abs(effects - singles)
     sizes[sizes < _NEGLIGIBLE * abs(effects).max()] = 0
-    steps: list[Step] = []
+    steps: list[FeatureGroup] = []
     used: set[int] = set()
     for step in [*given, *(candidates[c] for c in np.argsort(-sizes, kind="stable"))]:
         if used.isdisjoint(step):

@@ -1,7 +1,7 @@
 """Friedman's H²: the share of two features' joint effect that their separate effects leave out.
 
 With partial dependences taken at each row's own values and centered,
-H² = mean((PD_xy - PD_x - PD_y)²) / mean(PD_xy²).
+H² = mean((PD_xy - PD_x - PD_y)²) / mean(PD_xy²) (Friedman and Popescu, 2008).
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.engines.interface import Change, Engine, Job
 from paribus.errors import InputError, check_count, check_seed
-from paribus.plots.bars import ranked_bars
+from paribus.plots.importance import ranked_bars
 from paribus.profiles.panels import omitted, shown_features
 from paribus.result import About, Columns, Result, axes_of, distinct_labels, stacked
 from paribus.text import counted, number, shortened
@@ -94,7 +94,7 @@ class Interactions(Result):
 
 
 def interactions(
-    context: Context, features: list[int], scale: str, max_rows: int, random_state: int | None
+    context: Context, features: list[int], *, scale: str, max_rows: int, random_state: int | None
 ) -> Interactions:
     check_count("max_rows", max_rows, least=2)
     check_seed(random_state)

@@ -11,7 +11,7 @@ import numpy as np
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.errors import check_count
-from paribus.plots.bars import ranked_bars
+from paribus.plots.importance import ranked_bars
 from paribus.profiles.ice import Profiles
 from paribus.profiles.panels import omitted, shown_features
 from paribus.result import Columns, Result, axes_of, stacked

@@ -1,6 +1,8 @@
-"""Local stability: are the what-if profiles of a row and its neighbors close, and parallel?
+"""Local stability: are the ICE curves of a row and its neighbors close, and parallel?
 
-Take them over one grid as a matrix. `spread` is the root mean square, over the grid, of the
+This puts numbers to the local-stability plot of Biecek and Burzykowski (2021).
+
+Take the curves over one grid as a matrix. `spread` is the root mean square, over the grid, of the
 standard deviation across profiles. `non_additivity` is the same once each profile's own mean is
 taken off. Both are divided by the standard deviation of the predictions over `data`.
 """
@@ -17,11 +19,10 @@ from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.errors import check_count, check_row
 from paribus.neighbors.nearest import nearest
-from paribus.plots.stability import stability_chart
+from paribus.plots.profiles import stability_chart
 from paribus.profiles.grids import GridRequest, left_out_note
-from paribus.profiles.ice import Profiles, point_columns
+from paribus.profiles.ice import Profiles, point_columns, profile_columns
 from paribus.profiles.panels import omitted, panels, shown_features
-from paribus.profiles.table import profile_columns
 from paribus.result import About, Columns, Result, axes_of, stacked
 from paribus.text import counted, number
 
@@ -162,7 +163,7 @@ class LocalStability(Result):
 
 
 def local_stability(
-    context: Context, rows: Any, request: GridRequest, n_neighbors: int, metric: Any
+    context: Context, rows: object, request: GridRequest, *, n_neighbors: int, metric: object
 ) -> LocalStability:
     check_count("n_neighbors", n_neighbors)
     table, grids = request.read(context, "local_stability", rows, n_neighbors + 1)

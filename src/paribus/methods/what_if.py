@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,10 @@ from paribus.data.table import Table
 from paribus.errors import InputError, check_choice, check_count
 from paribus.methods.known_outcomes import known_outcomes
 from paribus.methods.oscillations import Oscillations, oscillations
-from paribus.plots.what_if import what_if_chart
+from paribus.plots.profiles import what_if_chart
 from paribus.profiles.grids import GridRequest, data_quantiles, left_out_note
-from paribus.profiles.ice import Profiles, extremes
+from paribus.profiles.ice import Profiles, extremes, profile_columns
 from paribus.profiles.panels import omitted, panels, shown_features
-from paribus.profiles.table import profile_columns
 from paribus.result import About, Columns, Result, stacked
 from paribus.stats.support import near_data
 from paribus.text import listing
@@ -174,7 +173,7 @@ class WhatIf(Result):
         )
 
 
-def what_if(context: Context, rows: Any, request: GridRequest) -> WhatIf:
+def what_if(context: Context, rows: object, request: GridRequest) -> WhatIf:
     table, grids = request.read(context, "what_if", rows)
     engine = context.engine(request.job(len(table), grids), table.schema, request.scale)
     own = table.values[:, request.features]

@@ -1,7 +1,7 @@
-"""One row's prediction over every pair of values of two features."""
+"""Two-way ceteris paribus: one row's prediction over every pair of values of two features."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from paribus.data.reading import read_row
 from paribus.data.table import Table
 from paribus.engines.interface import Change, Job
 from paribus.errors import InputError
-from paribus.plots.heat_map import Axis, heat_map_chart
-from paribus.profiles.grids import GridRequest, left_out_note
+from paribus.plots.profiles import Axis, heat_map_chart
+from paribus.profiles.grids import Grid, GridRequest, left_out_note
 from paribus.profiles.ice import point_columns
 from paribus.result import About, Columns, Result, axes_of, check_fits, panel_name
 from paribus.text import contrasted, listing, number
@@ -30,7 +30,7 @@ class WhatIf2D(Result):
     axes: tuple[np.ndarray, ...]  # the grids, each with the row's own value
     own_cell: tuple[int, ...]
     predictions: np.ndarray  # (outputs, x, y)
-    note: str
+    grids: tuple[Grid, ...]
 
     @property
     def summary(self) -> str:
@@ -40,7 +40,8 @@ class WhatIf2D(Result):
         low, high = (self._cell(surface, int(i)) for i in (surface.argmin(), surface.argmax()))
         return (
             f"{self.about.statement(self.row, output, own[output])}. "
-            f"It would be lowest, {low}, and highest, {high}.{self.note}"
+            f"It would be lowest, {low}, and highest, {high}."
+            f"{left_out_note(self.row.schema, self.grids)}"
         )
 
     def plot(self, *others: Self) -> "Figure":
@@ -93,7 +94,7 @@ class WhatIf2D(Result):
         return {**columns, "prediction": self.predictions.flatten()}
 
 
-def what_if_2d(context: Context, row: Any, request: GridRequest) -> WhatIf2D:
+def what_if_2d(context: Context, row: object, request: GridRequest) -> WhatIf2D:
     if len(request.features) != 2:
         raise InputError(f"features must name two different features, not {len(request.features)}.")
     schema, grids = request.grids(context, "what_if_2d", 1)
@@ -115,5 +116,5 @@ def what_if_2d(context: Context, row: Any, request: GridRequest) -> WhatIf2D:
         axes=tuple(axes),
         own_cell=tuple(int(np.searchsorted(*pair)) for pair in zip(axes, own, strict=True)),
         predictions=predictions[0].T.reshape(-1, len(axes[0]), len(axes[1])),
-        note=left_out_note(schema, grids),
+        grids=tuple(grids),
     )

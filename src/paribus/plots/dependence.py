@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 
 from paribus.plots.layout import figure
-from paribus.plots.profile_layers import Look, Panel
-from paribus.plots.profiles import panel_grid, prediction_domain
-from paribus.plots.series import line_names, styled
+from paribus.plots.panels import Look, Panel, line_names, panel_grid, prediction_domain, styled
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure

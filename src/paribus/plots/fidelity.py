@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from paribus.plots.annotations import headed
-from paribus.plots.layout import figure
+from paribus.plots.layout import figure, headed
 from paribus.plots.theme import FAINT, GREY, INK, Spec, model_colors, panel_title, quantity, tooltip
 from paribus.text import counted, number, shortened
 

@@ -1,5 +1,6 @@
-"""Features ranked by importance, with intervals."""
+"""Ranked bars: features by importance or oscillation, and pairs by interaction."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -43,3 +44,24 @@ def importance_chart(
     if n_features > max_features:
         subtitle += f" The top {max_features} of {n_features:,} features are shown."
     return figure(panels, title, subtitle, width=540)
+
+
+def ranked_bars(
+    bars: pd.DataFrame, order: Sequence[str], title: str, subtitle: str, axis_title: str
+) -> "Figure":
+    """`bars` has `model`, `name` and `size`. Any other column is a number for the tooltip."""
+    models = bars["model"].unique().tolist()
+    view = {
+        "data": bars[bars["name"].isin(order)],
+        "width": 420,
+        "height": {"step": 10 + 12 * len(models), "for": "position"},
+        "mark": "bar",
+        "encoding": {
+            "y": category("name", order, width=64),
+            "yOffset": {"field": "model", "scale": {"domain": models}},
+            "x": quantity("size", axis_title),
+            "color": by_model(models),
+            "tooltip": tooltip("model", "name", numbers=bars.columns.drop(["model", "name"])),
+        },
+    }
+    return figure([view], title, subtitle)

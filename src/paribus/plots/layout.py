@@ -1,4 +1,4 @@
-"""Views under a title, as one chart. Altair is slow to import, so it is loaded only here."""
+"""Views with their guide lines and headings, as one chart. Only here is Altair loaded."""
 
 import hashlib
 import json
@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from paribus.plots.theme import Spec
+from paribus.plots.theme import GREY, Spec
+from paribus.text import shortened
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -41,3 +42,19 @@ def _hoisted(node: Any, datasets: dict[str, Any], names: dict[int, str]) -> Any:
     if isinstance(node, list):
         return [_hoisted(value, datasets, names) for value in node]
     return node
+
+
+def guide(meaning: str, **places: float) -> Spec:
+    """A dashed line at `x` or `y`, or from there to `x2` and `y2`, whose tooltip is its meaning."""
+    encoding: Spec = {channel: {"datum": place} for channel, place in places.items()}
+    return {
+        "data": {"values": [{}]},
+        "mark": {"type": "rule", "color": GREY, "strokeDash": [4, 3]},
+        "encoding": encoding | {"tooltip": {"value": meaning}},
+    }
+
+
+def headed(views: Spec, heading: str) -> Spec:
+    """Some views under one heading, if there is one."""
+    title = {"text": shortened(heading, 110), "fontSize": 13, "offset": 6}
+    return views | {"title": title} if heading else views

@@ -1,133 +1,251 @@
-"""Panels of profiles on one prediction axis: the drawing behind what-if, stability and dependence.
+"""The charts of profiles: ICE curves, alone or among the neighbors', and two-way heat maps."""
 
-`lines` has `feature`, `value`, `level`, `prediction`, `line` (which points are joined), `series`
-(the colour), `dash`, `is_backdrop` (thin, behind the others) and `is_near` (else drawn faint).
-`marks`, the dots, has the same columns and `outcome`, to which a bar is drawn where it is known.
-"""
-
-import textwrap
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from paribus.plots.annotations import guide
-from paribus.plots.profile_layers import (
+from paribus._runtime.blocks import evenly_spaced
+from paribus.plots.layout import figure
+from paribus.plots.panels import (
     Look,
     Panel,
-    line_layers,
-    mark_layers,
+    line_names,
+    number_axis,
     on_axis,
-    pointer_layers,
-    rug_layers,
+    panel_grid,
+    panel_view,
+    prediction_domain,
+    styled,
 )
-from paribus.plots.theme import Spec, middle_cut, panel_title
-from paribus.text import number, shortened
+from paribus.plots.theme import PALETTE, Spec, middle_cut, panel_title, tooltip
+from paribus.text import shortened
 
-MAX_LEVELS = 12
-
-
-def prediction_domain(*values: object) -> list[float]:
-    known = np.concatenate([np.ravel(np.array(some, dtype=float)) for some in values])
-    low, high = np.nanmin(known), np.nanmax(known)
-    margin = (high - low) or abs(high) or 1.0
-    return [low - 0.08 * margin, high + 0.08 * margin]
+if TYPE_CHECKING:
+    from paribus.plots.figure import Figure
 
 
-def panel_grid(
-    panels: Sequence[Panel], lines: pd.DataFrame, marks: pd.DataFrame, look: Look
-) -> Spec:
-    size = {1: (560, 300), 2: (360, 240)}.get(len(panels), (240, 160))
-    views = [panel_view(panel, lines, marks, look, size, i) for i, panel in enumerate(panels)]
-    for view in views[1::3] + views[2::3]:
-        view["encoding"]["y"]["axis"]["title"] = None
-    return {"concat": views, "columns": 3, "spacing": 18}
+_MAX_LEVELS = 25
+_MAX_CELLS = 22_500  # in all the maps together; Vega draws 10,000 a second
+_QUANTILE_TITLES = {
+    "quantile": "share of the data at or below the value",
+    "relative quantile": "change in the share of the data at or below the value",
+}
 
 
-def panel_view(
-    panel: Panel,
+def what_if_chart(
+    lines: pd.DataFrame,
+    panels: list[Panel],
+    x: str,
+    color: str | None,
+    cutoff: float | None,
+    title: str,
+    note: str,
+    quantity: str,
+) -> "Figure":
+    """`lines` is the result's table, with `name`, `is_near`, `outcome`, and `shade` for `color`."""
+    lines = lines.assign(is_backdrop=False, line=line_names(lines, ["model", "output", "name"]))
+    if lines["name"].nunique() < lines["row"].nunique():  # an index with repeats
+        lines["line"] += " (position " + lines["row"].astype(str) + ")"
+    if lines["output"].nunique() > 1 or lines["row"].nunique() > len(PALETTE):
+        lines["outcome"] = np.nan  # so many bars would hide the profiles
+    titles: dict[str, str | None] = {"shade": color} if color else {}
+    titles |= {"model": None, "output": None}
+    if not color and lines["name"].nunique() <= len(PALETTE):
+        titles["name"] = None
+    domain = prediction_domain(lines["prediction"], lines["outcome"], cutoff)
+    subtitle = _key(lines, cutoff) + note
+
+    numeric = [panel for panel in panels if panel.kind != "category"]
+    views = []
+    if x in _QUANTILE_TITLES and numeric:
+        views.append(_quantile_view(lines, numeric, x, Look(quantity, domain, {}, None, cutoff)))
+        panels = [panel for panel in panels if panel.kind == "category"]
+    if x == "offset":
+        lines["x"] = lines["offset"]
+        panels = [_from_own_value(panel) for panel in panels]
+    if panels:
+        lines, colors, dash = styled(lines, titles)
+        look = Look(quantity, domain, colors, dash, cutoff)
+        views.append(panel_grid(panels, lines, lines[lines["is_actual"]], look))
+    chart = figure(views, title, subtitle, width=600 if len(panels) < 2 else 780)
+    chart.resolve = {"scale": {"color": "independent", "strokeDash": "independent"}}
+    return chart
+
+
+def _key(lines: pd.DataFrame, cutoff: float | None) -> str:
+    own = lines[lines["is_actual"]]
+    parts = [
+        "One feature changes at a time; the ringed dot is the row as it is.",
+        "The diamond is the outcome recorded for these values."
+        if own["outcome"].notna().any()
+        else "",
+        "Faint stretches have no similar row in the data." if not lines["is_near"].all() else "",
+        "The dashed line is the cut-off." if cutoff is not None else "",
+        "A missing number has no dot."
+        if (own["value"].isna() & own["level"].eq("missing")).any()
+        else "",
+    ]
+    return " ".join(filter(None, parts))
+
+
+def _from_own_value(panel: Panel) -> Panel:
+    if panel.kind == "category":
+        return panel
+    note = ", change in days" if panel.kind == "date" else ", change" + panel.note.lstrip(",")
+    return Panel(panel.feature, "number", panel.is_steps, note=note)
+
+
+def _quantile_view(lines: pd.DataFrame, panels: list[Panel], x: str, look: Look) -> Spec:
+    rank = {panel.feature: position for position, panel in enumerate(panels)}
+    lines = lines[lines["feature"].isin(rank)].sort_values(
+        "feature", key=lambda s: s.map(rank), kind="stable"
+    )
+    own = lines["quantile"].where(lines["is_actual"]).groupby([lines["feature"], lines["line"]])
+    origin = own.transform("max") if x == "relative quantile" else 0
+    lines = lines.assign(x=lines["quantile"] - origin, line=lines["feature"] + ": " + lines["line"])
+    lines, color, dash = styled(lines, {"feature": None, "model": None, "output": None})
+    lines["feature"] = ""
+    panel = Panel("", "number", panels[0].is_steps, x_format="+.0%" if "relative" in x else ".0%")
+    look = replace(look, color=color, dash=dash)
+    view = panel_view(panel, lines, lines[lines["is_actual"]], look, (560, 300), "quantiles")
+    del view["title"]
+    view["layer"][-1]["encoding"]["x"]["axis"]["title"] = _QUANTILE_TITLES[x]
+    return view
+
+
+def stability_chart(
     lines: pd.DataFrame,
     marks: pd.DataFrame,
-    look: Look,
-    size: tuple[int, int],
-    key: object,
-) -> Spec:
-    lines, marks = (_placed(f[f["feature"] == panel.feature], panel) for f in (lines, marks))
-    title = shortened(panel.feature, size[0] // 7 - len(panel.note)) + panel.note
-    if panel.kind == "category":
-        levels, n_levels = _shown_levels(panel, lines, marks)
-        lines, marks = (frame[frame["x"].isin(levels)] for frame in (lines, marks))
-        title += f" ({len(levels)} of {n_levels:,})" if len(levels) < n_levels else ""
-        x = _level_axis(levels, size[0])
-    else:
-        x = number_axis("x", panel.kind, panel.x_format)
-    y_axis = {"title": _upright_title(look.quantity, size[1]), "tickCount": 5}
-    y = {"type": "quantitative", "scale": {"domain": look.domain, "nice": False, "zero": False}}
-    layers = [
-        *rug_layers(panel, size[1]),
-        *line_layers(panel, lines, look),
-        *mark_layers(marks, look),
-        *pointer_layers(lines, key),
-    ]
-    for layer in layers:
-        layer["encoding"] = {"x": x, **layer["encoding"]}
-    if look.cutoff is not None:
-        data = {"values": [{"prediction": look.cutoff}]}
-        layers.insert(0, guide(f"cut-off: {number(look.cutoff)}") | {"data": data})
+    panels: list[Panel],
+    title: str,
+    note: str,
+    quantity: str,
+) -> "Figure":
+    """Both frames have a null `neighbor` for the row itself, and `marks` has `residual`."""
+    shown = [panel.feature for panel in panels]
+    titles = dict.fromkeys(["model", "output"])
+    lines, color, dash = styled(_named(lines[lines["feature"].isin(shown)]), titles)
+    marks, _, _ = styled(_named(marks), titles)
+    has_bars = marks["output"].nunique() == 1 and marks["residual"].notna().any()
+    marks["outcome"] = marks["prediction"] + marks["residual"] if has_bars else np.nan
+    look = Look(quantity, prediction_domain(lines["prediction"], marks["outcome"]), color, dash)
+    subtitle = "The bold line is the row, and the thin lines are its neighbors."
+    if has_bars:
+        subtitle += (
+            " Bars run from each neighbor's prediction to its outcome: blue up, orange down."
+        )
+    view = panel_grid(panels, lines.assign(is_near=True), marks, look)
+    return figure([view], title, subtitle + note, width=600 if len(panels) < 2 else 780)
+
+
+def _named(points: pd.DataFrame) -> pd.DataFrame:
+    is_neighbor = points["neighbor"].notna()
+    name = ("neighbor " + points["neighbor"].astype(str)).where(is_neighbor, "the row")
+    points = points.assign(name=name, is_backdrop=is_neighbor)
+    return points.assign(line=line_names(points, ["model", "output", "name"]))
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    kind: str
+
+
+def heat_map_chart(
+    maps: dict[str, pd.DataFrame], x: Axis, y: Axis, title: str, quantity: str
+) -> "Figure":
+    """Each frame is one output's part of the result's table, with `is_actual`."""
+    size = 400 if len(maps) == 1 else 280
+    n_points = int((_MAX_CELLS / len(maps)) ** 0.5)
+    views, is_thinned = [], False
+    for name, cells in maps.items():
+        shown = cells[_is_shown(cells, "x", x, n_points) & _is_shown(cells, "y", y, n_points)]
+        is_thinned |= len(shown) < len(cells)
+        view = _heat_map_view(shown, x, y, size, quantity)
+        views.append(view | {"title": panel_title(name)} if name else view)
+    subtitle = "The ring is the row as it is."
+    if is_thinned:
+        subtitle += " Some values are left out; the table has them all."
+    return figure([{"concat": views, "columns": 2}], title, subtitle)
+
+
+def _is_shown(cells: pd.DataFrame, side: str, axis: Axis, n_points: int) -> pd.Series:
+    """Of too many values: the row's own, and others spread evenly from lowest to highest."""
+    keys = cells[f"level_{side}" if axis.kind == "category" else f"value_{side}"]
+    means = cells["prediction"].groupby(keys).mean()
+    ordered = means.sort_values().index if axis.kind == "category" else means.index
+    most = _MAX_LEVELS if axis.kind == "category" else n_points
+    spread = evenly_spaced(len(ordered), most)
+    return keys.isin([*ordered[spread], *keys[cells["is_actual"]].dropna()])
+
+
+def _heat_map_view(cells: pd.DataFrame, x: Axis, y: Axis, size: int, quantity: str) -> Spec:
+    data = cells[["prediction", "is_actual"]].copy()
+    spans: Spec = {}
+    middles: Spec = {}
+    for side, axis in (("x", x), ("y", y)):
+        label: Spec = {"title": shortened(axis.name, size // 6)}
+        if axis.kind == "category":
+            data[side] = data[f"{side} value"] = cells[f"level_{side}"]
+            label |= {"labelAngle": -40 if side == "x" else 0, **middle_cut(28)}
+            spans[side] = middles[side] = {
+                "field": side,
+                "type": "nominal",
+                "sort": None,
+                "axis": label,
+            }
+            continue
+        values, level = cells[f"value_{side}"], cells[f"level_{side}"]
+        data[f"{side} value"] = level if axis.kind == "date" else values.map("{:.6g}".format)
+        data[side] = on_axis(values, axis.kind)
+        data[f"{side}_from"], data[f"{side}_to"] = _edges(data[side].to_numpy())
+        middles[side] = number_axis(side, axis.kind)
+        middles[side]["axis"] |= label
+        middles[side]["scale"]["padding"] = 0
+        spans |= {
+            side: {**middles[side], "field": f"{side}_from"},
+            f"{side}2": {"field": f"{side}_to"},
+        }
+    legend = {"title": shortened(quantity, 60), "type": "gradient"}
+    color = {
+        "field": "prediction",
+        "type": "quantitative",
+        "scale": {"scheme": "viridis"},
+        "legend": legend,
+    }
+    tips = tooltip("x value", "y value", numbers=["prediction"])
+    ring = {"type": "point", "size": 130, "opacity": 1}
+    own = {"transform": [{"filter": "datum.is_actual"}], "encoding": {**middles, "tooltip": tips}}
     return {
-        "title": panel_title(title),
-        "width": size[0],
-        "height": size[1],
-        "encoding": {"y": {"field": "prediction", **y, "axis": y_axis}},
-        "layer": layers,
+        "data": data,
+        "width": size,
+        "height": size,
+        "layer": [
+            {
+                # The stroke hides the hairlines between cells.
+                "transform": [{"calculate": "datum.prediction", "as": "edge"}],
+                "mark": {"type": "rect", "strokeWidth": 0.6, "aria": False},
+                "encoding": {
+                    **spans,
+                    "fill": color,
+                    "stroke": {**color, "field": "edge", "legend": None},
+                    "tooltip": tips,
+                },
+            },
+            {**own, "mark": {**ring, "stroke": "black", "strokeWidth": 5}},
+            {**own, "mark": {**ring, "stroke": "white", "strokeWidth": 2.5}},
+        ],
     }
 
 
-def _upright_title(text: str, height: int) -> str | list[str]:
-    """On two lines if one is too short."""
-    if len(text) <= height // 5:
-        return text
-    return textwrap.wrap(shortened(text, height // 4), height // 6)
-
-
-def _placed(points: pd.DataFrame, panel: Panel) -> pd.DataFrame:
-    """With each point's place on the axis, `x`. A missing number has none."""
-    if panel.kind == "category":
-        return points.assign(x=points["level"], at=points["level"])
-    x = on_axis(points.get("x", points["value"]), panel.kind)
-    at = (
-        points["level"]
-        .astype(object)
-        .where(points["level"].notna(), points["value"].map("{:.6g}".format))
+def _edges(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell reaches halfway to the next."""
+    distinct, position = np.unique(values, return_inverse=True)
+    gaps = np.diff(distinct) if len(distinct) > 1 else np.ones(1)
+    ends = min(gaps[0], gaps[-1]) / 2
+    edges = np.concatenate(
+        [distinct[:1] - ends, distinct[:-1] + np.diff(distinct) / 2, distinct[-1:] + ends]
     )
-    return points.assign(x=x, at=at)[np.isfinite(x)]
-
-
-def _shown_levels(panel: Panel, lines: pd.DataFrame, marks: pd.DataFrame) -> tuple[list[str], int]:
-    """Of too many: the marked ones, the highest, the lowest, and then the most common."""
-    means = lines.groupby("x", sort=False)["prediction"].mean()
-    levels = list(
-        dict.fromkeys([*(name for name in panel.level_shares if name in means), *means.index])
-    )
-    by_share = sorted(levels, key=lambda level: -panel.level_shares.get(level, 0))
-    wanted = [*marks["x"].unique()[: MAX_LEVELS // 2], means.idxmax(), means.idxmin(), *by_share]
-    kept = list(dict.fromkeys(wanted))[:MAX_LEVELS]
-    return [level for level in levels if level in kept], len(levels)
-
-
-def _level_axis(levels: list[str], width: int) -> Spec:
-    is_crowded = max(map(len, levels)) * 6.5 > width / len(levels)
-    axis = {"title": None, "labelAngle": -40 if is_crowded else 0, **middle_cut(22)}
-    return {"field": "x", "type": "nominal", "scale": {"domain": levels}, "axis": axis}
-
-
-def number_axis(field: str, kind: str, number_format: str | None = None) -> Spec:
-    axis: Spec = {"title": None, "tickCount": 5, "grid": False}
-    if kind == "date":
-        return {"field": field, "type": "temporal", "scale": {"type": "utc"}, "axis": axis}
-    if number_format:
-        axis["format"] = number_format
-    else:  # 1990 and not 1,990; 250k and not 250,000
-        axis["labelExpr"] = "format(datum.value, abs(datum.value) >= 1e4 ? '~s' : '~g')"
-    scale = {"zero": False, "nice": False, "padding": 6}
-    return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
+    return edges[position], edges[position + 1]

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from paribus.plots.annotations import headed
-from paribus.plots.layout import figure
+from paribus.plots.layout import figure, headed
 from paribus.plots.theme import (
     DOWN,
     FAINT,

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from paribus.plots.annotations import guide
-from paribus.plots.layout import figure
+from paribus.plots.layout import figure, guide
 from paribus.plots.theme import GREY, by_model, category, quantity, tooltip
 from paribus.text import shortened
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -60,7 +59,7 @@ class Grid:
 @dataclass(frozen=True)
 class GridRequest:
     features: list[int]
-    grid: str | Mapping[str, Any]
+    grid: str | Mapping[str, object]
     resolution: int
     scale: str
 
@@ -91,7 +90,7 @@ class GridRequest:
         return schema, made
 
     def read(
-        self, context: Context, method: str, rows: Any, profiles_per_row: int = 1
+        self, context: Context, method: str, rows: object, profiles_per_row: int = 1
     ) -> tuple[Table, list[Grid]]:
         """The rows and their grids. A request too large is refused before the rows are copied."""
         schema, made = self.grids(context, method, count_rows(rows) * profiles_per_row)
@@ -119,7 +118,7 @@ class GridRequest:
         elif not len(distribution.values):
             values = np.array([np.nan])
         elif is_steps:
-            values = grids.step_grid(feature, distribution, _steps(context, j))
+            values = grids.step_grid(feature, distribution, _thresholds(context, j))
         elif self.grid == "uniform":
             values = grids.uniform_grid(feature, distribution, self.resolution)
         else:
@@ -147,13 +146,13 @@ def left_out_note(schema: Schema, made: Sequence[Grid]) -> str:
     return f" Only {listing(capped)} were tried." if capped else ""
 
 
-def _steps(context: Context, feature: int) -> np.ndarray:
+def _thresholds(context: Context, feature: int) -> np.ndarray:
     engine = context.engine(Job(1, needs_trees=True))
-    steps = engine.steps(feature)
-    if steps is None:
+    thresholds = engine.steps(feature)
+    if thresholds is None:
         raise InputError(
             f"grid='exact' needs the tree engine to know the steps of "
             f"{context.data.schema[feature].name!r}, and the engine here is {engine.choice}. "
             "Use grid='quantile' or 'uniform'."
         )
-    return steps
+    return thresholds

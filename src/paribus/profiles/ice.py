@@ -1,4 +1,7 @@
-"""What-if profiles as arrays: the part that what-if, stability and dependence share."""
+"""ICE curves (Goldstein et al., 2015), also called ceteris paribus profiles, as arrays and tables.
+
+Each follows one row's prediction as one feature changes and all the others stay.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +14,7 @@ from paribus.data.libraries import Labels
 from paribus.data.schema import Schema
 from paribus.engines.interface import Change, Engine
 from paribus.profiles.grids import Grid
+from paribus.result import About, Columns
 from paribus.text import contrasted
 
 
@@ -113,3 +117,57 @@ def extremes(feature: Feature, values: np.ndarray, profile: np.ndarray, joint: s
     return [
         f"{text} {joint} {feature.text(values[i])}" for text, i in zip(texts, ends, strict=True)
     ]
+
+
+def profile_columns(profiles: Profiles, about: About, anchor_quantiles: np.ndarray) -> Columns:
+    """One line per row, output, feature and point, with each anchor in its place."""
+    grids, (n_rows, n_points, n_outputs) = profiles.grids, profiles.along.shape
+    numbers, levels = point_columns(
+        profiles.schema,
+        [grid.feature for grid in grids] * 2,
+        [*(grid.values for grid in grids), *profiles.anchors.T],
+    )
+    own_numbers, own_levels = (
+        a[n_points:].reshape(-1, 1, n_rows).T for a in (numbers, levels.positions)
+    )
+
+    def flat(values: np.ndarray, width: int = len(grids)) -> np.ndarray:
+        """One value per profile, or `width` for each row and output."""
+        return np.broadcast_to(values, (n_rows, n_outputs, width)).ravel()
+
+    places, is_new = (
+        flat(np.column_stack(part)[:, None])
+        for part in zip(*map(profiles.anchor_places, range(len(grids))), strict=True)
+    )
+    lengths = flat(np.diff(profiles.starts)) + is_new
+    n_lines, anchor_lines = int(lengths.sum()), lengths.cumsum() - lengths + places
+    is_from_grid, is_actual = np.ones(n_lines, bool), np.zeros(n_lines, bool)
+    is_from_grid[anchor_lines[is_new]], is_actual[anchor_lines] = False, True
+
+    def merged(on_grids: np.ndarray, at_anchors: np.ndarray) -> np.ndarray:
+        column = np.empty(n_lines, on_grids.dtype)
+        column[is_from_grid] = flat(on_grids, n_points)
+        column[anchor_lines] = flat(at_anchors)
+        return column
+
+    row, output, feature = map(flat, np.indices((n_rows, n_outputs, len(grids)), sparse=True))
+    prediction = merged(profiles.along.swapaxes(1, 2), profiles.at_anchors.swapaxes(1, 2))
+    quantile = merged(np.concatenate([g.quantiles for g in grids]), anchor_quantiles[:, None])
+    value, offset = merged(numbers[:n_points], own_numbers), flat(own_numbers).repeat(lengths)
+    with np.errstate(invalid="ignore"):  # an infinite value has no offset from itself
+        np.subtract(value, offset, out=offset)
+    return {
+        "row": row.repeat(lengths),
+        "output": Labels(about.outputs, output, lengths)
+        if n_outputs > 1
+        else Labels.repeated(about.outputs[0], n_lines),
+        "feature": Labels(profiles.names, feature, lengths),
+        "value": value,
+        "level": Labels(levels.names, merged(levels.positions[:n_points], own_levels))
+        if levels.names
+        else Labels.repeated(None, n_lines),
+        "offset": offset,
+        "quantile": quantile,
+        "prediction": prediction,
+        "is_actual": is_actual,
+    }

@@ -8,7 +8,7 @@ import numpy as np
 
 from paribus.data.schema import Schema
 from paribus.errors import InputError
-from paribus.plots.profile_layers import Panel
+from paribus.plots.panels import Panel
 from paribus.profiles.grids import Grid
 from paribus.text import listing
 

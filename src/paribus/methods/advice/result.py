@@ -1,23 +1,25 @@
 """Advice as a table, as sentences, as a chart and as a page."""
 
 import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from paribus.data.feature import Feature
 from paribus.data.libraries import Labels
 from paribus.errors import InputError
 from paribus.files import write_page
-from paribus.methods.advice.goal import Goal
-from paribus.methods.advice.options import Option, exact_text
-from paribus.methods.advice.reasons import Reason
+from paribus.methods.advice.request import Goal, has_order
 from paribus.pages import render
+from paribus.plots.advice import Arrows, advice_chart, padded_range
 from paribus.result import Columns, Result
-from paribus.text import counted, listing
+from paribus.text import counted, listing, number
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
+
 
 CAVEAT = (
     "This describes the model, not cause and effect: a change that moves the prediction need not "
@@ -33,6 +35,54 @@ VERDICT_WORDS = {
     "uncovered": "The data has few cases like this, so the model is untested here.",
     "inconclusive": "The data cannot settle whether the model is right for cases like this.",
 }
+
+
+@dataclass(frozen=True)
+class Reason:
+    """`effect` is the prediction, less its mean with this feature alone at its usual values."""
+
+    feature: str
+    value: str
+    effect: float
+
+
+@dataclass(frozen=True)
+class Step:
+    """One feature's change. The values are numbers, or the text of a category or date."""
+
+    feature: str
+    current: float | str | None  # None if missing
+    suggested: float | str
+    cost: float
+    words: str  # such as "lower amount from 5951 to 4500"
+
+    @classmethod
+    def of(cls, feature: Feature, current: float, value: float, cost: float) -> Self:
+        """From coded values."""
+        shown = None if np.isnan(current) else _cell(feature, current)
+        words = _instruction(feature, current, value)
+        return cls(feature.name, shown, _cell(feature, value), cost, words)
+
+
+@dataclass(frozen=True)
+class Option:
+    """A set of changes, the costliest first, and what the models predict once all are made."""
+
+    steps: tuple[Step, ...]
+    predictions: tuple[float, ...]  # the explainer's own model, then each of `compare_with`
+    verdict: str | None = None  # local fidelity at the suggested row, if there is a `y`
+
+    @property
+    def prediction(self) -> float:
+        return self.predictions[0]
+
+    @property
+    def cost(self) -> float:
+        return sum(step.cost for step in self.steps)
+
+    @property
+    def words(self) -> str:
+        return listing((step.words for step in self.steps), len(self.steps))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -125,15 +175,11 @@ class Advice(Result):
 
     def plot(self, *others: Self) -> "Figure":
         """An arrow for each option, from the prediction now to the prediction after it."""
-        from paribus.methods.advice.views import chart
-
-        return chart(self._together(others))
+        return _chart(self._together(others))
 
     def to_html(self) -> str:
         """The page that `save` writes."""
-        from paribus.methods.advice.views import page
-
-        return page(self)
+        return _page(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one printable, offline HTML page for the person concerned."""
@@ -165,9 +211,101 @@ class Advice(Result):
             "verdict": Labels([option.verdict for option in self.options], owners),
         }
 
-    def _cells(self, values: list[Any]) -> np.ndarray | Labels:
+    def _cells(self, values: Sequence[float | str | None]) -> np.ndarray | Labels:
         """Numbers if nothing else may vary, and otherwise text, so that no column mixes types."""
         if self.varies_only_numbers:
             return np.array(values, dtype=float)
-        texts = [exact_text(value) if isinstance(value, float) else value for value in values]
+        texts = [_exact_text(value) if isinstance(value, float) else value for value in values]
         return Labels(texts, np.arange(len(texts)))
+
+
+def _exact_text(value: float, grouping: str = "") -> str:
+    """Every digit that the number has, so that to follow the words is to follow the advice."""
+    return f"{value:{grouping}}".removesuffix(".0")
+
+
+def _instruction(feature: Feature, current: float, value: float) -> str:
+    if np.isnan(current):
+        return f"supply {feature.name}, if it is {_text(feature, value)}"
+    is_amount = has_order(feature) and feature.kind != "date"
+    verb = ("raise" if value > current else "lower") if is_amount else "change"
+    before, after = _text(feature, current), _text(feature, value)
+    is_plain = feature.kind == "number" and not feature.is_duration
+    if is_plain and feature.text(current) != feature.text(value):
+        before = feature.text(current)
+    return f"{verb} {feature.name} from {before} to {after}"
+
+
+def _cell(feature: Feature, value: float) -> float | str:
+    return float(value) if feature.kind == "number" else feature.text(value)
+
+
+def _text(feature: Feature, value: float) -> str:
+    if feature.kind != "number" or feature.is_duration:
+        return f"“{feature.text(value)}”" if feature.is_categorical else feature.text(value)
+    shortest = float(feature.shortest(np.array(value)))
+    return _exact_text(shortest, "," if abs(value) >= 10_000 else "")
+
+
+def _chart(results: Mapping[str, Advice]) -> "Figure":
+    first = next(iter(results.values()))
+    arrows = [
+        one for label, advice in results.items() for one in _arrows(advice, label, len(results) > 1)
+    ]
+    subtitle = f"The circle is the prediction now, and the goal is shaded. {CAVEAT}"
+    goal = first.goal.low, first.goal.high
+    return advice_chart(arrows, goal, _headline(results), subtitle, first.about.quantity())
+
+
+def _page(advice: Advice) -> str:
+    shown = [advice.nearest_miss] if advice.nearest_miss else advice.options
+    goal = advice.goal
+    left, right = padded_range(
+        [goal.low, goal.high, advice.prediction, *(o.prediction for o in shown)]
+    )
+
+    def percent(value: float) -> float:
+        return round(100 * (min(max(value, left), right) - left) / (right - left), 2)
+
+    return render(
+        "advice.html",
+        title="Your score, and what would change it",
+        advice=advice,
+        shown=shown,
+        percent=percent,
+        verdict_words=VERDICT_WORDS,
+        caveat=CAVEAT,
+    )
+
+
+def _headline(results: Mapping[str, Advice]) -> str:
+    first = next(iter(results.values()))
+    aim = f"the {first.about.quantity()} for {first.row_name}"
+    if not any(advice.is_needed for advice in results.values()):
+        return f"No change is needed: {aim} is already {first.goal}"
+    count = sum(len(advice.options) for advice in results.values())
+    if not count:
+        return f"No way was found to make {aim} {first.goal}"
+    return f"{counted(count, 'way')} to make {aim} {first.goal}"
+
+
+def _arrows(advice: Advice, label: str, names_model: bool) -> Iterator[Arrows]:
+    def arrows(heading: str, option: Option) -> Arrows:
+        notes = [f"cost {number(option.cost, 2)}"] if option.steps else []
+        notes += [f"verdict: {option.verdict}"] if option.verdict else []
+        heading += f" ({', '.join(notes)})" if notes else ""
+        return Arrows(
+            f"{label}: {heading}" if names_model else heading,
+            [step.words for step in option.steps] or ["no change"],
+            [label, *advice.models[1:]],
+            advice.predictions,
+            option.predictions,
+            [advice.goal.text(prediction) for prediction in option.predictions],
+        )
+
+    for k, option in enumerate(advice.options, 1):
+        yield arrows(f"Option {k}", option)
+    if advice.nearest_miss:
+        yield arrows("Nearest miss", advice.nearest_miss)
+    elif not advice.options:
+        yield arrows("As it is", Option((), advice.predictions))

@@ -1,0 +1,154 @@
+"""From the arguments of `advise` to its result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from paribus.context import Context
+from paribus.data.grids import level_grid
+from paribus.data.table import Table
+from paribus.engines.interface import Change, Job
+from paribus.errors import check_count, check_seed
+from paribus.methods.advice.candidates import ActionSet, FeatureDomain
+from paribus.methods.advice.request import Models, Vary, read_goal, read_vary
+from paribus.methods.advice.result import Advice, Option, Reason, Step
+from paribus.methods.advice.search import Archive, CounterfactualSearch, most_plans
+from paribus.methods.fidelity import verdicts
+from paribus.result import About, distinct_labels
+
+MOST_REASONS = 5
+_OCTILES = (np.arange(8) + 0.5) / 8
+_COMMON_LEVELS = 12
+_SLIGHT = 0.01  # of the largest effect
+
+
+def advise(
+    context: Context,
+    row: Table,
+    vary: Vary,
+    *,
+    at_least: float | None,
+    at_most: float | None,
+    max_changes: int,
+    n_options: int,
+    others: Sequence[Context],
+    random_state: int | None,
+) -> Advice:
+    goal = read_goal(at_least, at_most, context.model)
+    check_count("max_changes", max_changes)
+    check_count("n_options", n_options)
+    check_seed(random_state)
+    domains = [
+        FeatureDomain(j, row.schema[j], context.distribution(j), row.values[0, j], limits)
+        for j, limits in read_vary(vary, row).items()
+    ]
+    width = min(max_changes, len(domains))
+    job = Job(1, most_plans(width), len(domains), width, needs_trees=width == 1)
+    models, usual = Models(context, row, others, job), UsualValues.of(context)
+    actions = _actions(models, domains, is_exact=width == 1)
+
+    changes = [Change.of(0, row.values[:, 0]), *actions.of_each_domain()]
+    answers = models.vary(changes, usual.changes)
+    alone = np.concatenate(answers[: len(changes)])
+    archive = Archive(models, goal, actions, max(1, min(width, len(actions.domains))), alone)
+    search = CounterfactualSearch(archive, n_options, alone[0])
+    chosen = search.run(np.random.default_rng(random_state))
+
+    rows = Table(row.schema, np.asfortranarray(actions.rows(row.values[0], archive.plans[chosen])))
+    return Advice(
+        about=About.of(context),
+        engine=models.engine.choice,
+        rows=row.schema.decode(rows.values),
+        options=tuple(
+            _option(actions, archive.plans[plan], search.accepted[plan], verdict)
+            for plan, verdict in zip(chosen, _verdicts(context, rows), strict=True)
+        ),
+        nearest_miss=None if chosen else _nearest_miss(search),
+        reasons=usual.reasons(row, alone[0, 0], answers[len(changes) :]),
+        predictions=tuple(search.start.tolist()),
+        models=tuple(distinct_labels([one.label for one in (context, *others)])),
+        goal=goal,
+        row_name=row.row_name(0),
+        max_changes=width,
+        varies_only_numbers=all(domain.feature.kind == "number" for domain in domains),
+        has_fragile_plans=search.has_fragile_plans,
+    )
+
+
+def _actions(models: Models, domains: Sequence[FeatureDomain], *, is_exact: bool) -> ActionSet:
+    candidates = {}
+    for domain in domains:
+        has_thresholds = is_exact and not domain.feature.is_categorical
+        values = domain.candidates(models.thresholds(domain.position) if has_thresholds else None)
+        if len(values):
+            candidates[domain] = values
+    return ActionSet(list(candidates), list(candidates.values()))
+
+
+def _option(
+    actions: ActionSet, plan: np.ndarray, predictions: np.ndarray, verdict: str | None = None
+) -> Option:
+    steps = []
+    for number in sorted(plan[plan > 0], key=lambda number: (-actions.effort[number], number)):
+        domain, cost = actions.domains[actions.domain[number]], float(actions.cost[number])
+        steps.append(Step.of(domain.feature, domain.current, actions.value[number], cost))
+    return Option(tuple(steps), tuple(predictions.tolist()), verdict)
+
+
+def _verdicts(context: Context, rows: Table) -> list[str | None]:
+    if context.outcome is None or not len(rows) or len(context.data) < 2:
+        return [None] * len(rows)
+    return list(verdicts(context, rows))
+
+
+def _nearest_miss(search: CounterfactualSearch) -> Option | None:
+    archive, plan = search.archive, search.nearest_miss()[None]
+    if archive.goal.is_met(search.start) or not plan.any():
+        return None
+    predictions = archive.models.ask_directly(
+        archive.actions.rows(archive.models.row.values[0], plan)
+    )
+    return _option(archive.actions, plan[0], predictions[0])
+
+
+@dataclass(frozen=True, eq=False)
+class UsualValues:
+    """What each feature's own value is set against, to give the reasons for a prediction."""
+
+    changes: list[Change]
+    shares: list[np.ndarray]
+
+    @classmethod
+    def of(cls, context: Context) -> "UsualValues":
+        def compute() -> UsualValues:
+            usual = [_usual(context, j) for j in range(len(context.data.schema))]
+            changes = [Change.of(j, values) for j, (values, _) in enumerate(usual)]
+            return cls(changes, [shares / shares.sum() for _, shares in usual])
+
+        return context.remember("usual values", compute)
+
+    def reasons(
+        self, row: Table, prediction: float, answers: Sequence[np.ndarray]
+    ) -> tuple[Reason, ...]:
+        """The largest effects, from the predictions for `changes`."""
+        means = [shares @ part[:, 0] for shares, part in zip(self.shares, answers, strict=True)]
+        effects = prediction - np.array(means)
+        least = max(_SLIGHT * np.abs(effects).max(), 1e-9 * abs(prediction))
+        return tuple(
+            Reason(row.schema[j].name, row.schema[j].text(row.values[0, j]), float(effects[j]))
+            for j in np.argsort(-np.abs(effects), kind="stable")[:MOST_REASONS]
+            if abs(effects[j]) > least
+        )
+
+
+def _usual(context: Context, position: int) -> tuple[np.ndarray, np.ndarray]:
+    feature, distribution = context.data.schema[position], context.distribution(position)
+    if not len(distribution.values):
+        return np.array([np.nan]), np.ones(1)
+    if not feature.is_categorical:
+        return np.unique(feature.rounded(distribution.quantiles(_OCTILES)), return_counts=True)
+    levels = level_grid(distribution, _COMMON_LEVELS)
+    shares = distribution.level_shares(levels)
+    common = np.argsort(-shares, kind="stable")[:_COMMON_LEVELS]
+    return levels[common], shares[common]
