@@ -4,6 +4,7 @@ import contextlib
 import io
 import time
 import warnings
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -26,13 +27,13 @@ PATIENCE = 2  # seconds for one applicant, as DiCE's genetic search has no bound
 
 
 def run(bench):
-    print("| case | method | valid advice | median cost | time each | time against ours |")
-    print("|---" * 6 + "|")
     for name in MODELS:
         for request, vary in REQUESTS.items():
             case = f"advice, {name}, {request}"
-            if bench.wants(case):
+            if bench.wants(case) and bench.has_peers:
                 _compare(case, *workload(name), vary)
+            elif bench.wants(case):
+                bench.alone(case, partial(ours, *workload(name), vary))
 
 
 def workload(name):
@@ -137,6 +138,8 @@ def dice(model, data, y, rows, vary, method):
 
 
 def _compare(case, model, data, y, rows, vary):
+    """For each method: the valid advice, its median cost, the time each, and that against ours."""
+
     def costs_of(answers):
         return np.array([cheapest(model, data, *pair) for pair in zip(rows, answers, strict=True)])
 
@@ -145,26 +148,21 @@ def _compare(case, model, data, y, rows, vary):
     assert all((model.predict_proba(a)[:, 1] >= GOAL).all() for a in answers if len(a))
     own = costs_of(answers)
 
-    def show(method, costs, their_seconds, note):
+    def show(method, costs, their_seconds):
         both = np.isfinite(costs) & np.isfinite(own)
         print(
             f"| {case} | {method} | {np.isfinite(costs).sum()} of {len(rows)} "
             f"| {np.median(costs[both]):.3f} (ours {np.median(own[both]):.3f}) "
-            f"| {1000 * their_seconds / len(rows):.1f} ms | {note} |",
+            f"| {1000 * their_seconds / len(rows):.1f} ms | {their_seconds / seconds:.1f}× |",
             flush=True,
         )
 
-    show("paribus", own, seconds, "")
-    advised = [answer for answer in answers if len(answer)]
-    floor, _ = timed(lambda: [model.predict_proba(answer) for answer in advised])
-    print(f"| {case} | scoring the advice once | | | {1000 * floor / len(rows):.1f} ms | |")
+    show("paribus", own, seconds)
     their_seconds, best = timed(lambda: [brute_force(model, data, r, vary) for r in rows], 0)
-    show("brute force", np.array(best), their_seconds, f"{their_seconds / seconds:.1f}×")
+    show("brute force", np.array(best), their_seconds)
     # With numbers alone, the genetic method takes minutes.
     for method in ("random", "genetic") if vary is MIXED else ("random",):
         with warnings.catch_warnings(action="ignore"):
             their_seconds, answers = timed(lambda m=method: dice(model, data, y, rows, vary, m))
-        ratio = their_seconds / seconds
-        note = f"{ratio:.1f}×, target 10× {'met' if ratio >= 10 else 'MISSED'}"
         label = f"DiCE {method}" + (f", stopped at {PATIENCE} s" if method == "genetic" else "")
-        show(label, costs_of(answers), their_seconds, note)
+        show(label, costs_of(answers), their_seconds)

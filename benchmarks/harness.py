@@ -35,12 +35,30 @@ def peak_megabytes(work):
 class Bench:
     threads: int
     only: str
+    has_peers: bool
 
     def wants(self, case):
         """Ask before fitting a model that only this case needs."""
         return re.search(self.only, case) is not None
 
-    def compare(self, case, ours, peers, *, check, target=2, turns=1):
+    def dalex(self, model, x, y, **options):
+        """dalex's explainer, which is built before its clock starts."""
+        if not self.has_peers:
+            return None
+        import dalex
+
+        return dalex.Explainer(model, x, y, verbose=False, **options)
+
+    def show(self, case, seconds):
+        print(f"| {case} | {seconds:.3g} s |", flush=True)
+
+    def alone(self, case, ours, *, is_warm=False):
+        """Print our time, after a run that loads the compiled code."""
+        if not is_warm:
+            ours()
+        self.show(case, timed(ours, enough=0.5)[0])
+
+    def compare(self, case, ours, peers, *, check, target=2, turns=1, is_warm=False):
         """Print one line per peer. `check(our_answer, their_answer)` raises if they disagree.
 
         `ours` runs from `Explainer(...)` to `.table`. Its first run compiles, and is traced for
@@ -48,6 +66,9 @@ class Bench:
         does not fall on just one.
         """
         if not self.wants(case):
+            return
+        if not self.has_peers:
+            self.alone(case, ours, is_warm=is_warm)
             return
         start = time.perf_counter()
         peak = peak_megabytes(ours)

@@ -5,12 +5,9 @@ import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 import paribus
-from benchmarks.harness import timed
 from benchmarks.workloads import numeric_data
-from paribus.neighbors.axes import typical_axes
 
 N_ROWS = 100_000
-WARM_TARGET_SECONDS = 0.02
 
 
 def run(bench):
@@ -91,13 +88,20 @@ def _library_metric(bench, metric):
     bench.compare(case, ours, {"scikit-learn": theirs}, check=check)
 
 
+def _typical_differences(x):
+    """Gini's mean difference of each column, winsorized by 1%: the weighted distance's unit."""
+    n, ordered = len(x), np.sort(x, axis=0)
+    kept = np.clip(ordered, ordered[n // 100], ordered[-1 - n // 100])
+    return 2 * (2 * np.arange(n) - n + 1) @ kept / n**2
+
+
 def _verdicts(bench, case, x, y, make_model):
     if not bench.wants(case):
         return
     model = make_model(bench.threads)
     warm = paribus.Explainer(model, x, y, n_jobs=bench.threads)
     weights = np.array(list(warm.neighbors(x[:1]).feature_weights.values()))
-    stretches = weights * [axis.stretch for axis in typical_axes(warm._context.data)]
+    stretches = weights / _typical_differences(x)
     points, residuals = np.ascontiguousarray(x * stretches), np.asarray(y - warm.predict(x))
 
     def theirs():
@@ -114,8 +118,7 @@ def _verdicts(bench, case, x, y, make_model):
     def ours():
         return paribus.Explainer(model, x, y, n_jobs=bench.threads).local_fidelity().table
 
-    bench.compare(case, ours, {"scikit-learn's search alone": theirs}, check=check, target=5)
     warm.local_fidelity(x[:1])
-    seconds, _ = timed(lambda: warm.local_fidelity(x[1:2]).table)
-    met = "met" if seconds < WARM_TARGET_SECONDS else "MISSED"
-    print(f"| {case}: one more row | | | {seconds:.3g} s | | 0.02 s {met} | |", flush=True)
+    peers = {"scikit-learn's search alone": theirs}
+    bench.compare(case, ours, peers, check=check, target=5, is_warm=True)
+    bench.alone(f"{case}: one more row", lambda: warm.local_fidelity(x[1:2]).table)

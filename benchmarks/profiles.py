@@ -3,7 +3,6 @@
 dalex's explainer is built before its clock starts; ours is built inside the timed work.
 """
 
-import dalex
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
@@ -35,7 +34,7 @@ def grids(x):
 
 
 def what_if(bench, name, model, x, y):
-    peer, splits = dalex.Explainer(model, x, y, verbose=False), grids(x)
+    peer, splits = bench.dalex(model, x, y), grids(x)
 
     def theirs(rows):
         options = {"variable_splits": splits, "variable_splits_with_obs": False, "verbose": False}
@@ -78,7 +77,7 @@ def what_if(bench, name, model, x, y):
 
 
 def break_down(bench, name, model, x, y):
-    peer = dalex.Explainer(model, x, y, verbose=False)
+    peer = bench.dalex(model, x, y)
 
     def check(ours, result):
         # dalex orders the steps by signed effect and not by size, so follow its order.
@@ -100,7 +99,7 @@ def break_down(bench, name, model, x, y):
 
 
 def dependence(bench, name, model, x, y):
-    peer = dalex.Explainer(model, x, y, verbose=False)
+    peer = bench.dalex(model, x, y)
     numeric = x.select_dtypes("number").columns.tolist()
     splits = {feature: grid for feature, grid in grids(x).items() if feature in numeric}
 

@@ -33,6 +33,10 @@ def measure(n_rows, threads):
 def run(bench):
     if not bench.wants("scale"):
         return
+    if not bench.has_peers:
+        for name, seconds in zip(STEPS, measure(100_000, bench.threads)[0], strict=True):
+            bench.show(f"{name}, 100,000 rows", seconds)
+        return
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         (small, small_peak), (large, peak) = pool.map(
             measure, (100_000, 1_000_000), [bench.threads] * 2

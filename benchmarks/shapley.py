@@ -73,6 +73,9 @@ def _sampled(bench, name, fit, data):
         return
     job = fit(), data[:SAMPLED_ROWS], data[SAMPLED_ROWS:]
     ours = partial(_ours, *job, bench.threads)
+    if not bench.has_peers:
+        bench.alone(case, ours)
+        return
     runs = [ours(seed) for seed in range(REFERENCE_SEEDS)]
     reference, goal = np.mean(runs, axis=0), np.sqrt(np.var(runs, axis=0, ddof=1).mean())
 

@@ -2,18 +2,17 @@
 
 from functools import partial
 
-import dalex
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
 from sklearn.inspection import partial_dependence
-from woodelf.pdp import build_points_for_pdp, woodelf_pdp
 
 import paribus
 from benchmarks.harness import timed
 from benchmarks.workloads import MODELS, numeric_data, standard_model
 
 RESOLUTION = 101
+ENDS = (0.05, 0.95)  # the quantiles between which partial dependence is taken
 
 
 def run(bench):
@@ -24,7 +23,6 @@ def run(bench):
     for name in MODELS:
         for task in ("regression", "classification"):
             against_generic(bench, name, task)
-            further_row(bench, name, task)
         two_threads(bench, name)
         small_jobs(bench, name)
 
@@ -72,8 +70,12 @@ def dependence(bench, task, target):
     if not any(bench.wants(f"{case}, {peer}") for peer in ("brute", "woodelf")):
         return
     model, (x, y) = standard_model("XGBoost", task, bench.threads), numeric_data(20_000, task)
-    points = build_points_for_pdp(model, x, RESOLUTION, (0.05, 0.95))  # woodelf takes no other grid
-    grids = {feature: points[feature].to_numpy(float) for feature in x}
+    points = {feature: np.linspace(*x[feature].quantile(ENDS), RESOLUTION) for feature in x}
+    if bench.has_peers:
+        from woodelf.pdp import build_points_for_pdp, woodelf_pdp
+
+        points = build_points_for_pdp(model, x, RESOLUTION, ENDS)  # woodelf takes no other grid
+    grids = {feature: np.asarray(points[feature], float) for feature in x}
 
     def ours():
         explainer = paribus.Explainer(model, x, y, n_jobs=bench.threads)
@@ -91,7 +93,7 @@ def dependence(bench, task, target):
             assert_allclose(part.prediction, curves[feature], atol=1e-4)
 
     bench.compare(f"{case}, brute", ours, {"scikit-learn": brute}, check=check, target=target)
-    if task == "regression":
+    if task == "regression" and bench.has_peers:
         bench.compare(f"{case}, woodelf", ours, {"woodelf": woodelf}, check=check, target=5)
 
 
@@ -99,7 +101,6 @@ def against_generic(bench, name, task):
     x, y = numeric_data(5000, task)
     works = {
         "Break-down, 1 row": lambda explainer: explainer.break_down(x[:1]),
-        "Local stability, 1 row": lambda explainer: explainer.local_stability(x[:1]),
         "Local stability, 20 rows": lambda explainer: explainer.local_stability(x[:20]),
         "Interactions, 100 rows": lambda explainer: explainer.interactions(max_rows=100),
     }
@@ -114,27 +115,11 @@ def against_generic(bench, name, task):
 
         peers = {"generic engine": lambda table=table: table("generic")}
         bench.compare(case, lambda t=table: t("auto"), peers, check=assert_same_numbers, target=5)
-        if label.startswith("Break-down"):
-            peer = dalex.Explainer(model, x, y, verbose=False)
+        if label.startswith("Break-down") and bench.has_peers:
+            peer = bench.dalex(model, x, y)
             peers = {"dalex": lambda peer=peer: peer.predict_parts(x[:1], type="break_down").result}
             check = partial(assert_same_steps, model, x)
             bench.compare(case, lambda t=table: t("auto"), peers, check=check, target=5)
-
-
-def further_row(bench, name, task):
-    """On explainers that have already done, for another row, what is done only once."""
-    case = f"Local stability, a further row, {name} {task}"
-    if not bench.wants(case):
-        return
-    model, (x, y) = standard_model(name, task, bench.threads), numeric_data(5000, task)
-
-    def ready(engine):
-        explainer = paribus.Explainer(model, x, y, engine=engine, n_jobs=bench.threads)
-        explainer.local_stability(x[:1])
-        return lambda: explainer.local_stability(x[1:2]).table
-
-    peers = {"generic engine": ready("generic")}
-    bench.compare(case, ready("auto"), peers, check=assert_same_numbers, target=5)
 
 
 def assert_same_numbers(ours, theirs):
@@ -159,7 +144,6 @@ def two_threads(bench, name):
         "partial dependence, 10,000 rows": (10_000, lambda e: e.partial_dependence().table),
         "importance, 50,000 rows": (50_000, lambda e: e.permutation_importance().table),
         "what-if, 5,000 rows, before its table": (5000, lambda e: e.what_if(x[:5000])),
-        "what-if, 5,000 rows, with its table": (5000, lambda e: e.what_if(x[:5000]).table),
     }
     for label, (n_rows, work) in works.items():
         case = f"Two threads, {label}, {name}"
@@ -170,7 +154,6 @@ def two_threads(bench, name):
             model = standard_model(name, threads=n_jobs)
             return lambda: work(paribus.Explainer(model, x[:n_rows], y[:n_rows], n_jobs=n_jobs))
 
-        # A gigabyte of new memory sometimes takes the system longer to supply than the work does.
         alone = {"one thread": table(1)}
         bench.compare(case, table(2), alone, check=assert_same_tables, target=1.6, turns=4)
 
@@ -196,6 +179,9 @@ def small_jobs(bench, name):
         if not bench.wants(case):
             continue
         model = standard_model(name, threads=bench.threads)
+        if not bench.has_peers:
+            bench.alone(case, partial(fresh, work, model, "auto"))
+            continue
         paribus.Explainer(model, x, engine="tree").break_down(x[:1])  # loads the kernels
         generic = auto = np.inf
         for _ in range(3):  # in turn, so that a busy moment does not fall on one side

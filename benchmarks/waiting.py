@@ -26,7 +26,7 @@ def run(bench):
         ):
             if bench.wants(case):
                 seconds, _ = timed(partial(python, [sys.executable, *arguments]), enough)
-                print(f"| {case} | {seconds:.2f} s |", flush=True)
+                bench.show(case, seconds)
         x, y = numeric_data(20_000)
         page = Path(folder, "page.html")
         for name in MODELS:
