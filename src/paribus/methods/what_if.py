@@ -1,4 +1,4 @@
-"""What-if profiles: a row's prediction as one feature changes and all the others stay."""
+"""What-if (ceteris paribus) profiles: a row's prediction as one feature alone changes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +11,8 @@ import pandas as pd
 from paribus.context import Context
 from paribus.data.table import Table
 from paribus.errors import InputError, check_choice, check_count
-from paribus.methods.known_outcomes import known_outcomes
 from paribus.methods.oscillations import Oscillations, oscillations
+from paribus.models.outcome import read_outcome
 from paribus.plots.profiles import what_if_chart
 from paribus.profiles.grids import GridRequest, data_quantiles, left_out_note
 from paribus.profiles.ice import Profiles, extremes, profile_columns
@@ -24,7 +24,9 @@ from paribus.text import listing
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
 
+
 SAMPLE_ROWS = 2000
+_LOOKED_UP_ROWS = 30  # charts draw no more by default, and each look-up scans the data
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -114,12 +116,12 @@ class WhatIf(Result):
         return what_if_chart(
             stacked({label: frame for label, frame in frames.items() if frame is not None}),
             panels([r.profiles for r in results.values()], names),
-            "relative quantile" if relative else x,
-            color,
-            cutoff,
-            self._oscillations.finding,
-            note,
-            self.about.quantity(),
+            x="relative quantile" if relative else x,
+            color=color,
+            cutoff=cutoff,
+            title=self._oscillations.finding,
+            note=note,
+            quantity=self.about.quantity(),
         )
 
     @cached_property
@@ -184,8 +186,43 @@ def what_if(context: Context, rows: object, request: GridRequest) -> WhatIf:
         rows=table.bare(),
         profiles=Profiles.compute(engine, table.values, grids, own),
         own_quantiles=np.column_stack(quantiles),
-        outcomes=known_outcomes(context, table, request.scale),
+        outcomes=_known_outcomes(context, table, request.scale),
         sample=context.remember(
             "what-if sample", lambda: context.data.values[context.sample(SAMPLE_ROWS)]
         ),
     )
+
+
+def _known_outcomes(context: Context, rows: Table, scale: str) -> np.ndarray:
+    """`(rows, outputs)`, NaN where unknown: from the rows' own outcome column, or else from a
+    row's only twin in `data`. An outcome has no place on the logit or log scale."""
+    known = np.full((len(rows), context.model.n_outputs), np.nan)
+    if context.outcome is None or scale != "response":
+        return known
+    given = rows.extra.get(context.outcome.name)
+    if given is not None and len(given) == len(rows):
+        is_given = given.notna().to_numpy()
+        try:
+            if is_given.any():
+                known[is_given] = read_outcome(given[is_given], context.model).values
+        except InputError:
+            pass  # extra columns may hold anything, and only a marker on the chart is at stake
+        return known
+    for i, row in enumerate(rows.values[:_LOOKED_UP_ROWS]):
+        twins = _twins(context.data.values, row)
+        if len(twins) == 1:
+            known[i] = context.outcome.values[twins[0]]
+    return known
+
+
+def _twins(data: np.ndarray, row: np.ndarray) -> np.ndarray:
+    twins = np.flatnonzero(_same(data[:, 0], row[0]))
+    for j in range(1, len(row)):
+        if len(twins) < 20:
+            return twins[_same(data[twins], row).all(axis=1)]
+        twins = twins[_same(data[twins, j], row[j])]
+    return twins
+
+
+def _same(values: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return (values == other) | (np.isnan(values) & np.isnan(other))

@@ -37,6 +37,7 @@ _QUANTILE_TITLES = {
 def what_if_chart(
     lines: pd.DataFrame,
     panels: list[Panel],
+    *,
     x: str,
     color: str | None,
     cutoff: float | None,

@@ -127,7 +127,13 @@ class GridRequest:
         is_partial = is_capped and distribution.level_shares(values).sum() < 1 - 1e-9
         quantiles = data_quantiles(context, j, values)
         return Grid(
-            j, values, quantiles, distribution.thinned, is_steps, given is not None, is_partial
+            j,
+            values,
+            quantiles,
+            distribution.thinned,
+            is_steps=is_steps,
+            is_given=given is not None,
+            is_partial=is_partial,
         )
 
 
