@@ -18,3 +18,77 @@ def scorer_parts(scorer: object) -> ScorerParts | None:
     if not hasattr(made, "_score_func"):
         return None
     return ScorerParts(made._score_func, np.atleast_1d(made._response_method).tolist(), made._sign)
+
+
+def decided_class(tuned: Any) -> Any:
+    """The `pos_label` to which a `TunedThresholdClassifierCV` holds its threshold, if any."""
+    return tuned._curve_scorer._get_pos_label()
+
+
+def transformer_inputs(column_transformer: Any, name: str) -> list[int]:
+    """The positions of the columns that one part of a `ColumnTransformer` gets."""
+    return column_transformer._transformer_to_input_indices[name]
+
+
+def forest_rows(forest: Any) -> int:
+    """The number of rows to which a scikit-learn forest was fitted."""
+    return forest._n_samples
+
+
+def forest_draws(forest: Any) -> int:
+    """The number of rows in each tree's bootstrap sample."""
+    return forest._n_samples_bootstrap
+
+
+def takes_missing(tree: Any) -> bool:
+    return tree._support_missing_values(np.zeros((1, 1)))
+
+
+def link_name(booster: Any) -> str:
+    """Of either of scikit-learn's gradient boosters, such as "LogitLink"."""
+    return type(booster._loss.link).__name__
+
+
+def initial_sums(booster: Any) -> np.ndarray:
+    """Where a `GradientBoosting` model with a constant `init_` starts, on the link's scale."""
+    from sklearn.ensemble._gb import _init_raw_predictions
+
+    row, is_classifier = np.zeros((1, booster.n_features_in_)), hasattr(booster, "classes_")
+    return _init_raw_predictions(row, booster.init_, booster._loss, is_classifier)[0]
+
+
+def histogram_rounds(booster: Any) -> list[list[Any]]:
+    """The trees of a `HistGradientBoosting` model, round by round."""
+    return booster._predictors
+
+
+def histogram_baseline(booster: Any) -> np.ndarray:
+    return booster._baseline_prediction.ravel().astype(float)
+
+
+def histogram_validates(booster: Any) -> bool:
+    """Whether early stopping, if it is on, is judged on rows that were set aside."""
+    return booster._use_validation_data
+
+
+def category_encoder(trees: Any) -> Any:
+    """The `ColumnTransformer` inside scikit-learn's trees with categorical features."""
+    return trees._preprocessor
+
+
+def multinomial_names(model: Any) -> list[str]:
+    """The names that a statsmodels `MNLogit` has for its classes, in its order."""
+    return list(model._ynames_map.values())
+
+
+def stop_counting_references(dispatcher: Any) -> None:
+    """Have a Numba function compile without its runtime, so that it can make no array."""
+    dispatcher.targetoptions["_nrt"] = False
+
+
+# For `numba.njit`: no runtime, and no way to call the function but from other compiled code.
+NUMBA_INNER_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from paribus._runtime.broadcast import Broadcast
 from paribus.errors import InputError
 from paribus.models.pace import Pace
+from paribus.models.structure import Part, read_structure
 from paribus.text import listing
 
 _ROUNDING = 1e-6
@@ -24,6 +26,11 @@ class Model(Broadcast):
     picked: tuple[int, ...] = (0,)  # the class behind each output
     gives_labels: bool = False  # `call` returns classes, which count as probabilities 0 and 1
     pace: Pace = field(default_factory=Pace)
+
+    @cached_property
+    def structure(self) -> Part:
+        """What `fitted` is made of. If `is_custom`, the predictions need not come from it."""
+        return read_structure(self.fitted)
 
     @property
     def is_classifier(self) -> bool:

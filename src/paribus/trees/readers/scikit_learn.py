@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from paribus._runtime import private
 from paribus.data.feature import Feature
 from paribus.trees.ensemble import LEAF, NODE, Ensemble, Link, no_sets
 from paribus.trees.inputs import Inputs, Unreadable
@@ -24,7 +25,7 @@ _SET_SPLIT = 1
 
 def reader_for(fitted: Any) -> type[Reader] | None:
     for module, name, reader in (
-        ("sklearn.tree._classes", "BaseDecisionTree", Forest),
+        ("sklearn.tree", "BaseDecisionTree", Forest),
         ("sklearn.ensemble", "RandomForestRegressor", Forest),
         ("sklearn.ensemble", "RandomForestClassifier", Forest),
         ("sklearn.ensemble", "ExtraTreesRegressor", Forest),
@@ -60,7 +61,7 @@ class Forest(Reader):
         nodes, starts, values = _read_trees(trees)
         labels = _labels(self.fitted, "categorical")
         sets = _mark_sets(nodes, trees) if labels else no_sets()
-        has_gaps = estimators[0]._support_missing_values(np.zeros((1, 1)))
+        has_gaps = private.takes_missing(estimators[0])
         n_columns, n_trees = self.fitted.n_features_in_, len(trees)
         inputs = _TreeInputs(n_columns, is_float32=True, allows_missing=has_gaps, labels=labels)
         first_sum, base = np.zeros(n_trees, np.int64), np.zeros(values.shape[1])
@@ -71,7 +72,7 @@ class Forest(Reader):
         if not getattr(self.fitted, "bootstrap", False):
             return Training(counts)
         # A bootstrap's leaves count distinct rows.
-        n_rows, n_draws = self.fitted._n_samples, self.fitted._n_samples_bootstrap
+        n_rows, n_draws = private.forest_rows(self.fitted), private.forest_draws(self.fitted)
         return Training(counts, 1 - (1 - 1 / n_rows) ** n_draws)
 
     def _estimators(self) -> list[Any]:
@@ -90,9 +91,9 @@ class Boosting(Reader):
         if model.init not in (None, "zero"):
             raise Unreadable(f"the boosting starts from a {type(model.init).__name__}")
         nodes, starts, values = _read_trees([estimator.tree_ for estimator in rounds.flat])
-        link = type(model._loss.link).__name__
+        link = private.link_name(model)
         factor = 2 if link == "HalfLogitLink" else 1
-        base = factor * _initial_prediction(model)
+        base = np.zeros(rounds.shape[1]) if model.init else factor * private.initial_sums(model)
         values *= factor * model.learning_rate
         first_sum = np.tile(np.arange(len(base)), len(rounds))
         inputs = Inputs(model.n_features_in_, is_float32=True, allows_missing=False)
@@ -107,7 +108,7 @@ class Boosting(Reader):
 
 class HistBoosting(Reader):
     def size(self) -> Size:
-        rounds = self.fitted._predictors
+        rounds = private.histogram_rounds(self.fitted)
         n_trees = len(rounds) * len(rounds[0])
         return Size(n_trees, len(rounds[0][0].nodes) // 2 + 1, 4e-9, 5e-4 + 1e-5 * n_trees, 3e-7)
 
@@ -129,9 +130,9 @@ class HistBoosting(Reader):
         nodes["missing_right"] = (records["missing_go_to_left"] != 0) == is_set
         nodes["is_set"] = is_set
         values = np.where(is_leaf, records["value"], 0)[:, None]
-        base = model._baseline_prediction.ravel().astype(float)
+        base = private.histogram_baseline(model)
         first_sum = np.arange(len(trees)) % len(base)
-        link = _LINKS[type(model._loss.link).__name__]
+        link = _LINKS[private.link_name(model)]
         sets = np.concatenate([tree.raw_left_cat_bitsets for tree in trees])
         inputs = Inputs(
             model.n_features_in_, allows_infinite=True, labels=_labels(model, "encoder")
@@ -140,13 +141,17 @@ class HistBoosting(Reader):
 
     def training(self) -> Training:
         counts = np.concatenate([tree.nodes["count"] for tree in self._trees()])
-        held = self.fitted.validation_fraction if self.fitted._use_validation_data else 0
+        held = self.fitted.validation_fraction if private.histogram_validates(self.fitted) else 0
         if not self.fitted.do_early_stopping_ or not held:
             return Training(counts)
         return Training(counts, 1 - held if held < 1 else counts[0] / (counts[0] + held))
 
     def _trees(self) -> list[Any]:
-        return [tree for trees in self.fitted._predictors[: self.n_rounds] for tree in trees]
+        return [
+            tree
+            for trees in private.histogram_rounds(self.fitted)[: self.n_rounds]
+            for tree in trees
+        ]
 
     def _columns(self) -> np.ndarray:
         """The column behind each of the trees' own, which have the categorical ones first."""
@@ -159,7 +164,7 @@ class HistBoosting(Reader):
 def _labels(model: Any, encoder: str) -> dict[int, Sequence[Any]]:
     if getattr(model, "is_categorical_", None) is None:
         return {}
-    found = model._preprocessor.named_transformers_[encoder].categories_
+    found = private.category_encoder(model).named_transformers_[encoder].categories_
     if any(label is None for labels in found for label in labels):
         raise Unreadable("None is one of the model's categories")
     known = ([label for label in labels.tolist() if label == label] for labels in found)
@@ -176,15 +181,6 @@ def _mark_sets(nodes: np.ndarray, trees: list[Any]) -> np.ndarray:
     nodes["children"][at] = nodes["children"][at, ::-1]
     nodes["missing_right"][at] ^= True
     return records["left_cat_bitset"][at]
-
-
-def _initial_prediction(model: Any) -> np.ndarray:
-    from sklearn.ensemble._gb import _init_raw_predictions
-
-    if model.init == "zero":
-        return np.zeros(model.n_trees_per_iteration_)
-    row, is_classifier = np.zeros((1, model.n_features_in_)), hasattr(model, "classes_")
-    return _init_raw_predictions(row, model.init_, model._loss, is_classifier)[0]
 
 
 def _read_trees(trees: list[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
