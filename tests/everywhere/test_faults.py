@@ -5,14 +5,20 @@ import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
 from methods import METHODS, assert_same
+from sklearn import config_context
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from support import mixed_formula, mixed_table
 
 import paribus
-from paribus import blocks
+from paribus._runtime import blocks
 from paribus.engines import generic
 
 X = mixed_table()
@@ -62,6 +68,20 @@ def test_ctrl_c_leaves_the_remaining_blocks_undone(n_jobs, monkeypatch):
         paribus.Explainer(slow, X, n_jobs=n_jobs).partial_dependence()
     time.sleep(0.3)
     assert next(calls) < 40  # of about 1,400
+
+
+@pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
+def test_workers_have_the_callers_settings_under_any_backend(backend, monkeypatch):
+    monkeypatch.setattr(generic, "BATCH_ROWS", 1000)
+    data = X[["size", "year"]]
+    by_name = make_column_transformer((FunctionTransformer(lambda rows: rows**2), ["size"]))
+    with config_context(transform_output="pandas"), joblib.parallel_config(backend=backend):
+        model = make_pipeline(StandardScaler(), by_name, Ridge()).fit(data, Y)
+        one, two = (
+            paribus.Explainer(model, data, n_jobs=n, engine="generic").partial_dependence()
+            for n in (1, 2)
+        )
+    assert_same(two, one, rtol=1e-12)
 
 
 def test_threads_share_one_explainer():

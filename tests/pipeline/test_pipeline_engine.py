@@ -21,9 +21,9 @@ from sklearn.tree import DecisionTreeRegressor
 import paribus
 from paribus.data.reading import read_rows
 from paribus.engines.interface import Change, Job
-from paribus.engines.pipeline.columns import read_column_map
 from paribus.engines.pipeline.engine import PipelineEngine, pipeline_engine
 from paribus.engines.pipeline.steps import NotColumnwiseError, unwrap
+from paribus.engines.preparation import read_column_map
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # the steps' own, on odd values
 

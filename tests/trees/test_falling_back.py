@@ -197,14 +197,30 @@ assert ex._context.is_training_data and "numba" not in sys.modules
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_a_loop_of_small_jobs_comes_to_read_the_trees():
-    x, y = table(2000)
-    model = models.lightgbm(n_estimators=100, num_leaves=63, n_jobs=1).fit(x[NUMBERS], y)
-    models.engines("tree")  # loads the kernels
-    context = paribus.Explainer(model, x[NUMBERS])._context
-    names = [context.engine(Job(1, 2000, 5)).choice.name for _ in range(40)]
-    assert names[:10] == ["generic"] * 10
-    assert names[-1] == "tree"
+@pytest.mark.parametrize("name", ["xgboost binary", "pipeline sparse xgboost"])
+def test_a_call_gives_the_same_engine_and_bits_whatever_ran_before(name):
+    model, x, _ = fitted(name)
+    ex = paribus.Explainer(model, x)
+    jobs = [Job(1, n_points, 5) for n_points in (10, 3000, 30_000, 300_000)]
+    first, choices = ex.what_if(x[:3]), [engine_of(model, x, "auto", job).choice for job in jobs]
+    ex.what_if(x[:1], "a", grid="exact")
+    assert ex._context.engine(LARGE).choice.name == "tree"
+    for _ in range(30):
+        assert [ex._context.engine(job).choice for job in jobs] == choices
+    pd.testing.assert_frame_equal(ex.what_if(x[:3]).table, first.table, check_exact=True)
+
+
+@pytest.mark.parametrize("policy", ["Depthwise", "Lossguide"])
+@pytest.mark.parametrize("one_hot_max_size", [1, 9])
+def test_catboosts_other_trees_with_a_category_give_answers(policy, one_hot_max_size):
+    x, y = table()
+    x = x[[*NUMBERS, "grade"]]
+    settings = {"grow_policy": policy, "one_hot_max_size": one_hot_max_size}
+    model = models.catboost(cat_features=["grade"], **settings).fit(x, y)
+    ex = paribus.Explainer(model, x, y)
+    assert len(ex.local_fidelity(x[:3]).table) == 3
+    rows = ex._context.data.values
+    np.testing.assert_allclose(ex._context.engine(LARGE).predict(rows)[:, 0], model.predict(x))
 
 
 def test_the_kernels_run_where_they_cannot_be_cached(tmp_path):
@@ -223,3 +239,41 @@ assert paribus.__file__.startswith(os.getcwd()) and np.allclose(ex.predict(x), x
     homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path, env=os.environ | homes)
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def run_in_new_process(script, **environment):
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | environment)
+
+
+def test_damaged_cache_files_are_compiled_again(tmp_path):
+    script = """
+import numpy as np
+from paribus.trees.ensemble import LEAF, NODE
+from paribus.trees.kernels.treeshap import leaf_depths
+nodes = np.zeros(3, NODE)
+nodes["column"][1:], nodes["children"][0] = LEAF, (1, 2)
+assert leaf_depths(nodes, np.array([0, 3])).tolist() == [0, 1, 1]
+assert sum(leaf_depths.stats.cache_hits.values()) == {}
+"""
+    run_in_new_process(script.format(0), NUMBA_CACHE_DIR=str(tmp_path))
+    for suffix, damage in [
+        ("nbi", lambda _: b""),
+        ("nbc", lambda whole: whole[:100]),
+        ("nbc", lambda whole: whole[:1000] + bytes(500) + whole[1500:]),
+    ]:
+        (path,) = tmp_path.rglob(f"*.{suffix}")
+        path.write_bytes(damage(path.read_bytes()))
+        run_in_new_process(script.format(0), NUMBA_CACHE_DIR=str(tmp_path))
+    run_in_new_process(script.format(1), NUMBA_CACHE_DIR=str(tmp_path))
+
+
+def test_the_kernels_run_where_numba_is_switched_off(tmp_path):
+    script = """
+import numba, numpy as np, paribus
+from sklearn.tree import DecisionTreeRegressor
+x = np.random.default_rng(0).normal(size=(50, 2))
+ex = paribus.Explainer(DecisionTreeRegressor().fit(x, x[:, 0]), x, engine="tree")
+assert np.allclose(ex.predict(x), x[:, 0]) and len(ex.neighbors(x[:2], 3).table) == 6
+assert numba.njit(own := lambda: 0) is own  # the user's own functions are left alone
+"""
+    run_in_new_process(script, NUMBA_DISABLE_JIT="1", NUMBA_CACHE_DIR=str(tmp_path))

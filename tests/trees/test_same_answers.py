@@ -54,7 +54,7 @@ def test_averages_are_the_models(name, is_weighted):
 
 @each_model
 def test_a_few_points_for_many_rows_are_predicted_as_by_the_model(name, monkeypatch):
-    monkeypatch.setattr("paribus.trees.sums._FLOWING_ROWS", (128, 128))  # several tiles
+    monkeypatch.setattr("paribus.trees.sums._STREAM_ROWS", (128, 128))  # several tiles
     tree, generic = engines(name)
     rows, rng = tree.data.values[:300], np.random.default_rng(2)
     changes, mixed = random_changes(tree, rows, rng)
@@ -66,7 +66,7 @@ def test_a_few_points_for_many_rows_are_predicted_as_by_the_model(name, monkeypa
 
 @each_model
 def test_walks_from_row_to_row_are_predicted_as_by_the_model(name, monkeypatch):
-    monkeypatch.setattr("paribus.trees.sums.FLOWING_LANES", 3)  # several packs
+    monkeypatch.setattr("paribus.trees.sums.STREAM_LANES", 3)  # several packets
     tree, generic = engines(name)
     starts, rng = tree.data.values[:40], np.random.default_rng(3)
     ends = random_changes(tree, starts, rng)[1]
@@ -78,7 +78,7 @@ def test_walks_from_row_to_row_are_predicted_as_by_the_model(name, monkeypatch):
 
 
 def test_more_points_than_one_walk_holds_are_taken_in_parts(monkeypatch):
-    monkeypatch.setattr("paribus.trees.sums._MOST_PACKS", 3)
+    monkeypatch.setattr("paribus.trees.sums._MOST_PACKETS", 3)
     tree, generic = engines("forest")
     rows, changes = tree.data.values[:3], [Change.of(j, np.linspace(-2, 2, 500)) for j in (0, 4)]
     assert_same("forest", tree.vary_joined(rows, changes), generic.vary_joined(rows, changes))

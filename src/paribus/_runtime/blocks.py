@@ -76,11 +76,14 @@ class Runner:
         if self.n_jobs != 1 and (client := _active_client()) is not None:
             from paribus._runtime.dask_cluster import cluster_answers
 
-            return cluster_answers(client, work, blocks)
-        if joblib.effective_n_jobs(self.n_jobs) == 1:
+            return cluster_answers(client, _with_callers_config(work), blocks)
+        if (n_workers := joblib.effective_n_jobs(self.n_jobs)) == 1:
             return map(partial(_off_cluster, work), blocks)
-        parallel = joblib.Parallel(self.n_jobs, prefer="threads", return_as="generator")
-        return parallel(joblib.delayed(work)(block) for block in blocks)
+        # The multiprocessing backend cannot give answers as they come, nor send a lambda.
+        streams = joblib.parallel.get_active_backend()[0].supports_return_generator
+        backend = None if streams else "loky"
+        parallel = joblib.Parallel(n_workers, backend, prefer="threads", return_as="generator")
+        return parallel(map(joblib.delayed(_with_callers_config(work)), blocks))
 
     def _n_threads(self) -> int:
         if self.n_jobs == 1:
@@ -106,6 +109,20 @@ def _run(work: Callable[[Block], Answer], block: Block) -> Answer:
         return work(block)
     finally:
         _thread.is_inside_block = False
+
+
+def _with_callers_config(work: Callable[[Block], Answer]) -> Callable[[Block], Answer]:
+    """scikit-learn keeps its settings by thread, and they decide what a pipeline's steps give."""
+    import sklearn
+
+    return partial(_configured, sklearn.get_config(), work)
+
+
+def _configured(config: dict[str, Any], work: Callable[[Block], Answer], block: Block) -> Answer:
+    import sklearn
+
+    with sklearn.config_context(**config):
+        return work(block)
 
 
 def _off_cluster(work: Callable[[Block], Answer], block: Block) -> Answer:

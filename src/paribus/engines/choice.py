@@ -1,38 +1,36 @@
 """Choosing the cheapest engine that gives the model's own answer.
 
-The modules of the faster engines are imported on first use, as they need pandas and SciPy.
+The choice depends on the job, the model and the data alone, and never on what ran before.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from paribus._runtime.blocks import Runner
 from paribus.data.schema import Schema
 from paribus.data.table import Table
-from paribus.engines.costs import Costs, is_worth_loading
+from paribus.engines.costs import Costs
 from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import Engine, EngineChoice, Job
-from paribus.engines.pipeline.linear import is_linear
+from paribus.engines.pipeline.engine import is_linear, pipeline_engine
 from paribus.engines.pipeline.steps import NotColumnwiseError, unwrap
+from paribus.engines.preparation import ColumnMap, read_column_map
+from paribus.engines.training_rows import has_memorised, was_trained_on
+from paribus.engines.tree import TreeEngine, checked_engine, read_trees
+from paribus.engines.tree_columns import columns_of
 from paribus.errors import InputError
 from paribus.models.model import Model
 from paribus.models.outcome import Outcome
 from paribus.trees.inputs import Unreadable
 from paribus.trees.readers import find_reader
 
-if TYPE_CHECKING:
-    from paribus.engines.pipeline.columns import ColumnMap
-    from paribus.engines.tree.engine import TreeEngine
 PREFERENCES = ("auto", "generic", "tree")
 
 _NO_GAIN = "this job would not gain from the {} engine"
-_MARGIN = 1.25  # by which the trees must be expected to win, as the costs are rough
-_LEAST_PIPELINE_COPIES, _LEAST_COPIES_ONCE_READ = 40_000, 2_000
-# Small jobs pay for reading the trees together, but only once they are plainly a loop.
-_JOBS_IN_A_LOOP = 20
+_LEAST_PIPELINE_COPIES = 40_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +41,6 @@ class Engines:
     data: Table
     runner: Runner
     preference: str
-    _gains_passed_up: list[float] = field(default_factory=list, init=False, repr=False)
 
     def choose(self, job: Job, schema: Schema, scale: str) -> Engine:
         found: Engine | str = ""
@@ -66,13 +63,10 @@ class Engines:
         """Whether the model is, or ends in, trees, whichever engine runs it."""
         return find_reader(unwrap(self.model.fitted)[1]) is not None
 
-    def trained_on_data(self, weights: np.ndarray, outcome: "Outcome | None") -> bool:
+    def trained_on_data(self, weights: np.ndarray, outcome: Outcome | None) -> bool:
         """Whether the model shows that `data` is what it was fitted to."""
         if self._costs is None:
             return False
-        from paribus.engines.tree.memorised import has_memorised
-        from paribus.engines.tree.training import was_trained_on
-
         if outcome is not None and has_memorised(self.model.fitted, self.data, outcome):
             return True
         return was_trained_on(self.model.fitted, self.data, weights)
@@ -80,7 +74,7 @@ class Engines:
     def _faster_engine(self, job: Job, schema: Schema) -> Engine | str:
         reason = ""
         if self._costs is not None:
-            if not (self.model.is_custom or job.needs_trees or self._trees_pay(job, self._costs)):
+            if not (self.model.is_custom or job.needs_trees or self._costs.trees_pay(job)):
                 reason = _NO_GAIN.format("tree")
             elif isinstance(found := self._tree_engine(schema), Engine):
                 return found
@@ -88,33 +82,16 @@ class Engines:
                 reason = found
         if not job.n_changes or not (self._steps or is_linear(unwrap(self.model.fitted)[1])):
             return reason
-        least = _LEAST_COPIES_ONCE_READ if "_pipeline" in vars(self) else _LEAST_PIPELINE_COPIES
-        if job.n_rows * job.n_points < least * (1 if self._steps else 10):
+        if job.n_rows * job.n_points < _LEAST_PIPELINE_COPIES * (1 if self._steps else 10):
             return reason or _NO_GAIN.format("pipeline")
         if isinstance(self._pipeline, str):
             return self._pipeline
         return replace(self._pipeline, choice=EngineChoice("pipeline", reason))
 
-    def _trees_pay(self, job: Job, costs: Costs) -> bool:
-        gain = costs.generic(job) / _MARGIN - costs.tree(job)
-        if gain <= 0:
-            return False
-        if "_trees" in vars(self):
-            return True
-        earlier = self._gains_passed_up
-        net = gain - costs.reading()
-        net += sum(earlier) if len(earlier) >= _JOBS_IN_A_LOOP else 0
-        if net > 0 and is_worth_loading(net):
-            return True
-        earlier.append(gain)
-        return False
-
-    def _tree_engine(self, schema: Schema) -> "TreeEngine | str":
+    def _tree_engine(self, schema: Schema) -> TreeEngine | str:
         engine = self._trees
         if isinstance(engine, str) or schema is self.data.schema:
             return engine
-        from paribus.engines.tree.columns import columns_of
-
         try:
             columns = columns_of(engine.ensemble, schema, engine.columns.column_map)
             return replace(engine, columns=columns)
@@ -139,18 +116,14 @@ class Engines:
         return Costs(size, n_features, bool(self._steps), n_columns)
 
     @cached_property
-    def _column_map(self) -> "ColumnMap | str":
-        from paribus.engines.pipeline.columns import read_column_map
-
+    def _column_map(self) -> ColumnMap | str:
         try:
             return read_column_map(self.model, self.data)
         except NotColumnwiseError as reason:
             return str(reason)
 
     @cached_property
-    def _trees(self) -> "TreeEngine | str":
-        from paribus.engines.tree.check import checked_engine
-
+    def _trees(self) -> TreeEngine | str:
         final = unwrap(self.model.fitted)[1]
         if self.model.is_custom:
             return "predict_function may do anything with the model"
@@ -160,14 +133,14 @@ class Engines:
         if isinstance(column_map, str):
             return column_map
         try:
-            return checked_engine(self.model, self.data, self.runner, reader.read(), column_map)
+            return checked_engine(
+                self.model, self.data, self.runner, read_trees(reader), column_map
+            )
         except Unreadable as reason:
             return str(reason)
 
     @cached_property
     def _pipeline(self) -> Engine | str:
-        from paribus.engines.pipeline.engine import pipeline_engine
-
         if isinstance(self._column_map, str):
             return self._column_map
         try:

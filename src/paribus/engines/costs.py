@@ -1,25 +1,25 @@
 """Rough seconds that each engine would take for a job. Only their ratios matter."""
 
 import math
-import sys
 from dataclasses import dataclass
 
 from paribus.engines.interface import Job
-from paribus.trees.packs import FLOWING_LANES, MOST_LANES, WIDTH
+from paribus.trees.packets import MOST_LANES, STREAM_LANES, WIDTH
 from paribus.trees.readers.reader import Size
-from paribus.trees.sums import SHALLOW_LEAVES, suits_flows
+from paribus.trees.sums import SHALLOW_LEAVES, suits_streams
 
 _GENERIC_CELL, _ADDED_CELL = 3e-9, 1.5e-8
 _PIPELINE_CALL, _PIPELINE_ROW = 3e-3, 5e-7
 _CHECKED_ROWS = 150
+# What a job must save to be worth the kernels' loading, which only a process's first job waits for.
+_LEAST_GAIN = 0.05
+_MARGIN = 1.25  # by which the trees must be expected to win, as the costs are rough
 
 # In one block, so that their bits for all the nodes of a tree stay in the cache.
 COUNTED_ROWS = 6144
 
-_gains_passed_up: list[float] = []
 
-
-def suits_leaf_counts(n_leaves: float, n_rows: int, are_short: bool) -> bool:
+def suits_partial_dependence(n_leaves: float, n_rows: int, are_short: bool) -> bool:
     """Counting visits every node for each change, so there must be rows enough to share that."""
     if are_short:  # these have a quick way of their own
         return n_leaves <= min(n_rows, SHALLOW_LEAVES)
@@ -31,10 +31,10 @@ def row_seconds(n_trees: int, n_leaves: float, job: Job, n_features: int) -> flo
     share, n_changes = job.width / n_features, max(1, job.n_changes)
     passes = job.n_changes * share
     are_short = job.n_points <= WIDTH * n_changes
-    if are_short and suits_flows(n_leaves, job.n_rows, job.n_points, passes):
-        n_packs = math.ceil(job.n_points / FLOWING_LANES)
-        n_walks = n_packs / 2 + 1.5 * min(passes, n_packs) * (job.n_points / n_changes) ** 0.4
-    elif job.n_points <= job.n_changes:  # single points share packs
+    if are_short and suits_streams(n_leaves, job.n_rows, job.n_points, passes):
+        n_packets = math.ceil(job.n_points / STREAM_LANES)
+        n_walks = n_packets / 2 + 1.5 * min(passes, n_packets) * (job.n_points / n_changes) ** 0.4
+    elif job.n_points <= job.n_changes:  # single points share packets
         n_walks = 1 + 3 * math.ceil(job.n_changes / MOST_LANES) * min(1, passes)
     else:
         n_walks = 1 + 8 * max(passes, job.n_points // MOST_LANES * share)
@@ -48,6 +48,10 @@ class Costs:
     n_features: int
     is_pipeline: bool
     n_columns: int  # that the trees receive
+
+    def trees_pay(self, job: Job) -> bool:
+        """As if nothing had been read or loaded yet, so that no earlier job sways the choice."""
+        return self.generic(job) / _MARGIN > self.tree(job) + self.reading() + _LEAST_GAIN
 
     def generic(self, job: Job) -> float:
         size = self.size
@@ -66,8 +70,8 @@ class Costs:
         copies = job.n_points * share
         is_grid = job.averaged or job.n_points > 32 * job.n_changes
         cells = (job.n_rows + copies * (1 if is_grid else job.n_rows)) * self._added_columns
-        packing = 3e-4 + 2e-5 * job.n_changes + self.is_pipeline * _PIPELINE_CALL
-        return walks + cells * _ADDED_CELL + packing
+        layout = 3e-4 + 2e-5 * job.n_changes + self.is_pipeline * _PIPELINE_CALL
+        return walks + cells * _ADDED_CELL + layout
 
     def reading(self) -> float:
         """To read the trees and check them against the model."""
@@ -79,14 +83,3 @@ class Costs:
     def _added_columns(self) -> int:
         """One-hot columns, which a pipeline may keep sparse and the tree engine does not."""
         return max(0, self.n_columns - self.n_features)
-
-
-def is_worth_loading(gain: float) -> bool:
-    """Whether a job, with those passed up before it, gains what the kernels take to load.
-
-    They are loaded once for the process, after Numba itself if nothing has needed that yet.
-    """
-    if "paribus.trees.kernels.splits" in sys.modules:
-        return True
-    _gains_passed_up.append(gain)
-    return sum(_gains_passed_up) > (0.05 if "paribus._runtime.compiling" in sys.modules else 0.5)

@@ -4,6 +4,7 @@ An ensemble works on the model's own *columns*, as `Inputs.prepare` leaves them.
 to one or more *sums*, and the model's response is `link((base + sums) / divisor)`.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -131,3 +132,22 @@ def _make_sums_exact(values: np.ndarray, largest_sum: float) -> None:
     absorber = 3 * 2.0 ** np.frexp(largest_sum)[1]
     values += absorber
     values -= absorber
+
+
+def reached_leaves(ensemble: Ensemble, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """For each tree, the position of the leaf that each prepared row reaches."""
+    for root in ensemble.starts[:-1]:
+        at, walking = np.full(len(rows), root), np.arange(len(rows))
+        while len(walking := walking[ensemble.nodes["column"][at[walking]] != LEAF]):
+            nodes = ensemble.nodes.take(at[walking])
+            right = _go_right(nodes, rows[walking, nodes["column"]], ensemble.sets)
+            at[walking] = np.where(right, nodes["children"][:, 1], nodes["children"][:, 0])
+        yield at
+
+
+def _go_right(nodes: np.ndarray, values: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    right = ~nodes["is_set"] & (values > nodes["threshold"])
+    inside = np.flatnonzero(nodes["is_set"] & (values >= 0) & (values < 32 * sets.shape[1]))
+    word, bit = np.divmod(values[inside].astype(int), 32)
+    right[inside] = sets[nodes["threshold"][inside].astype(int), word] >> bit & 1
+    return right | (np.isnan(values) & nodes["missing_right"])

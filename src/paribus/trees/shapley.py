@@ -11,9 +11,14 @@ import numpy as np
 
 from paribus._runtime.blocks import Runner, row_blocks
 from paribus.trees.ensemble import Ensemble
-from paribus.trees.kernels.shapley.leaves import Ledger
-from paribus.trees.kernels.shapley.sides import MOST_GROUPED_SLOTS, Side
-from paribus.trees.kernels.shapley.walk import Trail, add_trees, leaf_depths
+from paribus.trees.kernels.treeshap import (
+    MOST_GROUPED_SLOTS,
+    Attributions,
+    Path,
+    RowSet,
+    add_trees,
+    leaf_depths,
+)
 
 _BLOCK_NANOSECONDS = 1e8
 _BLOCK_CELLS = 4_000_000
@@ -54,13 +59,13 @@ def _block(
 ) -> np.ndarray:
     rows, background, weights = rows[block[0]], background[block[1]], weights[block[1]]
     n_slots, trees = min(depth, n_features), block[2]
-    ours, theirs = (Side.of(side, depth + 1, -(-n_slots // 64)) for side in (rows, background))
-    ledger = Ledger.of(len(rows), weights, n_slots, ensemble.values.shape[1])
+    ours, theirs = (RowSet.of(side, depth + 1, -(-n_slots // 64)) for side in (rows, background))
+    attributions = Attributions.of(len(rows), weights, n_slots, ensemble.values.shape[1])
     totals = np.zeros((n_features, ensemble.n_sums, len(rows)))
     add_trees(
         ensemble.nodes, ensemble.values, ensemble.sets, ensemble.starts[:-1][trees],
-        ensemble.first_sum[trees], owners, Trail.of(depth + 1, n_features),
-        ours, theirs, ledger, totals,
+        ensemble.first_sum[trees], owners, Path.of(depth + 1, n_features),
+        ours, theirs, attributions, totals,
     )  # fmt: skip
     return totals
 

@@ -5,8 +5,8 @@ from numpy import uint64 as index  # unsigned, so that Numba adds no code for ne
 
 from paribus._runtime.compiling import part
 from paribus._runtime.simd import first_bit
-from paribus.trees.kernels.lanes import lanes_above, lanes_missing
-from paribus.trees.packs import WIDTH
+from paribus.trees.kernels.simd import lanes_above, lanes_missing
+from paribus.trees.packets import WIDTH
 
 
 @part

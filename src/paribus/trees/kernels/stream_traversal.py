@@ -1,6 +1,6 @@
-"""The sums of many rows, when each change has only a few points.
+"""Stream traversal (Gribble and Ramani 2008): many rows, when each change has only a few points.
 
-The rows flow down a tree together, and each split sorts them into two lists. A row whose lanes
+The rows go down a tree together, and each split sorts them into two lists. A row whose lanes
 disagree goes into both. Where the rows share the points, which lanes go right is worked out once
 for the split, not for each row.
 
@@ -14,14 +14,14 @@ from numpy import uint64 as index  # unsigned, so that Numba adds no code for ne
 
 from paribus._runtime.compiling import kernel, part
 from paribus.trees.ensemble import LEAF, Trees
-from paribus.trees.kernels.lanes import add_to_lanes, count_bits
+from paribus.trees.kernels.simd import add_to_lanes, count_bits
 from paribus.trees.kernels.splits import goes_right, lanes_right
-from paribus.trees.packs import FLOWING_LANES, ROW_BITS, WIDTH, Packs
+from paribus.trees.packets import ROW_BITS, STREAM_LANES, WIDTH, Packets
 
 _ROW = (1 << ROW_BITS) - 1
 
 
-class Turns(NamedTuple):
+class Switches(NamedTuple):
     """A second value for each row, and the lanes that take it. Both are `(columns, rows)`."""
 
     values: np.ndarray
@@ -38,20 +38,20 @@ class _Lists(NamedTuple):
 
 
 @kernel
-def add_flows(
+def traverse_stream(
     trees: Trees,
     columns: np.ndarray,
-    turns: Turns | None,
-    packs: Packs,
-    pack: int,
+    switches: Switches | None,
+    packets: Packets,
+    packet: int,
     room: int,
     out: np.ndarray,
 ) -> None:
-    """Add the sums of one pack's points to `out`, for rows given as `(columns, rows)`.
+    """Add the sums of one packet's points to `out`, for rows given as `(columns, rows)`.
 
     `out` is `(sums, rows * room)`. A row's `room` is 1 for one lane, and else whole vectors.
     """
-    n_rows, lanes, most_nodes = columns.shape[1], packs.lanes[pack], 0
+    n_rows, lanes, most_nodes = columns.shape[1], packets.lanes[packet], 0
     for tree in range(len(trees.first_sum)):
         most_nodes = max(most_nodes, trees.starts[tree + 1] - trees.starts[tree])
     has_missing = False
@@ -62,17 +62,17 @@ def add_flows(
     for tree in range(len(trees.first_sum)):
         for row in range(n_rows):
             items[row] = lanes << ROW_BITS | row
-        _flow(trees, tree, columns, turns, packs, pack, lists, room, out)
+        _traverse_tree(trees, tree, columns, switches, packets, packet, lists, room, out)
 
 
 @part
-def _flow(
+def _traverse_tree(
     trees: Trees,
     tree: int,
     columns: np.ndarray,
-    turns: Turns | None,
-    packs: Packs,
-    pack: int,
+    switches: Switches | None,
+    packets: Packets,
+    packet: int,
     lists: _Lists,
     room: int,
     out: np.ndarray,
@@ -88,7 +88,7 @@ def _flow(
         else:
             column, bottom = columns[index(node["column"])], top
             n_left, top = _split(
-                node, column, turns, trees.sets, packs, pack, lists, start, stop, top
+                node, column, switches, trees.sets, packets, packet, lists, start, stop, top
             )
             waiting[index(n_waiting), 0], waiting[index(n_waiting), 1] = node["children"][1], bottom
             n_waiting += top > bottom
@@ -106,10 +106,10 @@ def _flow(
 def _split(
     node: np.void,
     column: np.ndarray,
-    turns: Turns | None,
+    switches: Switches | None,
     sets: np.ndarray | None,
-    packs: Packs,
-    pack: int,
+    packets: Packets,
+    packet: int,
     lists: _Lists,
     start: int,
     stop: int,
@@ -120,13 +120,13 @@ def _split(
     A row's side is looked up, as the compiler would turn a choice into a branch that is hard to
     guess. It takes the choices that are the same for the whole list out of the loop.
     """
-    place = index(pack), index(node["column"] + 1)
-    cells, has_missing = packs.cells, packs.has_missing
-    changed, first_cell, shared = packs.changed[place], 0, 0
+    place = index(packet), index(node["column"] + 1)
+    cells, has_missing = packets.cells, packets.has_missing
+    changed, first_cell, shared = packets.changed[place], 0, 0
     if changed:
-        first_cell = packs.entries[index(packs.entry_of[place])]["first_cell"]
+        first_cell = packets.entries[index(packets.entry_of[place])]["first_cell"]
         shared = lanes_right(node, cells, first_cell, changed, has_missing, sets)
-    per_row = packs.cells_per_row if changed else 0
+    per_row = packets.cells_per_row if changed else 0
     shared = 0 if per_row else shared
     lists.sides[0], lists.sides[1] = shared << ROW_BITS, (shared | ~changed) << ROW_BITS
     is_plain = not (node["is_set"] | (lists.has_missing & node["missing_right"]))
@@ -140,10 +140,10 @@ def _split(
         if per_row:
             at = first_cell + row * per_row
             lanes |= lanes_right(node, cells, at, changed, has_missing, sets) << ROW_BITS
-        if turns is not None:  # known when compiling
+        if switches is not None:  # known when compiling
             cell = index(node["column"]), index(row)
-            other = lists.sides[index(goes_right(node, turns.values[cell], sets))]
-            lanes ^= (lanes ^ other) & turns.lanes[cell]
+            other = lists.sides[index(goes_right(node, switches.values[cell], sets))]
+            lanes ^= (lanes ^ other) & switches.lanes[cell]
         right = item & lanes
         items[left_end], items[right_end] = item ^ right, right | row
         left_end += index(item ^ right != row)
@@ -160,6 +160,6 @@ def _add_leaf(
         if room == 1:
             out[index(row)] += value
         else:
-            for lane in range(0, FLOWING_LANES, WIDTH):  # of known length, so unrolled
+            for lane in range(0, STREAM_LANES, WIDTH):  # of known length, so unrolled
                 if lane < room:
                     add_to_lanes(out, row * room + lane, lanes >> lane, value)

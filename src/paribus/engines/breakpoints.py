@@ -1,4 +1,4 @@
-"""Where along a feature the trees' prediction can jump.
+"""Breakpoints: where along a feature the trees' prediction can jump.
 
 The thresholds are on the model's columns, after any scaling and rounding. So each is found again
 on the feature itself, by narrowing down where a value changes sides, to the last bit.
@@ -11,14 +11,14 @@ import numpy as np
 from paribus.data.feature import Feature
 from paribus.data.table import Table
 from paribus.engines.interface import Change
-from paribus.engines.tree.columns import Columns
+from paribus.engines.tree_columns import Columns
 from paribus.trees.ensemble import Ensemble
 from paribus.trees.inputs import Unreadable
 
 _VALUES_PER_ROUND = 4096  # a pipeline's steps take little longer for these than for one
 
 
-def find_steps(
+def find_breakpoints(
     ensemble: Ensemble, columns: Columns, data: Table, feature: int
 ) -> np.ndarray | None:
     """As `Engine.steps`. None if the model refuses the values that have to be tried."""
@@ -68,18 +68,18 @@ def _narrowed(
     sides: Callable[[np.ndarray], np.ndarray], feature: Feature, start: np.ndarray
 ) -> np.ndarray:
     """Cut each gap whose ends differ into parts, until its ends are next to each other."""
-    places, steps = np.unique(_places(feature, start))[None], []
+    places, breakpoints = np.unique(_places(feature, start))[None], []
     while len(places):
         found = sides(_values(feature, places.ravel())).reshape(*places.shape, -1)
         differs = (found[:, 1:] != found[:, :-1]).any(axis=2)
         low, high = places[:, :-1][differs], places[:, 1:][differs]
         is_open = low + 1 < high
-        steps.append(high[~is_open])
+        breakpoints.append(high[~is_open])
         low, high = low[is_open, None], high[is_open, None]
         n_parts = max(2, min(256, _VALUES_PER_ROUND // max(1, len(low))))
         stride = np.maximum(1, high // n_parts - low // n_parts - 1)
         places = np.hstack([np.minimum(low + stride * np.arange(n_parts), high), high])
-    return np.unique(feature.stored(_values(feature, np.concatenate(steps))))
+    return np.unique(feature.stored(_values(feature, np.concatenate(breakpoints))))
 
 
 def _places(feature: Feature, values: np.ndarray) -> np.ndarray:

@@ -12,11 +12,10 @@ import numpy as np
 from paribus.data.feature import Feature
 from paribus.data.schema import Schema
 from paribus.engines.interface import Change
-from paribus.engines.pipeline.columns import ColumnMap
-from paribus.engines.pipeline.values import coded_by_value
+from paribus.engines.preparation import ColumnMap, coded_by_value
 from paribus.trees.ensemble import Ensemble
 from paribus.trees.inputs import Inputs, Unreadable
-from paribus.trees.packs import UNCHANGED, Points
+from paribus.trees.packets import UNCHANGED, Points
 
 
 class Columns(ABC):

@@ -1,24 +1,28 @@
-"""The engine that walks the model's trees itself."""
+"""The engine that walks the model's trees itself, once they have matched the model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
 import numpy as np
 
-from paribus._runtime.blocks import row_blocks
+from paribus._runtime.blocks import Runner, row_blocks
 from paribus.data.table import Table
-from paribus.engines.costs import COUNTED_ROWS, row_seconds, suits_leaf_counts
+from paribus.engines.breakpoints import find_breakpoints
+from paribus.engines.costs import COUNTED_ROWS, row_seconds, suits_partial_dependence
 from paribus.engines.generic import GenericEngine
-from paribus.engines.interface import BLOCK_CELLS, Change, Job, split_by_change
-from paribus.engines.scale import rescale
-from paribus.engines.tree.columns import Columns
-from paribus.engines.tree.steps import find_steps
-from paribus.trees.ensemble import Ensemble
+from paribus.engines.interface import BLOCK_CELLS, Change, EngineChoice, Job, split_by_change
+from paribus.engines.preparation import ColumnMap, checked_rows
+from paribus.engines.scale import SMALLEST_PROBABILITY, rescale
+from paribus.engines.tree_columns import Columns, columns_of
+from paribus.errors import InputError
+from paribus.models.model import Model
+from paribus.trees.ensemble import LEAF, Ensemble
 from paribus.trees.inputs import Unreadable
-from paribus.trees.packs import is_short
-from paribus.trees.sums import changed_sums, row_sums, total_sums, walked_sums
+from paribus.trees.packets import is_short
+from paribus.trees.readers.reader import Reader
+from paribus.trees.sums import changed_sums, path_sums, row_sums, total_sums
 
 _BLOCK_SECONDS = 0.25
 _COUNTED_NODES = 16_000_000  # in one block, over all its changes
@@ -67,7 +71,7 @@ class TreeEngine(GenericEngine):
     ) -> list[np.ndarray]:
         is_shared = all(len(change.values) == 1 for change in changes)
         are_short = all(is_short(change.values) for change in changes)
-        is_suited = suits_leaf_counts(self.ensemble.mean_leaves, len(rows), are_short)
+        is_suited = suits_partial_dependence(self.ensemble.mean_leaves, len(rows), are_short)
         if not (self.is_additive and is_shared and is_suited):
             return super().average(rows, weights, changes)
         most_rows = min(COUNTED_ROWS, BLOCK_CELLS // len(self.columns.owners))
@@ -93,13 +97,13 @@ class TreeEngine(GenericEngine):
             except Unreadable:
                 return super().walk(starts, ends, ranks)
             first, last = np.split(both, 2)
-            sums.append(walked_sums(self.ensemble, first, last, ranks[some][:, owners], n_steps))
+            sums.append(path_sums(self.ensemble, first, last, ranks[some][:, owners], n_steps))
         return self.predictions(np.concatenate(sums))
 
     def steps(self, feature: int) -> np.ndarray | None:
         if self.schema[feature].is_categorical:
             return None
-        return find_steps(self.ensemble, self.columns, self.data, feature)
+        return find_breakpoints(self.ensemble, self.columns, self.data, feature)
 
     def shapley(
         self, rows: np.ndarray, background: np.ndarray, weights: np.ndarray
@@ -148,3 +152,69 @@ def _total(
 ) -> np.ndarray:
     prepared, points = engine.columns.convert(rows[block[0]], changes[block[1]])
     return total_sums(engine.ensemble, prepared, weights[block[0]], points)
+
+
+_CHECKED_SPLITS = 32
+
+
+def read_trees(reader: Reader) -> Ensemble:
+    """A library that will not give up its trees can still predict, whatever it raises."""
+    try:
+        return reader.read()
+    except Unreadable:
+        raise
+    except Exception as error:
+        raise Unreadable(f"{reader.package} raised {type(error).__name__}: {error}") from error
+
+
+def checked_engine(
+    model: Model, data: Table, runner: Runner, ensemble: Ensemble, column_map: ColumnMap | None
+) -> TreeEngine:
+    """An engine on the response scale and the schema of `data`, or `Unreadable` with the reason."""
+    columns = columns_of(ensemble, data.schema, column_map)
+    choice = EngineChoice("tree")
+    engine = TreeEngine(model, data.schema, "response", runner, choice, ensemble, columns, data)
+    if column_map is None:
+        rows = checked_rows(data)
+        rows = np.concatenate([rows, _at_thresholds(ensemble, data, rows)])
+    else:
+        rows = column_map.checked
+    sums = row_sums(ensemble, columns.convert(rows)[0])
+    try:
+        expected = model.predict(data.schema.decode(np.array(rows, order="F")))
+    except InputError as error:
+        raise Unreadable(f"the trees could not be checked: {error}") from error
+
+    largest_margin = np.abs(ensemble.margins(sums.copy())).max()
+    found = engine.predictions(sums)
+    # XGBoost adds in single precision.
+    rounding = 2e-7 * (8 + np.sqrt(ensemble.n_trees))
+    size = np.abs(expected).max() * (1 if ensemble.link == "identity" else 1 + largest_margin)
+    if found.shape != expected.shape or not np.abs(found - expected).max() <= rounding * size:
+        raise Unreadable("the trees as read predict otherwise than the model")
+    is_extreme = largest_margin > -0.75 * np.log(SMALLEST_PROBABILITY)
+    return replace(engine, is_saturated=bool(ensemble.link == "sigmoid" and is_extreme))
+
+
+def _at_thresholds(ensemble: Ensemble, data: Table, rows: np.ndarray) -> np.ndarray:
+    """Rows on each side of some trees' first splits, which every row meets."""
+    roots = ensemble.nodes[ensemble.starts[:-1]]
+    roots = roots[
+        (roots["column"] != LEAF) & ~roots["is_set"] & (np.abs(roots["threshold"]) < 1e30)
+    ]
+    placed = []
+    for root, row in zip(roots[:: 1 + len(roots) // _CHECKED_SPLITS], rows, strict=False):
+        feature, threshold = data.schema[root["column"]], root["threshold"]
+        if feature.is_categorical:
+            continue
+        if feature.is_integer:
+            values = np.floor(threshold) + np.arange(2)
+        elif feature.precision is np.float64 and not ensemble.inputs.is_float32:
+            values = np.nextafter(threshold, [threshold, np.inf])
+        else:
+            kind = np.float16 if feature.precision is np.float16 else np.float32
+            values = np.nextafter(kind(threshold), np.array([-np.inf, threshold, np.inf], kind))
+        for value in values:
+            placed.append(row.copy())
+            placed[-1][root["column"]] = value
+    return np.reshape(placed, (-1, rows.shape[1]))

@@ -1,6 +1,6 @@
 """Which of the final estimator's columns each feature owns, and what its values become there."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,9 +13,9 @@ from paribus._runtime.blocks import evenly_spaced, row_blocks
 from paribus.data.libraries import library_name
 from paribus.data.schema import Schema
 from paribus.data.table import Table
-from paribus.engines.interface import BLOCK_CELLS
-from paribus.engines.pipeline.recent import Recent
+from paribus.engines.interface import BLOCK_CELLS, Change
 from paribus.engines.pipeline.steps import NotColumnwiseError, trace, unwrap
+from paribus.engines.prepared_cache import PreparedCache
 from paribus.models.model import Model
 
 _CHECKED_ROWS = 32
@@ -34,7 +34,7 @@ class ColumnMap:
     library: str  # of what the final estimator receives: "numpy", "sparse", "pandas" or "polars"
     names: list[Any] | None  # its column names, if it is a frame
     dtype: type  # its precision
-    recent: Recent
+    cache: PreparedCache
 
     @property
     def n_columns(self) -> int:
@@ -59,7 +59,7 @@ class ColumnMap:
         """For each feature's `(m,)` values, its `(m, its columns)`, as an array or as CSR."""
         if as_sparse:
             return self._transform(schema, values, as_sparse)
-        return dict(self.recent.prepared(schema, values, self._transform))
+        return dict(self.cache.prepared(schema, values, self._transform))
 
     def _transform(
         self, schema: Schema, values: Mapping[int, np.ndarray], as_sparse: bool = False
@@ -113,9 +113,9 @@ def read_column_map(model: Model, data: Table) -> ColumnMap:
     except Exception as error:
         raise NotColumnwiseError(f"its steps raised {type(error).__name__}: {error}") from error
     names = list(output.columns) if library in ("pandas", "polars") else None
-    recent = Recent(data, np.bincount(owners, minlength=len(data.schema)))
+    cache = PreparedCache(data, np.bincount(owners, minlength=len(data.schema)))
     final_model = replace(model, fitted=final)
-    return ColumnMap(steps, final_model, owners, rows, typical, library, names, dtype, recent)
+    return ColumnMap(steps, final_model, owners, rows, typical, library, names, dtype, cache)
 
 
 def checked_rows(data: Table) -> np.ndarray:
@@ -185,3 +185,28 @@ def _as_floats(output: Any) -> Any:
 
 def _dense(matrix: Any) -> np.ndarray:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def coded_by_value(
+    rows: np.ndarray, changes: Sequence[Change]
+) -> tuple[np.ndarray, list[Change], list[np.ndarray]]:
+    """The rows and changes as positions among each feature's distinct values, and those values."""
+    codes = np.zeros(rows.shape, np.intp, order="F")
+    coded = [Change(c.features, np.empty(c.values.shape, np.intp)) for c in changes]
+    cells = [[(source, target)] for source, target in zip(rows.T, codes.T, strict=True)]
+    for change, twin in zip(changes, coded, strict=True):
+        for position, feature in enumerate(change.features):
+            cells[feature].append((change.values[..., position], twin.values[..., position]))
+    values = []
+    for pairs in cells:
+        if len(pairs) == len(rows) == 1:
+            values.append(pairs[0][0])
+            continue
+        together = np.concatenate([source.ravel() for source, _ in pairs], dtype=float)
+        positions, distinct = pd.factorize(together.view(np.int64))
+        values.append(distinct.view(float))
+        start = 0
+        for _, target in pairs:
+            target[...] = positions[start : start + target.size].reshape(target.shape)
+            start += target.size
+    return codes, coded, values

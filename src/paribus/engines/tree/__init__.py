@@ -1,1 +1,0 @@
-"""The engine for tree ensembles, alone or at the end of a pipeline."""
