@@ -21,9 +21,9 @@ from sklearn.tree import DecisionTreeRegressor
 import paribus
 from paribus.data.reading import read_rows
 from paribus.engines.interface import Change, Job
-from paribus.engines.pipeline.engine import PipelineEngine, pipeline_engine
-from paribus.engines.pipeline.steps import NotColumnwiseError, unwrap
+from paribus.engines.pipeline import PipelineEngine, pipeline_engine
 from paribus.engines.preparation import read_column_map
+from paribus.models.lineage import NotColumnwiseError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # the steps' own, on odd values
 
@@ -184,10 +184,8 @@ def test_searches_and_nested_pipelines_are_seen_through(problem, no_fallback):
     inner = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=2)
     search = GridSearchCV(one_hot_and_scale(inner, handle_unknown="ignore"), {}, cv=2)
     search.fit(table, signal > 1)
-    steps, final = unwrap(search)
-    assert [type(step) for step in steps] == [ColumnTransformer]
-    assert final is search.best_estimator_[-1].best_estimator_
     ours, generic, rows = engines(search, table, target_class=False)
+    assert ours.columns.final.fitted is search.best_estimator_[-1].best_estimator_
     ours, generic = replace(ours, scale="logit"), replace(generic, scale="logit")
     assert_same_answers(ours, generic, rows, random_changes(np.random.default_rng(0), rows))
 

@@ -10,6 +10,8 @@ import numba
 from numba.core import caching, serialize
 from numba.core.compiler_lock import global_compiler_lock
 
+from paribus._runtime import private
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -26,8 +28,8 @@ def borrowing_kernel(function: Function) -> Function:
 
     The counts are atomic, and would take half the time of a walk down a deep tree.
     """
-    compiled: Any = kernel(function)
-    compiled.targetoptions["_nrt"] = False
+    compiled = kernel(function)
+    private.stop_counting_references(compiled)
     return compiled
 
 
@@ -36,8 +38,7 @@ def part(function: Function) -> Function:
 
     In return Numba counts no references to its arguments, which would take most of the time.
     """
-    options: Any = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, _jitted(function, forceinline=True, **options))
+    return cast(Function, _jitted(function, forceinline=True, **private.NUMBA_INNER_OPTIONS))
 
 
 def _jitted(function: Callable[..., Any], **options: bool) -> Any:

@@ -15,13 +15,13 @@ from paribus.data.table import Table
 from paribus.engines.costs import Costs
 from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import Engine, EngineChoice, Job
-from paribus.engines.pipeline.engine import is_linear, pipeline_engine
-from paribus.engines.pipeline.steps import NotColumnwiseError, unwrap
+from paribus.engines.pipeline import is_linear, pipeline_engine
 from paribus.engines.preparation import ColumnMap, read_column_map
 from paribus.engines.training_rows import has_memorised, was_trained_on
 from paribus.engines.tree import TreeEngine, checked_engine, read_trees
 from paribus.engines.tree_columns import columns_of
 from paribus.errors import InputError
+from paribus.models.lineage import NotColumnwiseError
 from paribus.models.model import Model
 from paribus.models.outcome import Outcome
 from paribus.trees.inputs import Unreadable
@@ -61,15 +61,15 @@ class Engines:
     @property
     def has_trees(self) -> bool:
         """Whether the model is, or ends in, trees, whichever engine runs it."""
-        return find_reader(unwrap(self.model.fitted)[1]) is not None
+        return find_reader(self.model.structure.estimator) is not None
 
     def trained_on_data(self, weights: np.ndarray, outcome: Outcome | None) -> bool:
         """Whether the model shows that `data` is what it was fitted to."""
         if self._costs is None:
             return False
-        if outcome is not None and has_memorised(self.model.fitted, self.data, outcome):
+        if outcome is not None and has_memorised(self.model.structure, self.data, outcome):
             return True
-        return was_trained_on(self.model.fitted, self.data, weights)
+        return was_trained_on(self.model.structure, self.data, weights)
 
     def _faster_engine(self, job: Job, schema: Schema) -> Engine | str:
         reason = ""
@@ -80,7 +80,7 @@ class Engines:
                 return found
             else:
                 reason = found
-        if not job.n_changes or not (self._steps or is_linear(unwrap(self.model.fitted)[1])):
+        if not job.n_changes or not (self._steps or is_linear(self.model.structure.estimator)):
             return reason
         if job.n_rows * job.n_points < _LEAST_PIPELINE_COPIES * (1 if self._steps else 10):
             return reason or _NO_GAIN.format("pipeline")
@@ -99,13 +99,13 @@ class Engines:
             return str(reason)
 
     @cached_property
-    def _steps(self) -> list[Any]:
-        return unwrap(self.model.fitted)[0]
+    def _steps(self) -> tuple[Any, ...]:
+        return self.model.structure.steps
 
     @cached_property
     def _costs(self) -> Costs | None:
         """None unless the model is, or ends in, trees."""
-        final, n_features = unwrap(self.model.fitted)[1], len(self.data.schema)
+        final, n_features = self.model.structure.estimator, len(self.data.schema)
         if (reader := find_reader(final)) is None:
             return None
         try:
@@ -124,7 +124,7 @@ class Engines:
 
     @cached_property
     def _trees(self) -> TreeEngine | str:
-        final = unwrap(self.model.fitted)[1]
+        final = self.model.structure.estimator
         if self.model.is_custom:
             return "predict_function may do anything with the model"
         if (reader := find_reader(final)) is None:

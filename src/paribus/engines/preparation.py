@@ -14,8 +14,8 @@ from paribus.data.libraries import library_name
 from paribus.data.schema import Schema
 from paribus.data.table import Table
 from paribus.engines.interface import BLOCK_CELLS, Change
-from paribus.engines.pipeline.steps import NotColumnwiseError, trace, unwrap
 from paribus.engines.prepared_cache import PreparedCache
+from paribus.models.lineage import NotColumnwiseError, trace
 from paribus.models.model import Model
 
 _CHECKED_ROWS = 32
@@ -26,7 +26,7 @@ _EXACT_IN_FLOAT32 = 2**24
 class ColumnMap:
     """Rows and values come in coded by a schema, and go out as float64."""
 
-    steps: list[Any]
+    steps: Sequence[Any]
     final: Model  # takes what `as_input` gives
     owners: np.ndarray  # the feature behind each column
     checked: np.ndarray  # `checked_rows`, which the pipeline accepts
@@ -100,7 +100,7 @@ def read_column_map(model: Model, data: Table) -> ColumnMap:
         raise NotColumnwiseError("predict_function may do anything with the pipeline")
     if data.schema.library == "sparse":
         raise NotColumnwiseError("the pipeline takes sparse rows")
-    steps, final = unwrap(model.fitted)
+    steps, final = model.structure.steps, model.structure.estimator
     try:
         owners = trace(steps, _first_owners(steps[0] if steps else None, data.schema))
         rows = checked_rows(data)
@@ -135,7 +135,7 @@ def _first_owners(step: Any, schema: Schema) -> np.ndarray:
     return pd.Index(schema.names).get_indexer(step.feature_names_in_)
 
 
-def run_steps(steps: list[Any], schema: Schema, rows: np.ndarray) -> Any:
+def run_steps(steps: Sequence[Any], schema: Schema, rows: np.ndarray) -> Any:
     table = schema.decode(np.array(rows, order="F"))  # a copy: a step may work in place
     for step in steps:
         table = step.transform(table)

@@ -5,6 +5,7 @@ of them counted Binomial(c, q) of the `c` that reach it, with variance `c q (1 -
 from the same source add their own noise, which makes it `c q`.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from typing import Any
@@ -12,16 +13,17 @@ from typing import Any
 import numpy as np
 from scipy.special import comb
 
+from paribus._runtime import private
 from paribus._runtime.blocks import evenly_spaced, row_blocks
 from paribus.data.reading import read_data
 from paribus.data.table import Table
 from paribus.engines.interface import BLOCK_CELLS
-from paribus.engines.pipeline.steps import unwrap
 from paribus.engines.preparation import run_steps
 from paribus.engines.tree import read_trees
 from paribus.engines.tree_columns import OwnColumns
 from paribus.errors import InputError
 from paribus.models.outcome import Outcome
+from paribus.models.structure import Part
 from paribus.trees.ensemble import LEAF, reached_leaves
 from paribus.trees.inputs import Unreadable
 from paribus.trees.readers import find_reader
@@ -34,8 +36,8 @@ _LEAST_EVIDENCE = 8  # a log likelihood ratio
 _LEAST_FREE_LEAVES = 3  # fewer counts could agree by chance
 
 
-def was_trained_on(fitted: Any, data: Table, weights: np.ndarray) -> bool:
-    steps, final = unwrap(fitted)
+def was_trained_on(part: Part, data: Table, weights: np.ndarray) -> bool:
+    steps, final = part.steps, part.estimator
     first = find_reader(final, n_rounds=1)
     if first is None:
         return False
@@ -51,7 +53,7 @@ def was_trained_on(fitted: Any, data: Table, weights: np.ndarray) -> bool:
     return False
 
 
-def prepared(steps: list[Any], data: Table) -> Any:
+def prepared(steps: Sequence[Any], data: Table) -> Any:
     """The rows as a pipeline's last step receives them."""
     try:
         return run_steps(steps, data.schema, data.values)
@@ -59,7 +61,7 @@ def prepared(steps: list[Any], data: Table) -> Any:
         raise Unreadable("the pipeline refuses the rows") from error
 
 
-def as_table(steps: list[Any], data: Table) -> Table:
+def as_table(steps: Sequence[Any], data: Table) -> Table:
     try:
         return read_data(prepared(steps, data), None, None) if steps else data
     except InputError as error:
@@ -125,8 +127,8 @@ _MATCHED_SHARE = 0.75  # other rows match too, where they are copies of training
 _LEAVES_PER_ERROR = 4  # on other rows, a tree errs at least once for this many leaves that it grew
 
 
-def has_memorised(fitted: Any, data: Table, outcome: Outcome) -> bool:
-    steps, final = unwrap(fitted)
+def has_memorised(part: Part, data: Table, outcome: Outcome) -> bool:
+    steps, final = part.steps, part.estimator
     first, some = find_reader(final, n_rounds=1), evenly_spaced(len(data), _ROWS)
     if not isinstance(first, Forest):
         return False
@@ -145,7 +147,7 @@ def _are_distinct(table: Table) -> bool:
     return len(np.unique(np.nan_to_num(table.values), axis=0)) >= _DISTINCT_SHARE * len(table)
 
 
-def _holds_the_numbers(tree: Reader, steps: list[Any], data: Table, y: np.ndarray) -> bool:
+def _holds_the_numbers(tree: Reader, steps: Sequence[Any], data: Table, y: np.ndarray) -> bool:
     if len(np.unique(y)) < max(10, len(y) / 2):
         return False  # repeated outcomes could match by chance
     ensemble, table = tree.read(), as_table(steps, data)
@@ -180,7 +182,8 @@ def _errs_only_out_of_bag(forest: Any, is_wrong: np.ndarray) -> bool:
 
     `is_wrong` is `(trees, rows)`. Only rows that many trees get wrong can tell.
     """
-    n_trees, n_wrong, n_training = len(is_wrong), is_wrong.sum(axis=0), forest._n_samples
+    n_trees, n_wrong = len(is_wrong), is_wrong.sum(axis=0)
+    n_training = private.forest_rows(forest)
     left_out = 1 - forest.estimators_[0].tree_.n_node_samples[0] / n_training
     is_telling = n_training * left_out**n_wrong < _CHANCE_MATCHES
     if not _are_mostly(n_wrong[is_telling] <= n_trees * left_out + 2 * np.sqrt(n_trees)):

@@ -12,10 +12,11 @@ from paribus._runtime.blocks import Runner
 from paribus.data.table import Table
 from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import BLOCK_CELLS, Change, Engine, EngineChoice
-from paribus.engines.pipeline.steps import NotColumnwiseError, sklearn_name
 from paribus.engines.preparation import ColumnMap, coded_by_value
 from paribus.engines.scale import rescale
+from paribus.models.lineage import NotColumnwiseError
 from paribus.models.model import Model
+from paribus.models.structure import sklearn_name
 
 _REGRESSORS = (
     "ElasticNet", "ElasticNetCV", "HuberRegressor", "Lars", "Lasso", "LassoCV", "LassoLars",
