@@ -204,8 +204,9 @@ def measure(bench, case, method, model, x, y, peer):
         ratio = seconds / (times[0] + table)
         # Twice the peer's speed is out of reach if the model alone takes half the peer's time.
         short = "bound by predict" if in_model * times[0] > seconds / 2 else "MISSED"
-        is_met = ratio >= 2 or times[0] + table < FAST_ENOUGH
-        cells += [f"{seconds:.3g}", f"{ratio:.1f}×", "met" if is_met else short]
+        if times[0] + table < FAST_ENOUGH:
+            short = "fast enough"
+        cells += [f"{seconds:.3g}", f"{ratio:.1f}×", "met" if ratio >= 2 else short]
     print(f"| {case} | {' | '.join(cells)} |", flush=True)
 
 
