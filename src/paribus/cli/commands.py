@@ -1,5 +1,6 @@
 """The commands. Each imports pandas and the library only when run, so `--help` is quick."""
 
+from functools import partial
 from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import Annotated
@@ -62,13 +63,13 @@ def report(
 
     check_output(output, (".html", ".htm"), inputs.paths)
     study = load_study(inputs)
-    if row is not None and row >= len(study.data):
+    if row is not None and row >= len(study.rows):
         raise InputError(
-            f"--row {row} is not in {inputs.data}, whose rows are 0 to {len(study.data) - 1}."
+            f"--row {row} is not in {inputs.data}, whose rows are 0 to {len(study.rows) - 1}."
         )
     explainer = study.explainer()
     note("Examining the model..." if row is None else f"Explaining row {row}...")
-    explainer.report(None if row is None else study.data.iloc[[row]]).save(output)
+    explainer.report(None if row is None else study.rows.iloc[[row]]).save(output)
     say(f"Wrote {output}")
 
 
@@ -123,18 +124,26 @@ def check(
     the figures behind it. Rows are numbered from 0, in the order of the file.
     """
     from paribus.cli.loading.study import load_study
-    from paribus.cli.writing import check_output, write_table
+    from paribus.cli.writing import check_output, in_file_order, write_table
 
     check_share("--confidence", confidence)
     check_output(output, (".csv", ".parquet"), [*inputs.paths, rows])
     study = load_study(inputs)
     new = None if rows is None else study.read_rows(rows)
     explainer = study.explainer()
-    note(f"Judging {counted(len(study.data if new is None else new), 'row')}...")
-    fidelity = explainer.local_fidelity(new, confidence=confidence, tolerance=tolerance)
-    write_table(fidelity.table, output)
+    note(f"Judging {counted(len(study.rows if new is None else new), 'row')}...")
+    judge = partial(explainer.local_fidelity, confidence=confidence, tolerance=tolerance)
+    fidelity = judge(new)
+    findings = {"Does the model fit the rows like each one?": fidelity.summary}
+    tables = [((study.y if new is None else new).index, fidelity.table)]
+    if new is None and len(waiting := study.rows_without_outcome):
+        fidelity = judge(waiting)
+        findings["And the rows like those without an outcome?"] = fidelity.summary
+        tables.append((waiting.index, fidelity.table))
+    write_table(in_file_order(tables), output)
     say(f"Wrote {output}")
-    say_finding("Does the model fit the rows like each one?", fidelity.summary)
+    for question, answer in findings.items():
+        say_finding(question, answer)
     if fail_on_weak_spots:
         spots = explainer.weak_spots(confidence=confidence)
         say_finding("Where is the model weak?", spots.summary)

@@ -30,7 +30,24 @@ class FileOptions:
     date_format: Annotated[
         str | None,
         Option(
-            metavar="FORMAT", help="How dates are written, if not year first: such as %d/%m/%Y."
+            metavar="FORMAT",
+            help="How dates are written, if not year first: such as %d/%m/%Y, or serial for a "
+            "spreadsheet's day numbers.",
+        ),
+    ] = None
+    percent: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[COLUMN=]SCALE",
+            help="Read 19.9% as 0.199 (fraction) or as 19.9 (points). Can be repeated.",
+        ),
+    ] = None
+    unknown_outcome: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TEXT",
+            help="What marks an outcome that is not known yet, besides an empty cell. Can be "
+            "repeated.",
         ),
     ] = None
     sheet: Annotated[

@@ -31,6 +31,12 @@ def check_writable(path: Path) -> None:
         raise InputError(f"Cannot write {path} in its folder: {error.strerror}.") from error
 
 
+def in_file_order(parts: Iterable[tuple[pd.Index, pd.DataFrame]]) -> pd.DataFrame:
+    """One table from several, each with the file positions of the rows that it is about."""
+    tables = [table.assign(row=rows.repeat(len(table) // len(rows))) for rows, table in parts]
+    return pd.concat(tables).sort_values("row", kind="stable", ignore_index=True)
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
     with replacing(path) as scratch:
         if path.suffix.lower() == ".csv":

@@ -18,7 +18,7 @@ import pandas as pd
 from paribus.cli.options import FileOptions
 from paribus.errors import InputError
 from paribus.models.expected import Expected
-from paribus.text import shortened
+from paribus.text import listing, shortened
 
 Values: TypeAlias = np.ndarray | pd.Series | pd.api.extensions.ExtensionArray
 
@@ -41,6 +41,20 @@ _GROUP_MARKS = "[, \u00a0\u202f’]"
 _GROUPED = rf"[+-]?[1-9]\d{{0,2}}({_GROUP_MARKS}\d{{3}})+(\.\d*)?"
 # Numbers with a decimal comma are read by swapping the two marks.
 _WITH_POINTS = {".": "cell", ",": "translate(cell, ',.', '.,')"}
+_UNIT = (
+    r"%|(?:US|AU?|CA?|NZ|HK|R|S)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr|zł"
+)
+_GAP = "[ \u00a0\u202f]*"
+_DIGITS = rf"[\d.](?:[\d.]|{_GROUP_MARKS}\d)*"
+# Digits with a unit on one side, and a sign or an accountant's brackets inside or outside that.
+_SIGNED = "(?:[+−-]?{0}|{0}[−-]|\\({0}\\))"
+_WITH_UNIT = f"(?:(?:{{unit}}){_GAP}{{digits}}|{{digits}}{_GAP}(?:{{unit}})?)"
+_DRESSED = "|".join(
+    [
+        _SIGNED.format(_WITH_UNIT.format(unit=_UNIT, digits=_DIGITS)),
+        _WITH_UNIT.format(unit=_UNIT, digits=_SIGNED.format(_DIGITS)),
+    ]
+)
 
 
 def folded(text: str) -> str:
@@ -54,6 +68,7 @@ class FileColumn:
     name: str
     cells: duckdb.DuckDBPyRelation  # one column, named `cell`
     writes_points: bool  # nothing about the file suggests decimal commas
+    hint: str = ""  # what else to do about a word among numbers
 
     @property
     def is_text(self) -> bool:
@@ -70,6 +85,11 @@ class FileColumn:
         is_boolean = self.cells.types[0] == "BOOLEAN"
         return codes, [text.title() if is_boolean else text for text in distinct]
 
+    def tidy_texts(self) -> np.ndarray:
+        """Each row's text, or NaN."""
+        codes, texts = self.texts()
+        return _tidy_words(texts).to_numpy()[codes]
+
     def first_texts(self) -> list[str]:
         """The distinct texts of the top rows, without missing values."""
         top = self.cells.limit(10_000).select("trim(cell::VARCHAR)").distinct().fetchall()
@@ -83,6 +103,36 @@ class FileColumn:
     def decimal_marks(self) -> str:
         """The marks under which every cell is a number: none, one or, as for 1.234, both."""
         return "".join(mark for mark in ".," if self._first_non_number(mark) is None)
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        """A cell for each unit, such as % or €, in a column of numbers; '' is a sign alone."""
+        if not self.is_text or not self.decimal_marks:
+            return {}
+        dressed = self.cells.filter(_is_no(_plain_number(_WITH_POINTS[self.decimal_marks[0]])))
+        found = dressed.aggregate(f"regexp_extract(cell, '{_UNIT}') AS unit, min(cell)", "unit")
+        return dict(sorted(found.fetchall()))
+
+    def first_without_unit(self) -> str | None:
+        return self._first(
+            f"NOT regexp_matches(cell, '{_UNIT}') AND {_number(self.decimal_marks[0])} != 0"
+        )
+
+    def first_in_another_unit(self) -> str | None:
+        """Among percents a bare 0.2 may be either kind, while among dollars 200 is dollars."""
+        cells = [cell for unit, cell in self.units.items() if unit]
+        if len(cells) > 1:
+            return max(cells, key=self._row_of)
+        return self.first_without_unit() if "%" in self.units else None
+
+    def likely_numbers(self) -> np.ndarray | None:
+        """With NaN for any other cell; None if the top rows are mostly not numbers."""
+        counts = ", ".join(f"count({_number(mark)})" for mark in ".,")
+        top = self.cells.limit(1000).filter(f"trim(cell) NOT IN {MISSING_MARKS}")
+        [(cells, points, commas)] = top.aggregate(f"count(cell), {counts}").fetchall()
+        if 2 * max(points, commas) <= cells:
+            return None
+        return self.numbers("," if commas >= points + self.writes_points else ".")
 
     def first_with_mark(self) -> str | None:
         return self._first("contains(cell, '.') OR contains(cell, ',')")
@@ -114,17 +164,29 @@ class FileColumn:
         return int(np.argmax(codes == distinct.index(cell)))
 
     def _first_non_number(self, mark: str) -> str | None:
-        return self._first(
-            f"CASE WHEN {_number(mark)} IS NULL THEN trim(cell) NOT IN {MISSING_MARKS} END"
-        )
+        return self._first(_is_no(_number(mark)))
 
     def _first(self, condition: str) -> str | None:
         found = self.cells.filter(condition).limit(1).fetchall()
         return found[0][0] if found else None
 
 
+def _is_no(number: str) -> str:
+    return f"CASE WHEN {number} IS NULL THEN trim(cell) NOT IN {MISSING_MARKS} END"
+
+
 def _number(mark: str) -> str:
+    """SQL for the cell's number, or NULL. 19.9% is 19.9, and (1,200) is -1200."""
     cell = _WITH_POINTS[mark]
+    size = _plain_number(f"regexp_extract({cell}, '{_DIGITS}')")
+    sign = "CASE WHEN regexp_matches(cell, '[(−-]') THEN -1 ELSE 1 END"
+    return (
+        f"coalesce({_plain_number(cell)}, "
+        f"CASE WHEN regexp_full_match(trim({cell}), '{_DRESSED}') THEN {sign} * {size} END)"
+    )
+
+
+def _plain_number(cell: str) -> str:
     ungrouped = f"try_cast(regexp_replace({cell}, '{_GROUP_MARKS}', '', 'g') AS DOUBLE)"
     return (
         f"coalesce(try_cast({cell} AS DOUBLE), "
@@ -135,7 +197,10 @@ def _number(mark: str) -> str:
 _BOOLEANS = {"false": False, "true": True}
 _ANSWERS = _BOOLEANS | {"no": False, "yes": True}
 _YEAR_FIRST_DATE = r"\d{4}[-/]\d\d[-/]\d\d([ T]\d\d:.*)?"
-_OTHER_DATE = r"\d{1,2}[-/. ](\d{1,2}|[^\W\d]{3,9})[-/. ]\d{4}( \d\d?:.*)?"
+_ANY_DATE = (
+    r"(\d{1,2}([-/. ])(\d{1,2}|[^\W\d]{3,9})\2(\d\d){1,2}|\d{4}([-/.])\d\d?\5\d\d?"
+    r"|[^\W\d]{3,9}\.? \d\d?,? \d{4})([ T]\d\d?:.*)?"
+)
 _NEARLY_ALL = 0.9
 
 
@@ -145,7 +210,10 @@ def cast_columns(
     numeric = {
         name: column.decimal_marks
         for name, column in columns.items()
-        if column.is_text and expected[name].kind in ("number", "anything") and column.decimal_marks
+        if column.is_text
+        and expected[name].kind in ("number", "anything")
+        and column.decimal_marks
+        and column.first_in_another_unit() is None
     }
     marks_in_use = {marks for marks in numeric.values() if len(marks) == 1}
     values = {
@@ -228,13 +296,18 @@ def _stored(column: FileColumn) -> Values:
 
 def _words(column: FileColumn, expected: Expected, options: FileOptions) -> Values:
     codes, texts = column.texts()
-    words = pd.Series(map(_tidied, texts), dtype=object)
-    words = words.mask(words.isin(MISSING_MARKS))
+    words = _tidy_words(texts)
     truths = words.str.lower().map(_ANSWERS if expected.kind == "number" else _BOOLEANS)
     if truths.count() == words.count():
         return truths.to_numpy(dtype=float if truths.hasnans else bool)[codes]
+    if column.decimal_marks:
+        problem = f"and other cells are in {listing(filter(None, column.units))}. Use one unit."
+        if expected.kind == "number":
+            raise column.error(str(column.first_in_another_unit()), problem)
+        column.warn(str(column.first_in_another_unit()), f"{problem} It is read as text.")
+        return words.to_numpy()[codes]
     if expected.kind == "number":
-        raise column.error(column.non_number(), "where the model needs a number.")
+        raise column.error(column.non_number(), f"where the model needs a number.{column.hint}")
     if (dates := _dates(column, words, options.date_format)) is not None:
         return dates.array[codes]
     if pd.to_numeric(words, errors="coerce").notna().to_numpy()[codes].mean() > _NEARLY_ALL:
@@ -248,13 +321,19 @@ def _dates(column: FileColumn, words: pd.Series, date_format: str | None) -> pd.
         if candidate == date_format or known.str.fullmatch(_YEAR_FIRST_DATE).all():
             with suppress(ValueError):
                 return pd.to_datetime(words, format=candidate)
-    if known.str.fullmatch(_OTHER_DATE).all():
+    if known.str.fullmatch(_ANY_DATE).mean() > 0.5:
+        codes, _ = column.texts()
         column.warn(
-            column.text_at(0),
+            column.text_at(int(words.notna().to_numpy()[codes].argmax())),
             "and is read as text. To read dates, give the --date-format of every row, such as "
-            "%d/%m/%Y or %m/%d/%Y.",
+            "%d/%m/%Y, %d/%m/%y or %m/%d/%Y.",
         )
     return None
+
+
+def _tidy_words(texts: list[str]) -> pd.Series:
+    words = pd.Series(map(_tidied, texts), dtype=object)
+    return words.mask(words.isin(MISSING_MARKS))
 
 
 def _tidied(text: str) -> str:

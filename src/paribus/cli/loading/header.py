@@ -2,14 +2,18 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from paribus.cli.loading.columns import FileColumn, folded
 from paribus.cli.loading.sheets import SEARCHED_ROWS, Sheet
+from paribus.cli.loading.totals import LABEL, summary_lines
 from paribus.errors import InputError
-from paribus.text import listing, shortened
+from paribus.text import counted, listing, shortened
 
 _SAVED_INDEX = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
 
@@ -61,16 +65,47 @@ def columns_below(path: Path, header: Header, wanted: Sequence[str]) -> dict[str
     if header.row >= 0:
         blank = " AND ".join(f"trim(coalesce({cell}, '')) = ''" for cell in cells)
         database.execute(f"DELETE FROM {table} WHERE rowid <= {header.row} OR ({blank})")
+        _drop_summary_lines(path, header, _columns(path, header, positions).values())
         _check_line_lengths(path, header, cells)
     if not database.table(table).limit(1).fetchall():
         raise InputError(f"{path} has a header and no rows below it.")
-    rows = database.table(table)
+    return _columns(path, header, positions)
+
+
+def _columns(path: Path, header: Header, positions: Mapping[str, int]) -> dict[str, FileColumn]:
+    rows = header.sheet.database.table(header.sheet.table)
     return {
-        name: FileColumn(
-            path, name, rows.select(f"{cells[position]} AS cell"), header.sheet.writes_points
-        )
-        for name, position in positions.items()
+        name: FileColumn(path, name, rows.select(f"column{i} AS cell"), header.sheet.writes_points)
+        for name, i in positions.items()
     }
+
+
+def _drop_summary_lines(path: Path, header: Header, columns: Iterable[FileColumn]) -> None:
+    database, table = header.sheet.database, header.sheet.table
+    ids = database.sql(f"SELECT rowid FROM {table}").fetchnumpy()["rowid"]
+    numeric = [values for column in columns if (values := column.likely_numbers()) is not None]
+    finders = (
+        f"list(rowid) FILTER (regexp_full_match(trim({cell}), '{LABEL}'))"
+        for cell in database.table(table).columns
+    )
+    [labels] = database.sql(f"SELECT {', '.join(finders)} FROM {table}").fetchall()
+    lines = summary_lines(
+        np.array(numeric).reshape(len(numeric), len(ids)).T,
+        (np.searchsorted(ids, sorted(found)) for found in labels if found),
+    )
+    if lines:
+        where = f"FROM {table} WHERE rowid IN (SELECT unnest(?))"
+        dropped = database.execute(where, [ids[lines].tolist()]).fetchall()
+        database.execute(f"DELETE {where}", [ids[lines].tolist()])
+        warnings.warn(
+            f"{path}: left out {counted(len(lines), 'line')} with a total or a mean of other rows: "
+            f"{listing(map(_shown, dropped), most=3)}.",
+            stacklevel=1,
+        )
+
+
+def _shown(line: Iterable[str | None]) -> str:
+    return repr(shortened(" | ".join(cell for cell in line if cell is not None), 120))
 
 
 def _candidates(sheet: Sheet) -> list[Header]:
@@ -111,8 +146,8 @@ def _check_line_lengths(path: Path, header: Header, cells: list[str]) -> None:
         for row in (
             header.sheet.database.table(header.sheet.table).filter(fault).limit(1).fetchall()
         ):
-            line = shortened(" | ".join(cell for cell in row if cell is not None), 120)
             raise InputError(
-                f"{path} has a line with {amount} cells than its header: {line!r}. Remove the "
-                "line if it is not data, and put quotes round any cell that holds the separator."
+                f"{path} has a line with {amount} cells than its header: {_shown(row)}. Remove "
+                "the line if it is not data, and put quotes round any cell that holds the "
+                "separator."
             )

@@ -7,6 +7,7 @@ from pathlib import Path
 import joblib
 from sklearn.utils.validation import check_is_fitted
 
+from paribus.cli.loading.skops_types import TRUSTED_TYPES
 from paribus.errors import InputError
 from paribus.models.adapters.catboost_files import load_catboost
 from paribus.models.adapters.xgboost_files import load_xgboost
@@ -14,37 +15,6 @@ from paribus.models.expected import library_of
 from paribus.text import listing
 
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav", ".gz", ".z", ".bz2", ".xz", ".lzma")
-
-# What ordinary models hold besides the types that skops trusts. None of these calls anything
-# but other trusted types. Names are exact, so a method of a listed class is not trusted.
-_SKOPS_TYPES = frozenset(
-    {
-        "collections.OrderedDict",
-        "functools.partial",
-        "lightgbm.basic.Booster",
-        "lightgbm.sklearn.LGBMClassifier",
-        "lightgbm.sklearn.LGBMRegressor",
-        "numpy.dtype",
-        "sklearn.calibration._CalibratedClassifier",
-        "sklearn.calibration._SigmoidCalibration",
-        "sklearn.compose._column_transformer.make_column_selector",
-        "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-        "sklearn.metrics._dist_metrics.EuclideanDistance64",
-        "sklearn.metrics._scorer._PassthroughScorer",
-        "sklearn.model_selection._split.KFold",
-        "sklearn.model_selection._split.StratifiedKFold",
-        "sklearn.neighbors._kd_tree.KDTree",
-        "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
-        "sklearn.tree._tree.Tree",
-        "sklearn.utils._bunch.Bunch",
-        "sklearn.utils._metadata_requests.MetadataRequest",
-        "sklearn.utils._metadata_requests.MethodMetadataRequest",
-        "sklearn.utils.validation.check_array",
-        "xgboost.core.Booster",
-        "xgboost.sklearn.XGBClassifier",
-        "xgboost.sklearn.XGBRegressor",
-    }
-)
 
 
 def load_model(path: Path, *, trust_pickle: bool) -> object:
@@ -93,7 +63,7 @@ def _skops(path: Path, trust_pickle: bool) -> object:
 
     content = path.read_bytes()  # read once, so that what is checked is what is loaded
     types = skops.io.get_untrusted_types(data=content)
-    unknown = sorted(set(types) - _SKOPS_TYPES)
+    unknown = sorted(set(types) - TRUSTED_TYPES)
     if unknown and not trust_pickle:
         raise InputError(
             f"{path} refers to {listing(unknown)}, which could run any code, as a pickle can. "

@@ -3,50 +3,96 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
+from paribus.cli.loading import outcomes
+from paribus.cli.loading.ambiguity import (
+    Trial,
+    as_dates,
+    given_percent_readings,
+    percent_reading_like,
+    percent_readings,
+    settle_types,
+    take_percent_reading,
+    with_percents,
+)
 from paribus.cli.loading.columns import FileColumn, cast_columns, place_levels
 from paribus.cli.loading.header import Header, columns_below, find_header
 from paribus.cli.loading.sheets import open_sheets
 from paribus.cli.options import FileOptions
 from paribus.errors import InputError
+from paribus.models.adapters.catboost_files import fit_to_catboost
+from paribus.models.calling import Calling
 from paribus.models.expected import (
     Expected,
     expectations,
     expected_like,
     feature_count,
     feature_names,
+    library_of,
     unplaced_levels,
 )
+from paribus.models.model import ask
 from paribus.text import counted, listing, shortened
+
+_FEW_ROWS = 10
+
+
+@dataclass(frozen=True)
+class DataFile:
+    rows: pd.DataFrame  # the model's features, in its order and types, indexed by position
+    y: pd.Series  # of the rows that have an outcome
+    options: FileOptions  # with what was settled, to read more rows in the same way
 
 
 def read_data(
     path: Path,
     model: object,
+    calling: Calling,
     *,
     target: str,
     outcome: Expected,
     features: list[str] | None,
     options: FileOptions,
-) -> tuple[pd.DataFrame, pd.Series]:
-    """The model's features, in its order and types, and the outcomes."""
+) -> DataFile:
     names = _known_names(model, target, features)
+    trial = Trial(partial(ask, calling.predict, model))
     with _opened(path, [*(names or ()), target], options) as header:
         if names is None:
             names = header.names_besides(target)
         columns = columns_below(path, header, [*names, target])
+        columns[target] = outcomes.without_marks(columns[target], options.unknown_outcome or [])
         _check_count(model, names)
         expected = dict.fromkeys(names, Expected()) | expectations(model, names)
         expected |= place_levels(unplaced_levels(model), {name: columns[name] for name in names})
         table = cast_columns(columns, expected | {target: outcome}, options)
-        _check_outcomes(columns[target], table[target], outcome)
-    outcomes = table.pop(target)
-    _warn_of_new_levels(path, table, expected)
-    is_category = isinstance(outcomes.dtype, pd.CategoricalDtype)
-    return table, outcomes.astype(outcomes.cat.categories.dtype) if is_category else outcomes
+        y = outcomes.known_outcomes(columns[target], table.pop(target), outcome)
+        _warn_of_new_levels(path, table, expected)
+        if library_of(model) == "catboost":
+            fit_to_catboost(model, table)
+        untyped = {name: columns[name] for name in names if expected[name].kind == "anything"}
+        table = settle_types(table, untyped, trial, options)
+        if calling.task == "classification" and not outcome.levels:
+            n_classes = max(2, trial.answers(table.head(_FEW_ROWS)).shape[1])
+            outcomes.check_class_count(columns[target], y, n_classes)
+
+        percents = _percent_columns(table, columns)
+        readings = given_percent_readings(options, percents)
+        if doubtful := [name for name in percents if name not in readings]:
+            events = outcomes.as_numbers(y, outcome, calling.task)
+            known = with_percents(table.loc[y.index], readings)
+            found = percent_readings(known, doubtful, events, trial)
+            readings |= {n: take_percent_reading(columns[n], found.get(n)) for n in doubtful}
+        table = with_percents(table, readings)
+        if _percent_columns(y.to_frame(), columns):
+            predictions = pd.DataFrame({target: trial.answers(table)[:, 0]})
+            y = _with_percents_like(y.to_frame(), columns, predictions, options)[target]
+    settled = [f"{name}={reading}" for name, reading in readings.items()]
+    return DataFile(table, y, replace(options, percent=[*(options.percent or ()), *settled]))
 
 
 def read_rows(path: Path, model: object, like: pd.DataFrame, options: FileOptions) -> pd.DataFrame:
@@ -57,9 +103,30 @@ def read_rows(path: Path, model: object, like: pd.DataFrame, options: FileOption
     }
     expected = {name: of_model.get(name) or expected_like(like[name]) for name in names}
     with _opened(path, names, options) as header:
-        table = cast_columns(columns_below(path, header, names), expected, options)
+        columns = columns_below(path, header, names)
+        table = cast_columns(columns, expected, options)
+        for name in names:
+            is_numbered = table[name].dtype.kind in "if" and table[name].count()
+            if is_numbered and like[name].dtype.kind == "M":
+                table[name] = as_dates(columns[name], table[name], options)
+        table = _with_percents_like(table, columns, like, options)
     _warn_of_new_levels(path, table, of_model)
     return table
+
+
+def _percent_columns(table: pd.DataFrame, columns: Mapping[str, FileColumn]) -> list[str]:
+    return [name for name in table if table[name].dtype.kind in "if" and "%" in columns[name].units]
+
+
+def _with_percents_like(
+    table: pd.DataFrame, columns: Mapping[str, FileColumn], like: pd.DataFrame, options: FileOptions
+) -> pd.DataFrame:
+    names = _percent_columns(table, columns)
+    readings = given_percent_readings(options, names)
+    for name in (name for name in names if name not in readings):
+        found = percent_reading_like(table[name], like[name])
+        readings[name] = take_percent_reading(columns[name], found)
+    return with_percents(table, readings)
 
 
 @contextmanager
@@ -93,21 +160,6 @@ def _check_count(model: object, names: list[str]) -> None:
             f"The model takes {counted(count, 'feature')} and does not record their names. It was "
             f"offered {len(names)}: {listing(map(repr, names))}. List the right ones, in the "
             "order of fitting, as --features NAME,NAME,..."
-        )
-
-
-def _check_outcomes(column: FileColumn, outcomes: pd.Series, expected: Expected) -> None:
-    if outcomes.hasnans:
-        raise column.error(
-            column.text_at(outcomes.isna().argmax()),
-            "and every row needs its outcome. Remove the rows without one.",
-        )
-    if expected.levels and not (known := outcomes.isin(expected.levels)).all():
-        classes = listing(map(repr, expected.levels))
-        raise column.error(
-            column.text_at(known.argmin()),
-            f"which is none of the classes {classes}. If the model knows its classes only by "
-            "number, name them with --classes.",
         )
 
 
