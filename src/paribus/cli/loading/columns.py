@@ -100,14 +100,24 @@ class FileColumn:
         return distinct[codes[row]]
 
     @cached_property
+    def plain_numbers(self) -> np.ndarray | None:
+        """If every cell is missing or written as a program would, which takes one pass to read."""
+        missing = f"CASE WHEN trim(cell) IN {MISSING_MARKS} THEN 'nan'::DOUBLE END"
+        cells = self.cells.select(f"coalesce(try_cast(cell AS DOUBLE), {missing}) AS cell")
+        values = cells.fetchnumpy()["cell"]
+        return None if np.ma.is_masked(values) else np.asarray(values)
+
+    @cached_property
     def decimal_marks(self) -> str:
         """The marks under which every cell is a number: none, one or, as for 1.234, both."""
+        if self.plain_numbers is not None and self.first_with_mark is None:
+            return ".,"
         return "".join(mark for mark in ".," if self._first_non_number(mark) is None)
 
     @cached_property
     def units(self) -> dict[str, str]:
         """A cell for each unit, such as % or €, in a column of numbers; '' is a sign alone."""
-        if not self.is_text or not self.decimal_marks:
+        if not self.is_text or self.plain_numbers is not None or not self.decimal_marks:
             return {}
         dressed = self.cells.filter(_is_no(_plain_number(_WITH_POINTS[self.decimal_marks[0]])))
         found = dressed.aggregate(f"regexp_extract(cell, '{_UNIT}') AS unit, min(cell)", "unit")
@@ -127,6 +137,8 @@ class FileColumn:
 
     def likely_numbers(self) -> np.ndarray | None:
         """With NaN for any other cell; None if the top rows are mostly not numbers."""
+        if self.plain_numbers is not None:
+            return self.plain_numbers
         counts = ", ".join(f"count({_number(mark)})" for mark in ".,")
         top = self.cells.limit(1000).filter(f"trim(cell) NOT IN {MISSING_MARKS}")
         [(cells, points, commas)] = top.aggregate(f"count(cell), {counts}").fetchall()
@@ -134,10 +146,13 @@ class FileColumn:
             return None
         return self.numbers("," if commas >= points + self.writes_points else ".")
 
+    @cached_property
     def first_with_mark(self) -> str | None:
         return self._first("contains(cell, '.') OR contains(cell, ',')")
 
     def numbers(self, mark: str) -> np.ndarray:
+        if mark == "." and self.plain_numbers is not None:
+            return self.plain_numbers
         values = self.cells.select(f"coalesce({_number(mark)}, 'nan') AS cell").fetchnumpy()
         return np.asarray(values["cell"])
 
@@ -164,6 +179,8 @@ class FileColumn:
         return int(np.argmax(codes == distinct.index(cell)))
 
     def _first_non_number(self, mark: str) -> str | None:
+        if mark == "." and self.plain_numbers is not None:
+            return None
         return self._first(_is_no(_number(mark)))
 
     def _first(self, condition: str) -> str | None:
@@ -267,7 +284,7 @@ def _cast(column: FileColumn, expected: Expected, options: FileOptions) -> Value
 
 
 def _mark(column: FileColumn, marks_in_use: set[str], options: FileOptions) -> str:
-    if len(column.decimal_marks) == 1 or (cell := column.first_with_mark()) is None:
+    if len(column.decimal_marks) == 1 or (cell := column.first_with_mark) is None:
         return column.decimal_marks[0]
     if options.decimal:
         return options.decimal

@@ -62,14 +62,16 @@ def columns_below(path: Path, header: Header, wanted: Sequence[str]) -> dict[str
     positions = _positions(path, header, wanted)
     database, table = header.sheet.database, header.sheet.table
     cells = database.table(table).columns
+    columns = _columns(path, header, positions)
     if header.row >= 0:
         blank = " AND ".join(f"trim(coalesce({cell}, '')) = ''" for cell in cells)
         database.execute(f"DELETE FROM {table} WHERE rowid <= {header.row} OR ({blank})")
-        _drop_summary_lines(path, header, _columns(path, header, positions).values())
+        if _drop_summary_lines(path, header, {positions[name]: columns[name] for name in columns}):
+            columns = _columns(path, header, positions)  # without what they remember
         _check_line_lengths(path, header, cells)
     if not database.table(table).limit(1).fetchall():
         raise InputError(f"{path} has a header and no rows below it.")
-    return _columns(path, header, positions)
+    return columns
 
 
 def _columns(path: Path, header: Header, positions: Mapping[str, int]) -> dict[str, FileColumn]:
@@ -80,18 +82,20 @@ def _columns(path: Path, header: Header, positions: Mapping[str, int]) -> dict[s
     }
 
 
-def _drop_summary_lines(path: Path, header: Header, columns: Iterable[FileColumn]) -> None:
+def _drop_summary_lines(path: Path, header: Header, columns: Mapping[int, FileColumn]) -> bool:
     database, table = header.sheet.database, header.sheet.table
     ids = database.sql(f"SELECT rowid FROM {table}").fetchnumpy()["rowid"]
-    numeric = [values for column in columns if (values := column.likely_numbers()) is not None]
-    finders = (
-        f"list(rowid) FILTER (regexp_full_match(trim({cell}), '{LABEL}'))"
-        for cell in database.table(table).columns
+    numeric = [one for column in columns.values() if (one := column.likely_numbers()) is not None]
+    labels = (
+        database.sql(
+            f"SELECT rowid FROM {table} WHERE regexp_full_match(trim(column{i}), '{LABEL}')"
+        ).fetchnumpy()["rowid"]
+        for i in range(len(header.cells))
+        if i not in columns or columns[i].plain_numbers is None
     )
-    [labels] = database.sql(f"SELECT {', '.join(finders)} FROM {table}").fetchall()
     lines = summary_lines(
         np.array(numeric).reshape(len(numeric), len(ids)).T,
-        (np.searchsorted(ids, sorted(found)) for found in labels if found),
+        (np.searchsorted(ids, found) for found in labels),
     )
     if lines:
         where = f"FROM {table} WHERE rowid IN (SELECT unnest(?))"
@@ -102,6 +106,7 @@ def _drop_summary_lines(path: Path, header: Header, columns: Iterable[FileColumn
             f"{listing(map(_shown, dropped), most=3)}.",
             stacklevel=1,
         )
+    return bool(lines)
 
 
 def _shown(line: Iterable[str | None]) -> str:

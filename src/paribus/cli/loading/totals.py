@@ -76,7 +76,9 @@ def _labels_mean_it(numbers: np.ndarray, lines: np.ndarray) -> bool:
     if len(lines) == 1 and not (is_total & (everything.terms > 1) | is_mean & (chances < 1)).any():
         return False
     fits = [
-        any(_mostly_fits(numbers[line], sums) for sums in (*blocks[i : i + 2], everything))
+        any(
+            _share_that_fits(numbers[line], sums) > 0.5 for sums in (*blocks[i : i + 2], everything)
+        )
         for i, line in enumerate(lines[:20])
     ]
     return sum(fits) > 0.75 * len(fits)
@@ -89,12 +91,12 @@ def _subtotals(numbers: np.ndarray) -> list[int]:
             continue  # small counts add up by chance
         lines = _running_total_resets(np.nan_to_num(column))
         blocks = [numbers[start + 1 : end] for start, end in pairwise([-1, *lines])]
-        if not lines or not all(map(_mostly_fits, numbers[lines], map(_Sums.of, blocks))):
-            continue
-        sizes = np.array([len(block) for block in blocks])
         reach_the_foot = len(lines) > 2 and lines[-1] >= len(numbers) - _FOOT
         # Rows that each come twice add up too, in blocks of one.
-        if sizes.mean() >= (2 if reach_the_foot else _MANY_TERMS):
+        if not lines or np.mean(list(map(len, blocks))) < (2 if reach_the_foot else _MANY_TERMS):
+            continue
+        shares = map(_share_that_fits, numbers[lines], map(_Sums.of, blocks))
+        if all(share > 0.5 if reach_the_foot else share == 1 for share in shares):
             return lines
     return []
 
@@ -125,9 +127,11 @@ def _at_the_ends(numbers: np.ndarray) -> list[int]:
     return [0] if is_first else lines
 
 
-def _mostly_fits(line: np.ndarray, sums: _Sums) -> bool:
+def _share_that_fits(line: np.ndarray, sums: _Sums) -> float:
+    """Of the line's numbers, other than zeros, the share that are totals or means."""
     is_total, is_mean, _ = _compare(line, sums)
-    return 2 * (is_total | is_mean).sum() > np.isfinite(line).sum()
+    is_filled = np.isfinite(line) & (line != 0)
+    return (is_total | is_mean)[is_filled].sum() / max(is_filled.sum(), 1)
 
 
 def _surely_fits(line: np.ndarray, sums: _Sums) -> bool:
@@ -135,7 +139,7 @@ def _surely_fits(line: np.ndarray, sums: _Sums) -> bool:
     is_total, is_mean, chances = _compare(line, sums)
     # Terms of both signs can add up to an ordinary value.
     terms = sums.terms[is_total & (2 * np.abs(sums.total) > sums.absolute)].max(initial=0)
-    if terms >= (_MANY_TERMS if _mostly_fits(line, sums) else _COUNTLESS_TERMS):
+    if terms >= (_MANY_TERMS if _share_that_fits(line, sums) > 0.5 else _COUNTLESS_TERMS):
         return True
     # A row whose gaps were filled with means fits in some of its cells, but not in all.
     return (is_total | is_mean)[np.isfinite(line)].all() and chances[is_mean].prod() < _CHANCE
