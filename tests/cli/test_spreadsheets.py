@@ -88,6 +88,15 @@ def test_the_last_of_a_few_like_rows_may_have_the_level_average():
     assert summary_lines(rows * [[1], [1], [2]], [np.array([2])]) == [2]
 
 
+def test_an_infinite_cell_is_no_total(read, loans):
+    assert len(read(loans.assign(rate=[np.inf, *loans.rate[1:]]))) == 300
+
+
+def test_a_feature_without_any_value_is_reported(read, loans):
+    with pytest.warns(UserWarning, match="no row has a value for 'term'"):
+        read(loans.assign(term=None))
+
+
 def test_ordinary_tables_have_no_summary_lines():
     rng = np.random.default_rng(0)
     draws = [

@@ -72,6 +72,10 @@ def read_data(
         table = cast_columns(columns, expected | {target: outcome}, options)
         y = outcomes.known_outcomes(columns[target], table.pop(target), outcome)
         _warn_of_new_levels(path, table, expected)
+        if empty := [name for name in names if not table[name].count()]:
+            warnings.warn(
+                f"{path}: no row has a value for {listing(map(repr, empty))}.", stacklevel=1
+            )
         if library_of(model) == "catboost":
             fit_to_catboost(model, table)
         untyped = {name: columns[name] for name in names if expected[name].kind == "anything"}

@@ -89,7 +89,7 @@ def _subtotals(numbers: np.ndarray) -> list[int]:
     for column in numbers.T:
         if len(np.unique(column[:1000])) <= _MANY_TERMS:
             continue  # small counts add up by chance
-        lines = _running_total_resets(np.nan_to_num(column))
+        lines = _running_total_resets(np.nan_to_num(column, posinf=0, neginf=0))
         blocks = [numbers[start + 1 : end] for start, end in pairwise([-1, *lines])]
         reach_the_foot = len(lines) > 2 and lines[-1] >= len(numbers) - _FOOT
         # Rows that each come twice add up too, in blocks of one.
@@ -147,6 +147,7 @@ def _surely_fits(line: np.ndarray, sums: _Sums) -> bool:
 
 def _compare(line: np.ndarray, sums: _Sums) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which cells are totals, which are means, and roughly how often a row's is so near a mean."""
+    line = np.where(np.isfinite(line), line, np.nan)  # or infinity would be near everything
     decimals = [len(np.format_float_positional(value).partition(".")[2]) for value in line]
     slack = 0.6 * 0.1 ** np.array(decimals) + 1e-9 * np.abs(line)
     with np.errstate(all="ignore"):
