@@ -14,12 +14,15 @@ from sklearn.svm import SVC
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import paribus
+from paribus.data.reading import read_data
+from paribus.models.reading import read_model
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 3)), columns=["a", "b", "c"])
 NUMBER = X.a + X.b * X.c
 BINARY = (NUMBER > 0).astype(int)
 THREE = pd.Series(np.digitize(NUMBER, [-0.5, 0.5]))
 WORDS = BINARY.map({0: "good", 1: "bad"})
+DEFAULTS = {"predict_function": None, "task": "auto", "target_class": None}
 QUIET = {"iterations": 5, "verbose": 0, "allow_writing_files": False, "thread_count": 1}
 
 
@@ -74,7 +77,7 @@ def test_other_columns_than_at_the_fit_are_never_misread():
     model = lightgbm.LGBMRegressor(n_estimators=2, verbose=-1).fit(X, NUMBER)
     for data in (X[["c", "b", "a"]], X.assign(id=1)[["id", "a", "b"]]):
         with pytest.raises(paribus.InputError, match="order 'a', 'b' and 'c'"):
-            paribus.Explainer(model, data)
+            read_model(model, read_data(data, None, None), None, **DEFAULTS)
     ols, data = sm.OLS(NUMBER, sm.add_constant(X)).fit(), X[["c", "b", "a"]].assign(id=7)
     assert_allclose(paribus.Explainer(ols, data).predict(data), ols.fittedvalues)
     with pytest.raises(paribus.InputError, match="expected 3 features, got 2"):

@@ -1,219 +1,93 @@
-"""What a fitted model expects of a table: its features' names, and the kind of value in each."""
+"""What a fitted model expects of a table, through any wrapper: names, kinds of value and codes."""
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.compose import ColumnTransformer
-from sklearn.frozen import FrozenEstimator
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import get_tags
 
-from paribus.models.adapters.xgboost_files import recorded_levels
+from paribus.models.adapters import adapter_of, library_of
+from paribus.models.adapters.base import NUMBER, Expected, expected_like
+from paribus.models.adapters.lightgbm import LightGBM
+from paribus.models.lineage import NO_FEATURE, readers
+from paribus.models.structure import Part, estimators_within, read_structure
 
-
-@dataclass(frozen=True)
-class Expected:
-    """`levels`: a category, missing allowed. `text`: a category that is never missing."""
-
-    kind: Literal["number", "levels", "text", "anything"] = "anything"
-    levels: tuple[Any, ...] = ()  # empty if the model does not record them
+__all__ = ["NUMBER", "Expected", "expected_like", "library_of"]
 
 
-NUMBER = Expected("number")
-
-# The table's name for each column that reaches an estimator; None if a step before made it.
-Names = Sequence[str | None]
-
-
-def expected_like(column: pd.Series) -> Expected:
-    if column.dtype.kind in "iufb":
-        return NUMBER
-    return (
-        Expected()
-        if column.dtype.kind == "M"
-        else levels_of(column.astype("category").cat.categories)
-    )
+def first_readers(part: Part) -> Iterator[Any]:
+    """The steps and estimators that get the table itself, members before their wrapper."""
+    if not part.steps and part.kind != "bag":
+        for member in part.members:
+            yield from first_readers(member)
+    yield (*part.steps, part.estimator)[0]
 
 
-def by_name(names: Names, expected: Sequence[Expected]) -> dict[str, Expected]:
-    return {name: one for name, one in zip(names, expected, strict=True) if name is not None}
+def fitted_features(fitted: Any, columns: Sequence[str] = ()) -> list[str] | None:
+    """The columns that it was fitted on, in that order. None if it does not know their names.
+
+    LightGBM records "loan size" as "loan_size". Such a name comes back as it is in `columns`.
+    """
+    with suppress(AttributeError, ValueError):  # not fitted
+        for reader in first_readers(read_structure(fitted)):
+            if names := adapter_of(reader).feature_names():
+                return respelled(names, columns)
+    return None
 
 
-def levels_of(levels: Any) -> Expected:
-    return Expected("levels", tuple(pd.Index(levels).dropna().tolist()))
+feature_names = fitted_features
 
 
-def follow_columns(
-    model: Any, names: Names, expectations: Callable[[Any, Names], dict[str, Expected]]
-) -> dict[str, Expected]:
-    """`expectations` is asked about each estimator inside, which may be of another library."""
+def respelled(names: Sequence[str], columns: Sequence[str]) -> list[str]:
+    spellings = {name.replace(" ", "_"): name for name in columns} | {n: n for n in columns}
+    return [spellings.get(name, name) for name in names]
+
+
+def feature_count(fitted: Any) -> int | None:
+    counts = (adapter_of(one).feature_count() for one in first_readers(read_structure(fitted)))
+    return next(filter(None, counts), None)
+
+
+def expectations(fitted: Any, names: Sequence[str]) -> dict[str, Expected]:
+    """For each feature, what the first estimator to read it expects, or any that lists levels."""
     found: dict[str, Expected] = {}
-    if isinstance(model, Pipeline):
-        for _, step in model.steps:
-            found = expectations(step, names) | found
-            if not any(names := _names_after(step, names)):
-                break
-    elif parts := _parts(model, names):
-        for part, part_names in parts:
-            found |= {
-                n: e
-                for n, e in expectations(part, part_names).items()
-                if e.levels or n not in found
-            }
-    elif hasattr(model, "categories_"):
-        found = by_name(names, [levels_of(levels) for levels in model.categories_])
-    elif (
-        not isinstance(model, FunctionTransformer | SimpleImputer)
-        and not get_tags(model).input_tags.string
-    ):
-        found = by_name(names, [NUMBER] * len(names))
+    for estimator, features in readers(read_structure(fitted), np.arange(len(names))):
+        for j, expected in zip(
+            features, adapter_of(estimator).expected(len(features)), strict=False
+        ):
+            known = found.get(names[j])
+            if j != NO_FEATURE and (known is None or (expected.levels and not known.levels)):
+                found[names[j]] = expected
     return found
 
 
-def _parts(model: Any, names: Names) -> list[tuple[Any, Names]]:
-    """The fitted estimators to which a composite one hands its own input."""
-    if isinstance(model, ColumnTransformer):
-        return [
-            (part, _select(model, names, columns))
-            for _, part, columns in model.transformers_
-            if np.size(columns)
-        ]
-    if isinstance(model, FeatureUnion):
-        return [(part, names) for _, part in model.transformer_list]
-    if hasattr(model, "calibrated_classifiers_"):
-        return [(model.calibrated_classifiers_[0].estimator, names)]
-    if hasattr(model, "named_estimators_"):
-        return [(part, names) for part in model.estimators_]
-    # The last is the encoder inside a histogram gradient booster.
-    for attribute in ("best_estimator_", "regressor_", "estimator_", "_preprocessor"):
-        if hasattr(inner := getattr(model, attribute, None), "n_features_in_"):
-            return [(inner, names)]
-    return [(model.estimator, names)] if isinstance(model, FrozenEstimator) else []
+def unplaced_levels(fitted: Any) -> list[Expected]:
+    """Levels of some of the features, in their order, from a model that does not say of which."""
+    first = adapter_of(next(first_readers(read_structure(fitted))))
+    return first.unplaced_levels() if isinstance(first, LightGBM) else []
 
 
-def _select(step: ColumnTransformer, names: Names, columns: Any) -> Names:
-    by_label = pd.Series(names, index=getattr(step, "feature_names_in_", None), dtype=object)
-    ends = [columns.start, columns.stop] if isinstance(columns, slice) else np.ravel(columns)
-    picked = columns if isinstance(columns, slice) else ends
-    is_labelled = any(isinstance(end, str) for end in ends)
-    return (by_label.loc if is_labelled else by_label.iloc)[picked].tolist()
+def missing_codes(fitted: Any) -> dict[str, Any] | Any:
+    """The values that it takes for missing, as XGBoost's `missing` and imputers' `missing_values`.
 
-
-def _names_after(step: Any, names: Names) -> Names:
-    """Which columns come out of a step with their values as they went in."""
-    if step in (None, "passthrough") or (isinstance(step, FunctionTransformer) and not step.func):
-        return names
-    if isinstance(step, SimpleImputer):
-        own = getattr(step, "feature_names_in_", [f"x{i}" for i in range(len(names))])
-        ours = dict(zip(own, names, strict=True))
-        return [ours.get(name) for name in step.get_feature_names_out()]
-    if not isinstance(step, ColumnTransformer):
-        return []
-    after: list[str | None] = []
-    for label, part, columns in step.transformers_:
-        if width := step.output_indices_[label].stop - step.output_indices_[label].start:
-            after += _names_after(part, _select(step, names, columns)) or [None] * width
-    return after
-
-
-def feature_names(model: Any) -> list[str] | None:
-    """None if the model was fitted on an array."""
-    model = _booster_of(model)
-    match library_of(model):
-        case "xgboost":
-            names = model.feature_names
-        case "lightgbm":
-            names = model.feature_name()
-        case "catboost":
-            names = model.feature_names_
-        case "statsmodels":
-            names = _formula_columns(model)
-        case _:
-            names = getattr(model, "feature_names_in_", None)
-    if names is None or all(name in (f"Column_{i}", str(i)) for i, name in enumerate(names)):
-        return None
-    return list(names)
-
-
-def feature_count(model: Any) -> int | None:
-    match library_of(model := _booster_of(model)):
-        case "xgboost":
-            return model.num_features()
-        case "lightgbm":
-            return model.num_feature()
-        case "catboost":
-            return len(model.feature_names_)
-    return getattr(model, "n_features_in_", None)
-
-
-def expectations(model: Any, names: Names) -> dict[str, Expected]:
-    """Follow each column to the first estimator that reads it, where that can be done."""
-    match library_of(model := _booster_of(model)):
-        case "xgboost":
-            expected = _xgboost(model)
-        case "lightgbm":
-            expected = _lightgbm(model)
-        case "catboost":
-            texts = {*model.get_cat_feature_indices(), *model.get_text_feature_indices()}
-            expected = [Expected("text") if i in texts else NUMBER for i in range(len(names))]
-        case "statsmodels" if hasattr(model.model.data, "frame"):
-            expected = [expected_like(model.model.data.frame[name]) for name in names]
-        case "sklearn":
-            return follow_columns(model, names, expectations)
-        case _:
-            return {}
-    return by_name(names, expected) if expected else {}
-
-
-def unplaced_levels(model: Any) -> list[Expected]:
-    """Levels of some of the features, in their order, from a model that does not say of which.
-
-    LightGBM lists the levels of ordered categories too, but does not mark those as categorical.
+    A dict by feature, which is empty if there are none, with an array's features as "x0", "x1" and
+    so on. But a model without names that has one code for all its features gives just that code.
     """
-    booster = _booster_of(model)
-    if library_of(booster) != "lightgbm" or _lightgbm(booster):
-        return []
-    return [levels_of(levels) for levels in booster.pandas_categorical]
-
-
-def library_of(model: Any) -> str:
-    return type(model).__module__.partition(".")[0]
-
-
-def _booster_of(model: Any) -> Any:
-    return (
-        model.get_booster() if hasattr(model, "get_booster") else getattr(model, "booster_", model)
-    )
-
-
-def _formula_columns(fit: Any) -> list[str] | None:
-    if not hasattr(fit.model, "formula"):
-        return [name for name in fit.model.exog_names if name != "const"]
-    if not hasattr(fit.model.data, "frame"):  # saved with remove_data
-        return None
-    terms = str(fit.model.formula).partition("~")[2]
-    return [c for c in fit.model.data.frame if re.search(rf"(?<!\w){re.escape(c)}(?![\w(])", terms)]
-
-
-def _xgboost(booster: Any) -> list[Expected]:
-    types = booster.feature_types or ["float"] * booster.num_features()
-    recorded = recorded_levels(booster) if "c" in types else {}
-    return [
-        levels_of(recorded.get(i, [])) if kind == "c" else NUMBER for i, kind in enumerate(types)
-    ]
-
-
-def _lightgbm(booster: Any) -> list[Expected]:
-    levels = booster.pandas_categorical or []
-    recorded = re.search(r"\[categorical_feature: ([\d,]*)\]", booster.model_to_string(1))
-    positions = sorted(map(int, re.findall(r"\d+", recorded[1] if recorded else "")))
-    if levels and len(levels) != len(positions):
-        return []  # see `unplaced_levels`
-    placed = dict(zip(positions, map(levels_of, levels), strict=False))
-    return [placed.get(position, NUMBER) for position in range(booster.num_feature())]
+    codes = {id(one): (one, adapter_of(one).missing_code()) for one in estimators_within(fitted)}
+    codes = {key: pair for key, pair in codes.items() if pair[1] is not None}
+    found: dict[str, Any] = {}
+    if not codes:
+        return found
+    part, known = read_structure(fitted), fitted_features(fitted)
+    with suppress(AttributeError, ValueError):  # not fitted
+        names = known or [f"x{j}" for j in range(feature_count(fitted) or 0)]
+        for estimator, features in readers(part, np.arange(len(names))) if names else ():
+            if (code := adapter_of(estimator).missing_code()) is not None:
+                found = {names[j]: code for j in features if j != NO_FEATURE} | found
+        if not known and names and [*map(found.get, names)] == [found.get("x0", ...)] * len(names):
+            return found["x0"]
+    # Behind a step or wrapper that is not understood, a column that keeps its name keeps its code.
+    for estimator, code in () if found else codes.values():
+        own = fitted_features(estimator) if code != 0 else None
+        found |= {name: code for name in own or () if known is None or name in known}
+    return found

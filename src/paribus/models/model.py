@@ -1,5 +1,6 @@
 """The user's model as a function from their kind of table to `(rows, outputs)`."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,11 +10,32 @@ import numpy as np
 
 from paribus._runtime.broadcast import Broadcast
 from paribus.errors import InputError
-from paribus.models.pace import Pace
 from paribus.models.structure import Part, read_structure
 from paribus.text import listing
 
 _ROUNDING = 1e-6
+_SECONDS_PER_CALL = 1.0
+_ALIGNMENT = 64  # vector arithmetic then treats each row as it would in one long call
+
+
+@dataclass
+class Pace:
+    """Keeps each call to a slow model short, since Ctrl-C is not heard inside compiled code."""
+
+    seconds_per_row: float = 0.0  # the best yet, so the fixed cost of a small call wears off
+
+    def call(self, predict: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """`predict(rows)`, in pieces if the whole could take long."""
+        pieces = []
+        while (
+            len(rows) * self.seconds_per_row > 2 * _SECONDS_PER_CALL and len(rows) > 2 * _ALIGNMENT
+        ):
+            size = max(1, int(_SECONDS_PER_CALL / self.seconds_per_row) // _ALIGNMENT) * _ALIGNMENT
+            start = time.perf_counter()
+            pieces.append(predict(rows[:size]))
+            self.seconds_per_row = min(self.seconds_per_row, (time.perf_counter() - start) / size)
+            rows = rows[size:]
+        return np.concatenate([*pieces, predict(rows)]) if pieces else predict(rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +48,7 @@ class Model(Broadcast):
     picked: tuple[int, ...] = (0,)  # the class behind each output
     gives_labels: bool = False  # `call` returns classes, which count as probabilities 0 and 1
     pace: Pace = field(default_factory=Pace)
+    watch: Callable[[], None] | None = None
 
     @cached_property
     def structure(self) -> Part:
@@ -39,6 +62,11 @@ class Model(Broadcast):
     @property
     def n_outputs(self) -> int:
         return len(self.outputs)
+
+    def check_unchanged(self) -> None:
+        """Refuse a model that was refitted since it was read. Call this before each job."""
+        if self.watch is not None:
+            self.watch()
 
     def predict(self, table: Any) -> np.ndarray:
         """The real model's checked predictions for the user's kind of table."""

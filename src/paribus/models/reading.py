@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from paribus._runtime.blocks import evenly_spaced
-from paribus.data.schema import Schema
 from paribus.data.table import Table
 from paribus.errors import InputError
 from paribus.models.calling import Calling, calling_of
@@ -21,9 +20,9 @@ from paribus.models.classes import (
     labels_of_columns,
     picked_classes,
 )
-from paribus.models.model import Model, as_numbers, ask
-from paribus.models.pace import Pace
-from paribus.text import listing
+from paribus.models.guards import Watch, check_feature_order, check_features
+from paribus.models.model import Model, Pace, as_numbers, ask
+from paribus.models.structure import read_structure
 
 _TRIAL_ROWS = 32
 
@@ -37,7 +36,8 @@ def read_model(
     target_class: Any,
 ) -> Model:
     calling = _calling(fitted, predict_function)
-    _check_feature_order(calling, data.schema)
+    if predict_function is None:
+        check_features(fitted, data.schema)
     spread = evenly_spaced(len(data), _TRIAL_ROWS)
     rows, start = data.schema.decode(data.values[spread]), time.perf_counter()
     trial = ask(calling.predict, fitted, rows)
@@ -64,14 +64,15 @@ def read_model(
             classes, picked = (REST, classes[picked[0]]), (1,)
         outputs = tuple(str(classes[position]) for position in picked)
         model = Model(fitted, calling.predict, is_custom, outputs, classes, picked, gives_labels)
-    model.read_answer(trial)
-    return replace(model, pace=pace)
+    model, sample = replace(model, pace=pace), data.take(spread)
+    predictions = model.read_answer(trial)
+    check_feature_order(model, sample, predictions)
+    return replace(model, watch=Watch(model, sample, predictions))
 
 
 def default_label(fitted: Any) -> str:
     """The name of the function, or of the class that makes the final prediction."""
-    while hasattr(fitted, "steps") or hasattr(fitted, "best_estimator_"):
-        fitted = fitted.steps[-1][1] if hasattr(fitted, "steps") else fitted.best_estimator_
+    fitted = read_structure(fitted).estimator
     name = getattr(fitted, "__name__", type(fitted).__name__).removesuffix("ResultsWrapper")
     return "model" if name in ("<lambda>", "NoneType") else name
 
@@ -93,17 +94,6 @@ def _calling(fitted: Any, predict_function: Callable[[Any, Any], Any] | None) ->
             "called. Pass a fitted model, a function of the rows, or a predict_function."
         )
     return calling
-
-
-def _check_feature_order(calling: Calling, schema: Schema) -> None:
-    ours = [name.replace(" ", "_") for name in schema.names]  # as LightGBM records them
-    theirs = [str(name).replace(" ", "_") for name in calling.positional_features or ()]
-    is_named = schema.library not in ("numpy", "sparse") and not set(ours).isdisjoint(theirs)
-    if is_named and ours != theirs:
-        raise InputError(
-            "The columns of data are not those that the model was fitted on, and it reads them by "
-            f"position. Pass exactly these, in the order {listing(map(repr, theirs))}."
-        )
 
 
 def _task(task: str, calling: Calling, is_custom: bool, trial: np.ndarray, y: Any) -> str:

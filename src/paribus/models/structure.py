@@ -12,10 +12,12 @@ models only pass rows on, so they dissolve into the part that they hold::
 A new wrapper is one line of `_WRAPPERS`. Nothing here imports a library or changes an object.
 """
 
+import inspect
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from itertools import islice
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -30,25 +32,33 @@ Kind = Literal[
     "one_vs_rest",  # a two-class member for each class, scaled to sum to 1
 ]
 
-# By package and class: the kind, and the attribute with the fitted member or members.
-_WRAPPERS: dict[tuple[str, str], tuple[Kind | Literal["pipeline", "shell"], str]] = {
-    ("sklearn", "Pipeline"): ("pipeline", "steps"),
-    ("imblearn", "Pipeline"): ("pipeline", "steps"),
-    ("sklearn", "BaseSearchCV"): ("shell", "best_estimator_"),
-    ("sklearn", "FrozenEstimator"): ("shell", "estimator"),
-    ("sklearn", "FixedThresholdClassifier"): ("threshold", "estimator_"),
-    ("sklearn", "TunedThresholdClassifierCV"): ("threshold", "estimator_"),
-    ("sklearn", "TransformedTargetRegressor"): ("target", "regressor_"),
-    ("sklearn", "CalibratedClassifierCV"): ("calibration", "calibrated_classifiers_"),
-    ("sklearn", "VotingClassifier"): ("vote", "estimators_"),
-    ("sklearn", "VotingRegressor"): ("vote", "estimators_"),
-    ("sklearn", "StackingClassifier"): ("stack", "estimators_"),
-    ("sklearn", "StackingRegressor"): ("stack", "estimators_"),
-    ("sklearn", "BaggingClassifier"): ("bag", "estimators_"),
-    ("sklearn", "BaggingRegressor"): ("bag", "estimators_"),
-    ("sklearn", "OneVsRestClassifier"): ("one_vs_rest", "estimators_"),
+
+class Wrapper(NamedTuple):
+    kind: Kind | Literal["pipeline", "shell"]
+    attribute: str = ""  # with the fitted member or members
+    parameter: str = "estimator"  # with what they were cloned from
+
+
+_WRAPPERS = {
+    ("sklearn", "Pipeline"): Wrapper("pipeline", "steps", "steps"),
+    ("imblearn", "Pipeline"): Wrapper("pipeline", "steps", "steps"),
+    ("sklearn", "BaseSearchCV"): Wrapper("shell", "best_estimator_"),
+    ("sklearn", "FrozenEstimator"): Wrapper("shell", "estimator"),
+    ("sklearn", "FixedThresholdClassifier"): Wrapper("threshold", "estimator_"),
+    ("sklearn", "TunedThresholdClassifierCV"): Wrapper("threshold", "estimator_"),
+    ("sklearn", "TransformedTargetRegressor"): Wrapper("target", "regressor_", "regressor"),
+    ("sklearn", "CalibratedClassifierCV"): Wrapper("calibration", "calibrated_classifiers_"),
+    ("sklearn", "VotingClassifier"): Wrapper("vote", "estimators_", "estimators"),
+    ("sklearn", "VotingRegressor"): Wrapper("vote", "estimators_", "estimators"),
+    ("sklearn", "StackingClassifier"): Wrapper("stack", "estimators_", "estimators"),
+    ("sklearn", "StackingRegressor"): Wrapper("stack", "estimators_", "estimators"),
+    ("sklearn", "BaggingClassifier"): Wrapper("bag", "estimators_"),
+    ("sklearn", "BaggingRegressor"): Wrapper("bag", "estimators_"),
+    ("sklearn", "OneVsRestClassifier"): Wrapper("one_vs_rest", "estimators_"),
 }
+_MOST_ITEMS = 32  # looked at in one list, such as a forest's trees
 _ANSWERS = ("predict", "predict_proba", "decision_function", "transform")
+_SIGNS_OF_ESTIMATOR = ("fit", "predict", "predict_proba")
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +115,7 @@ class Part:
         So the wrapper's own code can combine answers that were found in some other way. A stand-in
         needs the `classes_`, tags and methods of the member's `fitted`.
         """
-        wrapper, (_, attribute) = copy(self.estimator), _wrapper_of(self.estimator)
+        wrapper, attribute = copy(self.estimator), wrapper_of(self.estimator).attribute
         held = getattr(wrapper, attribute, None)
         if self.kind == "calibration":
             pairs = [copy(pair) for pair in wrapper.calibrated_classifiers_]
@@ -118,7 +128,7 @@ class Part:
 
 def read_structure(fitted: Any) -> Part:
     """Any object can be read: one that is not understood, or not fitted, is a single part."""
-    kind, attribute = _wrapper_of(fitted)
+    kind, attribute, _ = wrapper_of(fitted)
     held = getattr(fitted, attribute, None)
     if kind == "threshold" and held is None:  # around a fitted model, it need not be fitted itself
         held = fitted.estimator
@@ -149,13 +159,36 @@ def flat_steps(transformer: Any) -> tuple[Any, ...]:
     return part.steps if is_idle else (*part.steps, last)
 
 
+def estimators_within(fitted: Any) -> list[Any]:
+    """It, and the estimators that its attributes or a function's variables hold, outermost first.
+
+    For guards, which must also see into wrappers that are not understood. Some may be unfitted.
+    """
+    found, seen, pending = [], set(), [fitted]
+    for one in pending:
+        if id(one) in seen:
+            continue
+        seen.add(id(one))
+        if isinstance(one, list | tuple | dict):
+            pending += islice(one.values() if isinstance(one, dict) else one, _MOST_ITEMS)
+        elif inspect.ismethod(one):
+            pending.append(one.__self__)
+        elif one is fitted and inspect.isfunction(one):
+            variables = inspect.getclosurevars(one)
+            pending += [*variables.nonlocals.values(), *variables.globals.values()]
+        elif one is fitted or any(hasattr(type(one), name) for name in _SIGNS_OF_ESTIMATOR):
+            found.append(one)
+            pending += getattr(one, "__dict__", {}).values()
+    return found
+
+
 def sklearn_name(estimator: Any) -> str | None:
     """The name of its exact type, if that is one of scikit-learn's own."""
     kind = type(estimator)
     return kind.__name__ if kind.__module__.startswith("sklearn.") else None
 
 
-def _wrapper_of(fitted: Any) -> tuple[Kind | Literal["pipeline", "shell"], str]:
+def wrapper_of(fitted: Any) -> Wrapper:
     """A subclass counts as its base, unless it has its own way to answer."""
     if not any(name in getattr(fitted, "__dict__", ()) for name in _ANSWERS):
         for cls in type(fitted).__mro__:
@@ -163,4 +196,4 @@ def _wrapper_of(fitted: Any) -> tuple[Kind | Literal["pipeline", "shell"], str]:
                 return known
             if any(name in vars(cls) for name in _ANSWERS):
                 break
-    return "single", ""
+    return Wrapper("single")

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from paribus.models.calling import package_of
+from paribus.models.adapters import package_of
 from paribus.trees.readers.reader import Reader
 
 # A library's package, and the module here whose `reader_for(fitted)` gives its `Reader` class.

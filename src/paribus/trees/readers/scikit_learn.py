@@ -9,6 +9,7 @@ import numpy as np
 
 from paribus._runtime import private
 from paribus.data.feature import Feature
+from paribus.models.adapters.scikit_learn import own_categories
 from paribus.trees.ensemble import LEAF, NODE, Ensemble, Link, no_sets
 from paribus.trees.inputs import Inputs, Unreadable
 from paribus.trees.readers.reader import Reader, Size, Training, starts_of
@@ -59,7 +60,7 @@ class Forest(Reader):
         estimators = self._estimators()
         trees = [estimator.tree_ for estimator in estimators]
         nodes, starts, values = _read_trees(trees)
-        labels = _labels(self.fitted, "categorical")
+        labels = _labels(self.fitted)
         sets = _mark_sets(nodes, trees) if labels else no_sets()
         has_gaps = private.takes_missing(estimators[0])
         n_columns, n_trees = self.fitted.n_features_in_, len(trees)
@@ -134,9 +135,7 @@ class HistBoosting(Reader):
         first_sum = np.arange(len(trees)) % len(base)
         link = _LINKS[private.link_name(model)]
         sets = np.concatenate([tree.raw_left_cat_bitsets for tree in trees])
-        inputs = Inputs(
-            model.n_features_in_, allows_infinite=True, labels=_labels(model, "encoder")
-        )
+        inputs = Inputs(model.n_features_in_, allows_infinite=True, labels=_labels(model))
         return Ensemble(nodes, starts, values, first_sum, base, link, inputs, sets=sets)
 
     def training(self) -> Training:
@@ -161,14 +160,11 @@ class HistBoosting(Reader):
         return np.argsort(~is_categorical, kind="stable")
 
 
-def _labels(model: Any, encoder: str) -> dict[int, Sequence[Any]]:
-    if getattr(model, "is_categorical_", None) is None:
-        return {}
-    found = private.category_encoder(model).named_transformers_[encoder].categories_
-    if any(label is None for labels in found for label in labels):
+def _labels(model: Any) -> dict[int, Sequence[Any]]:
+    found = own_categories(model)
+    if any(label is None for labels in found.values() for label in labels):
         raise Unreadable("None is one of the model's categories")
-    known = ([label for label in labels.tolist() if label == label] for labels in found)
-    return dict(zip(np.flatnonzero(model.is_categorical_).tolist(), known, strict=True))
+    return {j: [one for one in labels.tolist() if one == one] for j, labels in found.items()}
 
 
 def _mark_sets(nodes: np.ndarray, trees: list[Any]) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""Picking values out of Universal Binary JSON, XGBoost's format, without decoding all of it."""
+"""Picking values out of Universal Binary JSON, XGBoost's format, without decoding all of it.
+
+XGBoost's text JSON takes five to seven times as long, which would show in every job on its trees.
+"""
 
 from typing import Any
 

@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from paribus.data.feature import Feature
+from paribus.models.adapters.xgboost import decoded_levels
 from paribus.trees.ensemble import LEAF, NODE, Ensemble, Link
 from paribus.trees.inputs import Inputs, Unreadable
 from paribus.trees.readers import ubjson
@@ -171,19 +171,6 @@ class XGBoost(Reader):
         categories = {j: _labels(entry) for j, entry in stored if len(entry["values"])}
         n_columns = self._booster.num_features()
         return _Inputs(n_columns, is_float32=True, missing_mark=mark, categories=categories)
-
-
-def decoded_levels(encoding: dict[str, Any], counts_bytes: bool = False) -> list[Any]:
-    """One feature's levels, from its entry in a saved model."""
-    if "offsets" not in encoding:
-        return np.asarray(encoding["values"]).tolist()
-    content = np.asarray(encoding["values"]).astype(np.uint8).tobytes()
-    bounds = pairwise(encoding["offsets"])
-    if counts_bytes:
-        return [content[start:end].decode(errors="replace") for start, end in bounds]
-    # Characters were counted but bytes stored, so with accents the last levels are cut off.
-    text = content.decode(errors="ignore")
-    return [text[start:end] for start, end in bounds if end <= len(text)]
 
 
 def _labels(encoding: dict[str, Any]) -> list[Any]:

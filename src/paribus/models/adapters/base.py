@@ -1,0 +1,108 @@
+"""What an adapter tells of a model. The defaults are those of a plain function."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pandas as pd
+
+from paribus.errors import InputError
+
+
+@dataclass(frozen=True)
+class Calling:
+    """How to ask a model for predictions, and what it says of them."""
+
+    predict: Callable[[Any, Any], Any]
+    task: str | None = None
+    classes: Sequence[Any] | None = None
+    gives_probabilities: bool = False
+
+
+@dataclass(frozen=True)
+class Expected:
+    """`levels`: a category, missing allowed. `text`: a category that is never missing."""
+
+    kind: Literal["number", "levels", "text", "anything"] = "anything"
+    levels: tuple[Any, ...] = ()  # empty if the model does not record them
+
+
+NUMBER = Expected("number")
+
+
+@dataclass(frozen=True, eq=False)
+class Adapter:
+    fitted: Any
+
+    def calling(self) -> Calling | None:
+        """None if there is no known way to call this object."""
+        return Calling(_call) if callable(self.fitted) else None
+
+    def feature_names(self) -> list[str] | None:
+        """None if it was fitted on an array."""
+        return None
+
+    def feature_count(self) -> int | None:
+        return None
+
+    def expected(self, n_columns: int) -> Sequence[Expected]:
+        """The kind of value in each of its columns. Empty if it leaves that to a later step."""
+        return ()
+
+    def missing_code(self) -> Any:
+        """What it takes for a missing value, besides NaN. None if nothing."""
+        return None
+
+    def marks_of_fit(self) -> list[object] | None:
+        """Objects that any new fit would replace. None if it could change and leave no trace."""
+        return None
+
+    def stopped_at(self) -> int | None:
+        """The rounds that it predicts with, if rows given to `fit` for that purpose chose them."""
+        return None
+
+    def unfitted(self) -> Any:
+        """A new estimator that `fit` turns into one like this, or an `InputError` with why not."""
+        raise cannot_refit(f"a {type(self.fitted).__name__} cannot be cloned")
+
+    def fit_arguments(self) -> dict[str, Any]:
+        """What `unfitted` must be told when it is fitted."""
+        return {}
+
+
+def cannot_refit(why: str) -> InputError:
+    return InputError(
+        f"cv refits clones of the model, and {why}. Pass held-out rows as data without cv, or a "
+        "scikit-learn style estimator as it came from its own fit."
+    )
+
+
+def levels_of(levels: Any) -> Expected:
+    return Expected("levels", tuple(pd.Index(levels).dropna().tolist()))
+
+
+def expected_like(column: pd.Series) -> Expected:
+    if column.dtype.kind in "iufb":
+        return NUMBER
+    if column.dtype.kind == "M":
+        return Expected()
+    return levels_of(column.astype("category").cat.categories)
+
+
+def real_names(names: Sequence[str] | None) -> list[str] | None:
+    """None for the names that a booster makes up for the columns of an array."""
+    if names is None or all(name in (f"Column_{i}", str(i)) for i, name in enumerate(names)):
+        return None
+    return list(names)
+
+
+def predict(model: Any, rows: Any) -> Any:
+    return model.predict(rows)
+
+
+def predict_proba(model: Any, rows: Any) -> Any:
+    return model.predict_proba(rows)
+
+
+def _call(model: Any, rows: Any) -> Any:
+    return model(rows)
