@@ -9,12 +9,11 @@ from paribus.methods.fidelity import LocalFidelity
 from paribus.methods.importance import Importance
 from paribus.methods.interactions import Interactions
 from paribus.methods.neighbors import Neighbors
-from paribus.methods.oscillations import Oscillations
 from paribus.methods.performance import Performance
 from paribus.methods.shapley import Shapley
 from paribus.methods.stability import LocalStability
 from paribus.methods.weak_spots import WeakSpots
-from paribus.methods.what_if import WhatIf
+from paribus.methods.what_if import Oscillations, WhatIf
 from paribus.methods.what_if_2d import WhatIf2D
 from paribus.neighbors.metrics import Gower, Minkowski
 from paribus.report import Report

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from paribus.data.distribution import Distribution
 from paribus.data.schema import Schema
 from paribus.data.table import Table
 from paribus.engines.choice import Engines
-from paribus.engines.folds import Fold, refit_folds
 from paribus.engines.interface import Engine, Job
 from paribus.engines.scale import check_scale
 from paribus.errors import InputError
@@ -21,18 +20,26 @@ from paribus.models.outcome import Outcome
 Value = TypeVar("Value")
 
 
+class Split(NamedTuple):
+    train: np.ndarray
+    test: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Context:
     label: str
     model: Model
     data: Table
-    outcome: "Outcome | None"
+    outcome: Outcome | None
     weights: np.ndarray  # all ones unless `is_weighted`
     is_weighted: bool
     residual_function: Callable[[np.ndarray, np.ndarray], Any] | None
-    splits: list[tuple[np.ndarray, np.ndarray]] | None  # training and test rows, under `cv`
     engines: Engines
     runner: Runner
+    exposure: np.ndarray | None = None
+    clusters: np.ndarray | None = None  # as the user gave them, numbered from 0
+    given_cutoff: float | None = None
+    splits: list[Split] | None = None  # under `cv`
     _remembered: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -83,21 +90,19 @@ class Context:
         return np.sort(drawn)
 
     def sampled(self, size: int) -> "Context":
-        """This context on a sample of its rows, without `cv`."""
+        """This context on a sample of its rows, for methods that need no outcomes."""
         if len(self.data) <= size:
             return self
         drawn = self.sample(size)
-        return replace(self.on_rows(drawn), weights=self.sample_weights(drawn))
-
-    def on_rows(self, rows: np.ndarray) -> "Context":
-        """This context on some of its rows, without `cv`."""
         return replace(
             self,
-            data=self.data.take(rows),
-            weights=self.weights[rows],
-            outcome=self.outcome and self.outcome.take(rows),
+            data=self.data.take(drawn),
+            weights=self.sample_weights(drawn),
+            outcome=self.outcome and self.outcome.take(drawn),
+            exposure=None,
+            clusters=None,
             splits=None,
-            _remembered={"is training": self.is_training_data},
+            _remembered={},
         )
 
     def sample_weights(self, drawn: np.ndarray) -> np.ndarray:
@@ -105,78 +110,16 @@ class Context:
         is_everyone = len(drawn) == np.count_nonzero(self.weights)
         return self.weights[drawn] if is_everyone else np.ones(len(drawn))
 
-    def need_outcome(self, method: str) -> "Outcome":
+    @property
+    def cutoff(self) -> float | None:
+        """Where the prediction turns into a decision, if it does at any one value."""
+        if self.given_cutoff is not None:
+            return self.given_cutoff
+        return 0.5 if len(self.model.classes) == 2 else None
+
+    def need_outcome(self, method: str) -> Outcome:
         if self.outcome is None:
             raise InputError(
                 f"{method} compares predictions with true outcomes. Pass y to the Explainer."
             )
         return self.outcome
-
-    @property
-    def has_probabilities(self) -> bool:
-        """False for a regression, and for a classifier that gives only its decisions."""
-        if not self.model.is_classifier or self.model.gives_labels:
-            return False
-        if not self.model.is_custom and hasattr(self.model.fitted, "predict_proba"):
-            return True
-        return not np.isin(self.predictions(), (0, 1)).all()
-
-    @property
-    def is_training_data(self) -> bool:
-        """Whether a tree model shows that it was fitted to `data`."""
-        recognise = self.engines.trained_on_data
-        return self.remember("is training", lambda: recognise(self.weights, self.outcome))
-
-    @property
-    def folds(self) -> list[Fold]:
-        """Who predicts each row's residual: a refitted clone under `cv`, else the model itself."""
-        if self.splits is None:
-            return [Fold(np.arange(len(self.data)), self.engines)]
-        splits, y = self.splits, self.need_outcome("cv").given
-        weights = self.weights if self.is_weighted else None
-        return self.remember("folds", lambda: refit_folds(self.engines, splits, y, weights))
-
-    @property
-    def held_out_predictions(self) -> np.ndarray:
-        """The predictions that residuals and scores come from: out of fold under `cv`."""
-        if self.splits is None:
-            return self.predictions()
-        return self.remember("held out", self._predict_out_of_fold)
-
-    @property
-    def held_out_weights(self) -> np.ndarray:
-        """`weights`, but zero for a row that no split of `cv` holds out."""
-        if self.splits is None:
-            return self.weights
-        held_out = np.concatenate([test for _, test in self.splits])
-        return self.weights * (np.bincount(held_out, minlength=len(self.data)) > 0)
-
-    def residuals(self, outcomes: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """By the user's residual function, called for each output, or else the difference."""
-        if self.residual_function is None:
-            return outcomes - predictions
-        pairs = zip(outcomes.T.copy(), predictions.T.copy(), strict=True)
-        return np.column_stack([_custom_residuals(self.residual_function, *pair) for pair in pairs])
-
-    def _predict_out_of_fold(self) -> np.ndarray:
-        predictions = self.predictions().copy()
-        for fold in self.folds:
-            engine = fold.engines.choose(Job(len(fold.rows)), self.data.schema, "response")
-            predictions[fold.rows] = engine.predict(self.data.values[fold.rows])
-        return predictions
-
-
-def _custom_residuals(
-    function: Callable[[np.ndarray, np.ndarray], Any], outcomes: np.ndarray, predictions: np.ndarray
-) -> np.ndarray:
-    try:
-        residuals = np.asarray(function(outcomes, predictions), dtype=float).ravel()
-    except Exception as error:
-        raise InputError(f"residual_function raised {type(error).__name__}: {error}") from error
-    if len(residuals) != len(outcomes) or not np.isfinite(residuals).all():
-        raise InputError(
-            f"residual_function returned {len(residuals):,} values for {len(outcomes):,} rows, "
-            f"{(~np.isfinite(residuals)).sum():,} of them NaN or infinite. "
-            "It must return one finite number per row."
-        )
-    return residuals

@@ -1,6 +1,7 @@
 """The public class. Each of its methods reads the arguments and calls one module of `methods`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from paribus.data.reading import count_rows, read_data, read_row, read_rows
 from paribus.data.table import Table
 from paribus.data.vectors import read_vector, read_weights
 from paribus.engines.choice import PREFERENCES, Engines
-from paribus.engines.folds import read_splits
 from paribus.errors import InputError, check_callable, check_choice
+from paribus.evaluation.folds import read_splits
 from paribus.methods.advice import Advice, advise
 from paribus.methods.break_down import BreakDown, break_down
 from paribus.methods.dependence import (
@@ -35,6 +36,8 @@ from paribus.models.outcome import read_outcome
 from paribus.models.reading import default_label, read_model
 from paribus.models.stored_zeros import check_stored_zeros
 from paribus.profiles.grids import GridRequest
+from paribus.methods.importance.scorers import Scoring
+from paribus.neighbors.metrics import Metric
 from paribus.report import Report, model_report, row_report
 from paribus.result import check_fits
 
@@ -127,8 +130,6 @@ class Explainer:
         wrapped = read_model(model, table, y, predict_function, task, target_class)
         check_stored_zeros(wrapped, data, table)
         outcome = None if y is None else read_outcome(y, wrapped)
-        if cv is not None and outcome is None:
-            raise InputError("cv refits the model, which needs the outcomes. Pass y too.")
         self._context = Context(
             label=default_label(model) if label is None else str(label),
             model=wrapped,
@@ -137,10 +138,11 @@ class Explainer:
             weights=weights,
             is_weighted=sample_weight is not None,
             residual_function=residual_function,
-            splits=None if cv is None else read_splits(cv, wrapped, table, y.to_numpy()),
             engines=Engines(wrapped, table, runner, engine),
             runner=runner,
         )
+        if cv is not None:
+            self._context = replace(self._context, splits=read_splits(cv, self._context))
 
     @property
     def label(self) -> str:
@@ -167,7 +169,7 @@ class Explainer:
         return predictions[:, 0] if predictions.shape[1] == 1 else predictions
 
     def neighbors(
-        self, rows: Any, n_neighbors: int = 20, *, metric: Any = "weighted_gower"
+        self, rows: Any, n_neighbors: int = 20, *, metric: Metric = "weighted_gower"
     ) -> Neighbors:
         """The rows of `data` most like each of `rows`.
 
@@ -181,7 +183,7 @@ class Explainer:
         rows: Any = None,
         n_neighbors: int | str = "auto",
         *,
-        metric: Any = "auto",
+        metric: Metric = "auto",
         confidence: float = 0.95,
         tolerance: float | None = None,
     ) -> LocalFidelity:
@@ -191,7 +193,14 @@ class Explainer:
         `tolerance` is the largest bias that still counts as a fit, in the outcome's units.
         """
         table = None if rows is None else self._rows(rows)
-        return local_fidelity(self._context, table, n_neighbors, metric, confidence, tolerance)
+        return local_fidelity(
+            self._context,
+            table,
+            n_neighbors=n_neighbors,
+            metric=metric,
+            confidence=confidence,
+            tolerance=tolerance,
+        )
 
     def local_stability(
         self,
@@ -199,7 +208,7 @@ class Explainer:
         features: Features = None,
         n_neighbors: int = 10,
         *,
-        metric: Any = "weighted_gower",
+        metric: Metric = "weighted_gower",
         grid: Grid = "quantile",
         grid_resolution: int = 101,
         scale: str = "response",
@@ -293,7 +302,7 @@ class Explainer:
     def permutation_importance(
         self,
         *,
-        scoring: Any = None,
+        scoring: Scoring = None,
         n_repeats: int = 10,
         groups: Mapping[str, Sequence[str]] | None = None,
         conditional: bool = False,
@@ -305,7 +314,12 @@ class Explainer:
         AUC for a classifier. `conditional` shuffles among rows alike in the other features.
         """
         return permutation_importance(
-            self._context, scoring, n_repeats, groups, conditional, random_state
+            self._context,
+            scoring=scoring,
+            n_repeats=n_repeats,
+            groups=groups,
+            conditional=conditional,
+            random_state=random_state,
         )
 
     def break_down(
@@ -375,7 +389,7 @@ class Explainer:
 
     def weak_spots(self, *, confidence: float = 0.95, random_state: int | None = 0) -> WeakSpots:
         """Short rules for the regions where the model is biased or unusually noisy."""
-        return weak_spots(self._context, confidence, random_state)
+        return weak_spots(self._context, confidence=confidence, random_state=random_state)
 
     def performance(self) -> Performance:
         """The usual scores, each with a 95% interval."""

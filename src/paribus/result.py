@@ -11,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from paribus._runtime.blocks import Runner
 from paribus.context import Context
 from paribus.data.libraries import Labels, library
 from paribus.data.table import Table
@@ -22,7 +21,6 @@ from paribus.text import listing, number
 Columns = dict[str, Any]  # each an array or `Labels`
 
 MAX_TABLE_LINES = 50_000_000
-BLOCK_LINES = 500_000  # the least that is worth a thread
 _SHOWN_LINES = 12
 
 
@@ -36,16 +34,13 @@ class About:
     outcome: str | None  # the name of `y`, if it has one
     is_classifier: bool
     scale: str
-    runner: Runner  # whose threads build a long table
 
     @classmethod
     def of(cls, context: Context, scale: str = "response") -> "About":
         name = context.outcome.name if context.outcome else "y"
         model, kind = context.model, context.data.schema.library
         outcome = None if name == "y" else name
-        return cls(
-            context.label, kind, model.outputs, outcome, model.is_classifier, scale, context.runner
-        )
+        return cls(context.label, kind, model.outputs, outcome, model.is_classifier, scale)
 
     def quantity(self, output: int | None = None) -> str:
         """Such as "probability of default = yes" or "predicted price". None is for all outputs."""
@@ -86,9 +81,7 @@ class About:
             is_shared = isinstance(values, np.ndarray) and not values.flags.writeable
             named[name] = values.copy() if isinstance(values, np.ndarray) and is_shared else values
         kind = library(library_name or self.library)
-        runner = self.runner if n_lines > BLOCK_LINES else Runner(1)
-        built = runner.in_threads(kind.tidy_column, list(named.values()))
-        return kind.tidy(dict(zip(named, built, strict=True)))
+        return kind.tidy({name: kind.tidy_column(values) for name, values in named.items()})
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

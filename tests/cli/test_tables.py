@@ -7,6 +7,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 
 from paribus import InputError, datasets
@@ -145,6 +146,39 @@ def test_other_formats(read, table, name):
             pd.DataFrame({"notes": ["see the next sheet"]}).to_excel(book, sheet_name="Notes")
             saved.to_excel(book, sheet_name="Flats", startrow=3, startcol=1)
     assert_same(read(None, name), table)
+
+
+def from_typed_columns(rows):
+    hours = rows["start"].dt.hour + rows["wait"].dt.total_seconds() / 3600
+    return hours + rows["a"] - 2 * rows["A"] + rows["zip"].str.len() + rows["size"].cat.codes
+
+
+@pytest.mark.parametrize("writer", ["pandas", "polars"])
+def test_parquet_columns_are_as_pandas_reads_them(load, writer):
+    saved = pd.DataFrame(
+        {
+            "start": pd.date_range("2024-03-30", periods=12, freq="7h", tz="Europe/Paris"),
+            "wait": pd.to_timedelta(np.arange(12), unit="min"),
+            "a": np.arange(12),
+            "A": np.arange(12) % 5,
+            "zip": ["007", "7", "10"] * 4,
+            "size": pd.Categorical(["small", "large"] * 6, ["small", "large"]),
+            "paid": [True, None, False] * 4,
+            "y": np.arange(12.0),
+        }
+    )
+    if writer == "pandas":
+        saved.to_parquet("data.parquet")
+    else:
+        polars.from_pandas(saved).write_parquet("data.parquet")
+    joblib.dump(from_typed_columns, "model.pkl")
+    study = load("model.pkl", "data.parquet", "y")
+    expected = pd.read_parquet("data.parquet").drop(columns="y").astype({"paid": float})
+    pd.testing.assert_frame_equal(study.data, expected)
+    found = study.explainer().predict(study.data)
+    np.testing.assert_allclose(found, from_typed_columns(expected))
+    rows = read_rows(Path("data.parquet"), len, study.data, FileOptions())
+    np.testing.assert_allclose(study.explainer().predict(rows), found)
 
 
 def test_excel_numbers_are_not_reread_by_the_marks_of_its_text_cells(read, table):

@@ -127,7 +127,7 @@ def test_every_table_is_in_the_users_library(explainer, flats, convert):
     )
 
 
-def test_awkward_columns_give_finite_figures_and_an_identifier_is_named(flats):
+def test_awkward_columns_give_finite_figures_and_an_ignored_identifier_is_harmless(flats):
     rng = np.random.default_rng(0)
     data = flats.assign(
         constant=1,
@@ -141,9 +141,7 @@ def test_awkward_columns_give_finite_figures_and_an_identifier_is_named(flats):
     result = explainer.local_fidelity()
     assert np.isfinite(result.table.select_dtypes("number")).all().all()
     drawn(result.plot())
-    assert (
-        "name = new never occurs" in explainer.local_fidelity(data[:1].assign(name="new")).summary
-    )
+    assert "never occurs" not in explainer.local_fidelity(data[:1].assign(name="new")).summary
 
 
 @pytest.mark.parametrize("n_rows", [2, 3, 21, 45])

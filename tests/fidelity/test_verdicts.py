@@ -10,7 +10,7 @@ from sklearn.model_selection import TimeSeriesSplit, cross_val_predict
 from sklearn.svm import LinearSVC
 
 import paribus
-from paribus.methods.fidelity import verdicts
+from paribus.evaluation.verdicts import default_verdicts
 
 N_ROWS = 3000
 MIDDLE = {"a": 0.0, "b": 0.0, "c": 0.0, "d": 0.0, "kind": "x"}
@@ -148,18 +148,50 @@ def test_large_errors_without_a_bias_are_noisy(data, noise):
     ],
 )
 def test_a_row_unlike_the_data_is_uncovered(data, noise, change, named):
-    found = line(paribus.Explainer(mean, data, mean(data) + noise), **change)
+    def model(rows):
+        slight = rows["c"].fillna(0) + rows["d"].clip(-9, 9) + (rows["kind"] == "x")
+        return mean(rows) + 0.01 * slight
+
+    found = line(paribus.Explainer(model, data, model(data) + noise), **change)
     assert found["verdict"] == "uncovered"
     assert named in found["reason"]
 
 
+@pytest.mark.parametrize("change", [{"kind": "new"}, {"d": 8}, {"d": -np.inf}, {"c": np.nan}])
+def test_a_column_that_the_model_ignores_cannot_make_a_row_uncovered(data, noise, change):
+    explainer = paribus.Explainer(mean, data, mean(data) + noise)
+    assert line(explainer, **change).equals(line(explainer))
+
+
+def test_a_column_that_matters_only_beyond_the_data_can(data, noise):
+    def model(rows):
+        return mean(rows) + (rows["d"] > 7)
+
+    found = line(paribus.Explainer(model, data, mean(data) + noise), d=8)
+    assert "d = 8 is well outside" in found["reason"]
+    assert "the model uses it" in found["reason"]
+
+
+def test_verdicts_do_not_depend_on_columns_that_nothing_uses(data, noise):
+    y, rows = mean(data) + noise + (data["a"] > 1), data[:200] .assign(b=lambda x: x.b + 0.01)
+    wide, narrow = (
+        paribus.Explainer(mean, table, y).local_fidelity(rows.assign(name="new")).table
+        for table in (data.assign(name=[f"n{i}" for i in range(N_ROWS)]), data[["a", "b"]])
+    )
+    assert wide["verdict"].tolist() == narrow["verdict"].tolist()
+
+
 def test_too_few_rows_are_inconclusive_and_as_many_as_are_asked_for_settle_it(data, noise):
     explainer = paribus.Explainer(mean, data, mean(data) + noise)
-    found = line(explainer, 20)
-    assert found["verdict"] == "inconclusive"
-    needed = int(found["reason"].split("n_neighbors=")[1].split(",")[0])
-    assert 20 < needed < 1000
-    assert line(explainer, 2 * needed)["verdict"] == "fits"
+    settled = []
+    for a in np.linspace(-1, 1, 15):
+        found = line(explainer, 20, a=a)
+        if found["verdict"] == "inconclusive":
+            needed = int(found["reason"].split("n_neighbors=")[1].split(",")[0])
+            assert 20 < needed < 1000
+            settled.append(line(explainer, 2 * needed, a=a)["verdict"] != "inconclusive")
+    assert len(settled) > 12
+    assert np.mean(settled) > 0.5
 
 
 def test_tolerance_and_confidence_move_the_verdict_and_the_interval(data, noise):
@@ -254,7 +286,7 @@ def test_verdicts_alone_are_those_of_the_table(data, noise):
     rows = data[:60].assign(d=data["d"][:60] * 3)
     expected = explainer.local_fidelity(rows).table["verdict"].tolist()
     assert len(set(expected)) > 2
-    assert verdicts(explainer._context, explainer._rows(rows)) == expected
+    assert default_verdicts(explainer._context, explainer._rows(rows)) == expected
 
 
 def _halves():

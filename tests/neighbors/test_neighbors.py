@@ -26,7 +26,7 @@ def linear(rows):
 
 def test_weights_follow_how_far_shuffling_moves_the_prediction(data):
     result = paribus.Explainer(linear, data).neighbors(data[:1])
-    shares = np.array([0.75, 0.25, 0, 0, 0]) + 0.1 / 5
+    shares = np.array([0.75 + 0.05, 0.25 + 0.05, 0, 0, 0])
     np.testing.assert_allclose(list(result.feature_weights.values()), shares / 1.1, atol=0.02)
     assert result.n_sampled == 1000
     assert "matched mostly on a" in result.summary

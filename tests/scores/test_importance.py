@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeRegressor
 from support import NASTY, drawn, mixed_formula, mixed_table
 
 import paribus
-from paribus.methods.importance import falls
+from paribus.methods.importance import permutations
 
 
 def by_feature(result):
@@ -139,15 +139,15 @@ def test_workers_and_block_sizes_change_nothing(conditional, monkeypatch):
         return explainer.permutation_importance(scoring=scoring, conditional=conditional).table
 
     expected = table()
-    monkeypatch.setattr(falls, "TASK_CELLS", 1)
+    monkeypatch.setattr(permutations, "TASK_CELLS", 1)
     pd.testing.assert_frame_equal(table(n_jobs=2), expected, check_exact=True)
     for name, cells in (("HELD_CELLS", 3000), ("SCORED_CELLS", 900)):
-        monkeypatch.setattr(falls, name, cells)
+        monkeypatch.setattr(permutations, name, cells)
     pd.testing.assert_frame_equal(table(), expected, rtol=1e-9)
 
 
 def test_memory_does_not_grow_with_the_features(monkeypatch):
-    monkeypatch.setattr(falls, "HELD_CELLS", 100_000)
+    monkeypatch.setattr(permutations, "HELD_CELLS", 100_000)
     x = np.random.default_rng(0).normal(size=(1000, 60))
 
     def peak(n_repeats):

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import paribus
-from paribus.methods.importance import pooling
+from paribus.methods.importance import compute
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(20_000, 3))
@@ -23,7 +23,7 @@ SIGNAL = X @ [2, 1, 0]
 def test_parts_of_the_rows_give_the_importance_of_the_whole(model, y, weights, monkeypatch):
     explainer = paribus.Explainer(model, X, y, sample_weight=weights)
     whole = explainer.permutation_importance()
-    monkeypatch.setattr(pooling, "PART_ROWS", 4000)
+    monkeypatch.setattr(compute, "PART_ROWS", 4000)
     parts = explainer.permutation_importance()
     assert not np.array_equal(parts.falls, whole.falls)
     assert parts.n_rows == len(X)

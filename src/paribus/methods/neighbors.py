@@ -7,7 +7,7 @@ import numpy as np
 
 from paribus.context import Context
 from paribus.data.table import Table
-from paribus.neighbors.metrics import metric_name
+from paribus.neighbors.metrics import Metric, metric_name
 from paribus.neighbors.nearest import (
     feature_weights,
     leading_features,
@@ -85,7 +85,7 @@ class Neighbors(Result):
         }
 
 
-def neighbors(context: Context, rows: Table, n_neighbors: int, metric: Any) -> Neighbors:
+def neighbors(context: Context, rows: Table, *, n_neighbors: int, metric: Metric) -> Neighbors:
     positions, distances = nearest(context, rows, n_neighbors, metric)
     weights = feature_weights(context, metric)
     return Neighbors(

@@ -8,10 +8,11 @@ import pandas as pd
 
 from paribus.context import Context
 from paribus.data.libraries import Labels
-from paribus.engines.interface import Job
-from paribus.evaluation.held_out import HeldOut, caveat
+from paribus.evaluation.caveats import Caveats
+from paribus.evaluation.evaluation import Evaluation
 from paribus.plots.performance import calibration_chart, residual_chart
 from paribus.result import About, Columns, Result, stacked
+from paribus.stats.inference import Interval
 from paribus.stats.scores import SCORES, in_words, is_error
 from paribus.stats.scores.calibration import Bin, calibration_bins
 from paribus.stats.scores.intervals import score_interval
@@ -48,13 +49,13 @@ class Performance(Result):
     bins: tuple[Bin, ...]
     points: np.ndarray  # (some rows, 2): prediction and residual, for a regression's chart
     n_rows: int
-    caveat: str
+    caveats: Caveats
 
     @property
     def summary(self) -> str:
         scores = listing(self._phrase(position, with_interval=True) for position in (0, 1))
         rows = counted(self.n_rows, "row")
-        return f"On {rows}, {self.about.model} has {scores}. {self.caveat}".strip()
+        return f"On {rows}, {self.about.model} has {scores}. {self.caveats.for_scores()}".strip()
 
     def plot(self, *others: Self) -> "Figure":
         """Calibration for a classifier; residuals against predictions for a regression."""
@@ -63,7 +64,7 @@ class Performance(Result):
         title = "; ".join(f"{label} has {result._phrase(0)}" for label, result in results.items())
         if not others:
             title += f", and {self._agreement()}"
-        notes = " ".join(dict.fromkeys(result.caveat for result in results.values()))
+        notes = " ".join(dict.fromkeys(result.caveats.for_scores() for result in results.values()))
         if self.about.is_classifier:
             axes = {name: self.about.quantity(j) for j, name in enumerate(self.about.outputs)}
             return calibration_chart(bins, axes, title, notes)
@@ -97,44 +98,47 @@ class Performance(Result):
 
 
 def performance(context: Context) -> Performance:
-    held_out = HeldOut.of(context, "performance", Job(len(context.data)))
-    truth, predictions = held_out.truth, held_out.predictions[0]
-    names = _names(context, held_out)
+    context.need_outcome("performance")
+    evaluation = Evaluation.of(context)
+    scored = evaluation.scored
+    truth, predictions = scored.truth, scored.predictions[0]
+    found = {name: _score(evaluation, name) for name in _names(evaluation)}
+    scores = {name: interval for name, interval in found.items() if interval}
     outputs = range(len(truth.values)) if truth.target is None else [truth.target_output]
     bins = [
         found
         for name, output in zip(context.model.outputs, outputs, strict=True)
-        for found in calibration_bins(name, truth, predictions, output)
+        for found in calibration_bins(name, truth, predictions, output, scored.design)
     ]
-    n_points = min(len(held_out), _MOST_POINTS) if truth.classes is None else 0
-    shown = np.random.default_rng(0).choice(len(held_out), n_points, replace=False)
+    n_points = min(len(scored), _MOST_POINTS) if truth.classes is None else 0
+    shown = np.random.default_rng(0).choice(len(scored), n_points, replace=False)
     return Performance(
         about=About.of(context),
-        engine=held_out.parts[0].engine.choice,
-        scorings=names,
-        scores=np.array([_score(held_out, name) for name in names]),
+        engine=scored.engines[0].choice,
+        scorings=tuple(scores),
+        scores=np.array(list(scores.values())),
         bins=tuple(bins),
         points=np.column_stack([predictions[0], truth.values[0] - predictions[0]])[shown],
-        n_rows=len(held_out),
-        caveat=caveat(context),
+        n_rows=len(scored),
+        caveats=evaluation.caveats,
     )
 
 
-def _names(context: Context, held_out: HeldOut) -> tuple[str, ...]:
-    truth = held_out.truth
+def _names(evaluation: Evaluation) -> list[str]:
+    truth = evaluation.scored.truth
     of_classes = _OF_MANY_CLASSES if truth.target is None else _OF_ONE_CLASS
-    return tuple(
+    return [
         name
         for name in (_OF_NUMBERS if truth.classes is None else of_classes)
         if SCORES[name].is_defined(truth)
-        and (SCORES[name].reads != "probabilities" or context.has_probabilities)
-    )
+        and (SCORES[name].reads != "probabilities" or evaluation.has_probabilities)
+    ]
 
 
-def _score(held_out: HeldOut, name: str) -> tuple[float, float, float]:
-    score, truth, predictions = SCORES[name], held_out.truth, held_out.predictions
-    if score.reads == "decisions" and held_out.own_decisions is not None:
-        picked = np.array(held_out.parts[0].engine.model.picked)
-        predictions = 1.0 * (picked[:, None] == held_out.own_decisions)[None]
-    [value], [influence] = score.formula(truth, predictions)
-    return value, *score_interval(score, value, influence, truth.weights)
+def _score(evaluation: Evaluation, name: str) -> Interval | None:
+    scored = evaluation.scored
+    truth, predictions = scored.truth, scored.predictions
+    if SCORES[name].reads == "decisions" and evaluation.has_own_decisions:
+        picked = np.array(scored.engines[0].model.picked)
+        predictions = 1.0 * (picked[:, None] == evaluation.decisions[scored.rows])[None]
+    return score_interval(name, truth, predictions, scored.design)

@@ -18,6 +18,8 @@ from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.errors import check_count, check_row
+from paribus.evaluation.evaluation import Evaluation
+from paribus.neighbors.metrics import Metric
 from paribus.neighbors.nearest import nearest
 from paribus.plots.profiles import stability_chart
 from paribus.profiles.grids import GridRequest, left_out_note
@@ -163,7 +165,7 @@ class LocalStability(Result):
 
 
 def local_stability(
-    context: Context, rows: object, request: GridRequest, *, n_neighbors: int, metric: object
+    context: Context, rows: object, request: GridRequest, *, n_neighbors: int, metric: Metric
 ) -> LocalStability:
     check_count("n_neighbors", n_neighbors)
     table, grids = request.read(context, "local_stability", rows, n_neighbors + 1)
@@ -171,15 +173,15 @@ def local_stability(
     groups = np.concatenate([table.values[:, None], context.data.values[neighbors]], axis=1)
     n_rows, size, n_features = groups.shape
     members = groups.reshape(-1, n_features)
-    engine = context.engine(request.job(len(members), grids), table.schema, request.scale)
+    job = request.job(len(members), grids)
+    engine = context.engine(job, table.schema, request.scale)
     anchors = np.repeat(table.values[:, request.features], size, axis=0)
     curves = Profiles.compute(engine, members, grids, anchors)
 
     predictions = context.predictions_by(engine)
     residuals = np.full((n_rows, size, context.model.n_outputs), np.nan)
     if context.outcome is not None and request.scale == "response":
-        held_out = predictions if context.splits is None else context.held_out_predictions
-        residuals[:, 1:] = context.residuals(context.outcome.values, held_out)[neighbors]
+        residuals[:, 1:] = Evaluation.of(context, job).shown_residuals[neighbors]
     unit = np.sqrt(context.mean((predictions - context.mean(predictions)) ** 2))
     measures = np.stack([_measures(curves, g, size) for g in range(len(grids))], axis=-1)
     spread, non_additivity = measures / np.where(unit > 0, unit, 1)[:, None]

@@ -1,4 +1,7 @@
-"""What-if (ceteris paribus) profiles: a row's prediction as one feature alone changes."""
+"""What-if (ceteris paribus) profiles: a row's prediction as one feature alone changes.
+
+Oscillations (Biecek and Burzykowski, 2021) rank the features by how far their profiles swing.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,17 +12,18 @@ import numpy as np
 import pandas as pd
 
 from paribus.context import Context
+from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.errors import InputError, check_choice, check_count
-from paribus.methods.oscillations import Oscillations, oscillations
 from paribus.models.outcome import read_outcome
+from paribus.plots.importance import ranked_bars
 from paribus.plots.profiles import what_if_chart
 from paribus.profiles.grids import GridRequest, data_quantiles, left_out_note
 from paribus.profiles.ice import Profiles, extremes, profile_columns
 from paribus.profiles.panels import omitted, panels, shown_features
-from paribus.result import About, Columns, Result, stacked
+from paribus.result import About, Columns, Result, axes_of, stacked
 from paribus.stats.support import near_data
-from paribus.text import listing
+from paribus.text import counted, listing, number
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -27,6 +31,77 @@ if TYPE_CHECKING:
 
 SAMPLE_ROWS = 2000
 _LOOKED_UP_ROWS = 30  # charts draw no more by default, and each look-up scans the data
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Oscillations(Result):
+    """Table columns: `row`, `output`, `feature`, `oscillation`.
+
+    An oscillation is the mean absolute change in the prediction along a feature's profile, with
+    each grid point weighted by the share of the data that is nearest to it.
+    """
+
+    rows: Table
+    features: tuple[str, ...]
+    sizes: np.ndarray  # (rows, outputs, features)
+    responds: np.ndarray  # (features,): whether any profile changes, even where the data is not
+
+    def order(self) -> list[int]:
+        """Positions in `features`, the most influential first."""
+        return np.lexsort((~self.responds, -self.sizes.mean(axis=(0, 1)))).tolist()
+
+    def ranked_features(self) -> list[str]:
+        """The features, the most influential first."""
+        return [self.features[g] for g in self.order()]
+
+    @property
+    def finding(self) -> str:
+        rows = (
+            self.rows.row_name(0)
+            if len(self.rows) == 1
+            else f"these {counted(len(self.rows), 'row')}"
+        )
+        subject = f"For {rows}, the {self.about.quantity()}"
+        if not self.responds.any():
+            return f"{subject} does not respond to {listing(self.features, 3)}"
+        most = "most " if len(self.features) > 1 else ""
+        return f"{subject} responds {most}to {self.features[self.order()[0]]}"
+
+    @property
+    def summary(self) -> str:
+        means = self.sizes.mean(axis=(0, 1))
+        sizes = [f"{number(means[g])} for {self.features[g]}" for g in self.order()[:3] if means[g]]
+        typical = f" Another value from the data moves it on average by {listing(sizes)}."
+        return f"{self.finding}.{typical if sizes else ''}"
+
+    def plot(self, *others: Self, max_features: int = 20) -> "Figure":
+        """A bar per feature: the mean over the rows and outputs."""
+        check_count("max_features", max_features)
+        results = self._together(others)
+        rankings = [result.ranked_features() for result in results.values()]
+        names = shown_features(rankings, max_features)
+        lines = stacked({label: result._frame() for label, result in results.items()})
+        means = lines.groupby(["model", "feature"], sort=False)["oscillation"].mean()
+        return ranked_bars(
+            means.rename_axis(["model", "name"]).reset_index(name="size"),
+            names,
+            self.finding,
+            "The mean change in the prediction when the feature takes another value from the data."
+            + omitted(len(names), len(self.features), "top", "features"),
+            f"mean change in the {self.about.quantity()}",
+        )
+
+    def _check_comparable(self, other: Self) -> None:
+        self._check_same_rows(self.rows, other.rows)
+
+    def _columns(self) -> Columns:
+        row, output, feature = axes_of(*self.sizes.shape)
+        return {
+            "row": row,
+            "output": Labels(self.about.outputs, output),
+            "feature": Labels(self.features, feature),
+            "oscillation": self.sizes.flatten(),
+        }
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -54,13 +129,13 @@ class WhatIf(Result):
     @property
     def finding(self) -> str:
         """What the prediction responds to."""
-        note, moves = (
+        note, responds = (
             left_out_note(self.profiles.schema, self.profiles.grids),
-            self._oscillations.moves,
+            self._oscillations.responds,
         )
         if len(self.rows) > 1:
             return self._oscillations.summary + note
-        if not moves.any():
+        if not responds.any():
             return (
                 f"It is the same for every value tried of {listing(self.profiles.names, 3)}.{note}"
             )
@@ -69,7 +144,7 @@ class WhatIf(Result):
         feature = self.rows.schema[self.profiles.grids[first].feature]
         profile = predictions[0, :, self.profiles.at_anchors[0, 0].argmax()]
         low, high = extremes(feature, values[0], profile, "if that were")
-        then = [self.profiles.names[g] for g in rest[:2] if moves[g]]
+        then = [self.profiles.names[g] for g in rest[:2] if responds[g]]
         return (
             f"It responds {'most ' if rest else ''}to {feature.name}: it would be {low}, and {high}"
             f"{f'; then to {listing(then)}' if then else ''}.{note}"
@@ -126,14 +201,14 @@ class WhatIf(Result):
 
     @cached_property
     def _oscillations(self) -> Oscillations:
-        (sizes, moves), names = oscillations(self.profiles), tuple(self.profiles.names)
+        (sizes, responds), names = _oscillation_sizes(self.profiles), tuple(self.profiles.names)
         return Oscillations(
             about=self.about,
             engine=self.engine,
             rows=self.rows,
             features=names,
             sizes=sizes,
-            moves=moves,
+            responds=responds,
         )
 
     def _check_comparable(self, other: Self) -> None:
@@ -191,6 +266,18 @@ def what_if(context: Context, rows: object, request: GridRequest) -> WhatIf:
             "what-if sample", lambda: context.data.values[context.sample(SAMPLE_ROWS)]
         ),
     )
+
+
+def _oscillation_sizes(profiles: Profiles) -> tuple[np.ndarray, np.ndarray]:
+    """The `sizes` and `responds` of an `Oscillations`."""
+    sizes, responds = [], []
+    for g, grid in enumerate(profiles.grids):
+        values, predictions, _ = profiles.of_grid(g)
+        gaps = abs(predictions - profiles.at_anchors[:, [g]])
+        gaps[gaps < 1e-12 * abs(predictions)] = 0
+        sizes.append(np.einsum("rp,rpo->ro", grid.shares(values, profiles.schema), gaps))
+        responds.append(gaps.any())
+    return np.stack(sizes, axis=-1), np.array(responds)
 
 
 def _known_outcomes(context: Context, rows: Table, scale: str) -> np.ndarray:

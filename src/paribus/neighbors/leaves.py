@@ -51,6 +51,9 @@ class LeafSearch(Search):
             shape
         )
 
+    def reweighted(self, values: np.ndarray, feature_weights: np.ndarray) -> Search:
+        return LeafSearch(values, self.axes, feature_weights, self.points)
+
     def query_order(self, rows: np.ndarray) -> np.ndarray:
         """As the leaves are, so that a group opens much the same ones."""
         if len(rows) <= GROUP:

@@ -1,6 +1,6 @@
 """The metrics that a user can name, and the checks of their arguments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
@@ -75,6 +75,9 @@ class Minkowski:
     def __post_init__(self) -> None:
         if not isinstance(self.p, Real) or not float(self.p) >= 1:
             raise InputError(f"Minkowski(p={self.p!r}) must be a number, 1 or more.")
+
+
+Metric = str | Gower | Minkowski | Callable[[np.ndarray, np.ndarray], float]
 
 
 def check_metric(metric: object, names: Sequence[str] = NAMES) -> None:

@@ -1,7 +1,7 @@
 """The neighbors of a row in `data`: the features' weights, the search, and remoteness."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,26 +11,29 @@ from paribus.data.table import Table
 from paribus.engines.interface import NO_CHANGE, Change, EngineChoice, Job
 from paribus.errors import InputError, check_count
 from paribus.neighbors.axes import gower_axes, typical_axes
-from paribus.neighbors.metrics import Gower, check_metric
+from paribus.neighbors.metrics import Gower, Metric, Minkowski, check_metric
 from paribus.neighbors.search import Search
 from paribus.result import check_fits
 
+MOST_REMOTE = 0.99
 _SAMPLE_ROWS = 1000
 _FLOOR = 0.1
 _NO_ENGINE = EngineChoice("generic", "this metric does not call the model")
 
 
-def feature_weights(context: Context, metric: Any) -> np.ndarray | None:
+def feature_weights(context: Context, metric: Metric) -> np.ndarray | None:
     """The weight of each feature in a Gower distance, or None for any other metric."""
     check_metric(metric)
     if metric == "weighted_gower":
-        return _movements(context)[0] + _FLOOR / len(context.data.schema)
+        shares, is_used, _ = _movements(context)
+        is_counted = is_used if is_used.any() else ~is_used
+        return shares + _FLOOR * is_counted / is_counted.sum()
     gower = Gower() if metric == "gower" else metric
     return gower.feature_weights(context.data.schema) if isinstance(gower, Gower) else None
 
 
-def metric_engine(context: Context, metric: Any) -> EngineChoice:
-    return _movements(context)[1] if metric == "weighted_gower" else _NO_ENGINE
+def metric_engine(context: Context, metric: Metric) -> EngineChoice:
+    return _movements(context).engine if metric == "weighted_gower" else _NO_ENGINE
 
 
 def named_weights(context: Context, weights: np.ndarray | None) -> dict[str, float]:
@@ -54,12 +57,22 @@ def sampled_rows(context: Context) -> np.ndarray:
     return np.random.default_rng(1).choice(n_rows, min(n_rows, _SAMPLE_ROWS), replace=False)
 
 
-def _movements(context: Context) -> tuple[np.ndarray, EngineChoice]:
-    """Each feature's share in how far shuffling moves the prediction."""
+def used_features(context: Context) -> np.ndarray:
+    """Whether shuffling each feature moves any prediction of the sample."""
+    return _movements(context).is_used
+
+
+class _Movements(NamedTuple):
+    shares: np.ndarray  # of each feature, in how far shuffling moves the prediction
+    is_used: np.ndarray
+    engine: EngineChoice
+
+
+def _movements(context: Context) -> _Movements:
     return context.remember("movements", lambda: _shuffle(context))
 
 
-def _shuffle(context: Context) -> tuple[np.ndarray, EngineChoice]:
+def _shuffle(context: Context) -> _Movements:
     rows = context.data.values[sampled_rows(context)]
     n_rows, n_features = rows.shape
     # The sample is in random order, so the rows that follow each are a fair draw of donors.
@@ -69,14 +82,13 @@ def _shuffle(context: Context) -> tuple[np.ndarray, EngineChoice]:
     engine = context.engine(Job(n_rows, n_features * len(shifts), n_features))
     before, *shuffled = engine.vary(rows, [NO_CHANGE, *changes])
     moved = np.array([np.abs(after - before).mean() for after in shuffled])
-    if moved.sum() <= 1e-12 * np.abs(before).mean():
-        return np.zeros(n_features), engine.choice
+    is_used = moved > 1e-12 * np.abs(before).mean()
     # Engines differ in the last digits, which must not change who is a neighbor.
-    return np.round(moved / moved.sum(), 3), engine.choice
+    return _Movements(np.round(is_used * moved / (moved.sum() or 1), 3), is_used, engine.choice)
 
 
 def nearest(
-    context: Context, rows: Table, n_neighbors: int, metric: Any
+    context: Context, rows: Table, n_neighbors: int, metric: Metric
 ) -> tuple[np.ndarray, np.ndarray]:
     """Positions in `data` and distances, each `(rows, neighbors)` and nearest first."""
     check_neighbor_count(n_neighbors, len(context.data))
@@ -99,7 +111,7 @@ def check_neighbor_count(n_neighbors: Any, n_available: int) -> None:
         )
 
 
-def search_for(context: Context, metric: Any) -> Search:
+def search_for(context: Context, metric: Metric) -> Search:
     weights = feature_weights(context, metric)
     if isinstance(metric, str):
         return context.remember(("search", metric), lambda: _search(context, metric, weights))
@@ -111,11 +123,13 @@ def search_for(context: Context, metric: Any) -> Search:
     return kept[0][1]
 
 
-def _search(context: Context, metric: Any, weights: np.ndarray | None) -> Search:
+def _search(context: Context, metric: Metric, weights: np.ndarray | None) -> Search:
     if weights is None:
         from paribus.neighbors.standardized import FunctionSearch, MinkowskiSearch
 
-        return (FunctionSearch if callable(metric) else MinkowskiSearch)(context.data, metric)
+        if isinstance(metric, str | Minkowski):
+            return MinkowskiSearch(context.data, metric)
+        return FunctionSearch(context.data, metric)
     from paribus.neighbors.leaves import LeafSearch
 
     data, used = context.data, np.flatnonzero(weights).tolist()
@@ -135,7 +149,7 @@ def _measured(
 _REACHED_NEIGHBORS = 20
 
 
-def remoteness(context: Context, rows: Table, metric: Any = "weighted_gower") -> np.ndarray:
+def remoteness(context: Context, rows: Table, metric: Metric = "weighted_gower") -> np.ndarray:
     """The share of the data's rows whose 20th neighbor is strictly closer than each row's."""
     search = search_for(context, metric)
     reach = search.reach(rows.values, reach_count(len(context.data)), context.runner)

@@ -38,6 +38,10 @@ class Search(ABC, Broadcast):
     def gaps(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """`(rows, features)`: what each feature adds, on average, to those distances."""
 
+    def reweighted(self, values: np.ndarray, feature_weights: np.ndarray) -> "Search":
+        """The same Gower search of the same `values`, with other weights."""
+        raise NotImplementedError
+
     def blocks(self, rows: np.ndarray, count: int) -> list[np.ndarray]:
         """The positions of the rows that are best searched for together."""
         most = min(self._queries_per_block, _BLOCK_NEIGHBORS // count)

@@ -1,4 +1,4 @@
-"""The charts of profiles: ICE curves, alone or among the neighbors', and two-way heat maps."""
+"""The charts of profiles: ICE curves, alone, among the neighbors' or averaged, and heat maps."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -250,3 +250,28 @@ def _edges(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         [distinct[:1] - ends, distinct[:-1] + np.diff(distinct) / 2, distinct[-1:] + ends]
     )
     return edges[position], edges[position + 1]
+
+
+def dependence_chart(
+    means: pd.DataFrame,
+    singles: pd.DataFrame | None,
+    panels: list[Panel],
+    by: str | None,
+    title: str,
+    subtitle: str,
+    quantity: str,
+) -> "Figure":
+    """Both frames have the columns of the result's table. `singles` repeats it for each row."""
+    keys = ["model", "group", "output"]
+    lines = means.assign(is_backdrop=False, line=line_names(means, keys))
+    if singles is not None:
+        point = [*keys, "feature", "value", "level"]
+        row = singles.groupby(point, dropna=False, sort=False).cumcount().astype(str)
+        names = line_names(singles, keys) + ", single row " + row
+        lines = pd.concat([lines, singles.assign(is_backdrop=True, line=names)], ignore_index=True)
+    lines = lines[lines["feature"].isin([panel.feature for panel in panels])]
+    lines, color, dash = styled(lines, {"group": by, "model": None, "output": None})
+    lines = lines.assign(is_near=True, outcome=np.nan)
+    look = Look(quantity, prediction_domain(lines["prediction"]), color, dash)
+    view = panel_grid(panels, lines, lines[:0], look)
+    return figure([view], title, subtitle, width=600 if len(panels) < 2 else 780)

@@ -4,17 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from paribus.context import Context
 from paribus.data.reading import read_rows
+from paribus.data.table import Table
 from paribus.errors import InputError
-from paribus.methods.dependence.groups import MAX_GROUPS, read_groups
+from paribus.evaluation.caveats import Flattery
+from paribus.evaluation.evaluation import Evaluation
+from paribus.models.classes import class_position
 from paribus.report.page import Section, Sheet
 from paribus.result import About, distinct_labels
-from paribus.text import counted
+from paribus.stats.segments import Segments
+from paribus.text import counted, listing, number
 
 _PLACES = 5
 _FEWEST_ROWS = 30
+_SURE = 0.997  # since many groups are searched
 
 
 def compared(contexts: Sequence[Context]) -> list[Context]:
@@ -41,110 +47,123 @@ def shared_features(
     return [(context, positions) for context, positions in found if positions]
 
 
-def decisions_section(
-    contexts: Sequence[Context], row_predictions: Sequence[np.ndarray] = ()
-) -> list[Section]:
+def decisions_section(contexts: Sequence[Context], rows: Sequence[Table] = ()) -> list[Section]:
     """For classifiers: how often, and where, the first model decides otherwise than the rest."""
-    own, *others = contexts
-    if not others or not own.model.is_classifier:
+    if len(contexts) < 2 or not contexts[0].model.is_classifier:
         return []
-    names = _decision_names(own)
-    answers = []
-    if row_predictions:
-        decided = [
-            f"{c.label} decides {names[_decide(p[None])[0]]}"
-            for c, p in zip(contexts, row_predictions, strict=True)
-        ]
+    own, *others = evaluations = [Evaluation.of(context) for context in contexts]
+    answers, places = [], []
+    if rows:
+        decided = (
+            f"{e.context.label} decides {e.model.classes[e.decide(row)[0]]}"
+            for e, row in zip(evaluations, rows, strict=True)
+        )
         answers.append(f"For this row, {'; '.join(decided)}.")
-    ours, places = _decide(own.predictions()), []
     for other in others:
-        predictions = _on_our_rows(own, other)
-        if predictions is None:
-            answers.append(f"{other.label} has other features and rows, so it is not compared.")
+        label = other.context.label
+        if (theirs := _decisions_on(own, other)) is None:
+            answers.append(f"{label} has other rows, so its decisions are not compared.")
             continue
-        differs = ours != _decide(predictions)
-        answers.append(_how_often(own, other.label, ours, _decide(predictions)))
-        places += [(other.label, *place) for place in _places(own, differs)]
-    rule = (
-        "A decision is the likeliest class."
-        if own.model.n_outputs > 1
-        else "Decisions are at a cut-off of 0.5."
-    )
-    sheets = (
-        [Sheet(["against", "where", "rows", "decisions that differ"], places)] if places else []
-    )
-    lead_in = ["They differ most often in these groups:"] if places else []
-    return [
-        Section(
-            "Where do the models' decisions differ?",
-            [*answers, rule, *lead_in],
-            sheets=sheets,
-            answer=" ".join(answers),
-        )
+        differs = _is_decided(own, own.decisions) != _is_decided(own, theirs)
+        answers.append(_how_often(own, other, differs, theirs))
+        places += [(label, *place) for place in _places(own, differs)]
+    caveats = [
+        f"{e.context.label}: {e.caveats.for_scores()}"
+        for e in evaluations
+        if e.context.outcome and e.flattery is not Flattery.NONE
     ]
+    header = ["against", "where", "rows", "decisions that differ"]
+    paragraphs = [*answers, *caveats, _rules(evaluations)]
+    paragraphs += ["They differ most often in these groups:"] if places else []
+    sheets = [Sheet(header, places)] if places else []
+    heading = "Where do the models' decisions differ?"
+    return [Section(heading, paragraphs, sheets=sheets, answer=" ".join([*answers, *caveats]))]
 
 
-def _decide(predictions: np.ndarray) -> np.ndarray:
-    return (
-        predictions.argmax(axis=1) if predictions.shape[1] > 1 else (predictions[:, 0] >= 0.5) * 1
+def _rules(evaluations: Sequence[Evaluation]) -> str:
+    def rule(evaluation: Evaluation) -> str:
+        if evaluation.has_own_decisions:
+            return "by its own predict"
+        cutoff = evaluation.context.cutoff
+        return "for the likeliest class" if cutoff is None else f"at a cut-off of {number(cutoff)}"
+
+    return f"{'; '.join(f'{e.context.label} decides {rule(e)}' for e in evaluations)}."
+
+
+def _decisions_on(own: Evaluation, other: Evaluation) -> np.ndarray | None:
+    """The other model's decisions on our rows, as positions among our classes."""
+    ours, theirs = own.context.data, other.context.data
+    if _has_same_rows(own.context, other.context):
+        decisions = other.decisions
+    elif set(theirs.schema.names) <= set(ours.schema.names) and not (
+        own.context.splits or other.context.splits  # for these may be its training rows
+    ):
+        decisions = other.decide(read_rows(theirs.schema, ours.schema.decode(ours.values)))
+    else:
+        return None
+    found = [class_position(own.model.classes, label) for label in other.model.classes]
+    return np.array([k if at is None else at for k, at in enumerate(found)])[decisions]
+
+
+def _has_same_rows(own: Context, other: Context) -> bool:
+    ours, theirs = own.data, other.data
+    if len(ours) != len(theirs):
+        return False
+    if own.outcome and other.outcome:
+        if not np.array_equal(own.outcome.values, other.outcome.values):
+            return False
+    elif not set(theirs.schema.names) <= set(ours.schema.names):
+        return False
+    # Equal rows are grouped alike by each feature that the two share, however it is coded.
+    shared = [name for name in theirs.schema.names if name in ours.schema.names]
+    columns = ([t.values[:, t.schema.position(name)] for t in (ours, theirs)] for name in shared)
+    return all(np.array_equal(*(pd.factorize(x)[0] for x in pair)) for pair in columns)
+
+
+def _is_decided(own: Evaluation, classes: np.ndarray) -> np.ndarray:
+    """Where one of many classes is explained, a decision is for or against it."""
+    return classes if own.rule.target is None else classes == own.rule.target
+
+
+def _how_often(own: Evaluation, other: Evaluation, differs: np.ndarray, theirs: np.ndarray) -> str:
+    labels, rows = (own.context.label, other.context.label), counted(len(own.counted), "row")
+    weights, outcome = own.weights * differs, own.context.outcome
+    if not weights.any():
+        return f"{listing(labels)} decide alike on all {rows}."
+    sentence = (
+        f"{listing(labels)} decide differently on {weights.sum() / own.weights.sum():.1%} of the "
+        f"{rows}."
     )
-
-
-def _decision_names(context: Context) -> Sequence[str]:
-    model = context.model
-    if model.n_outputs > 1:
-        return model.outputs
-    rest = [str(label) for label in model.classes if str(label) != model.outputs[0]]
-    return [rest[0] if len(rest) == 1 else f"not {model.outputs[0]}", model.outputs[0]]
-
-
-def _on_our_rows(own: Context, other: Context) -> np.ndarray | None:
-    """The other model's predictions for our data, or for its own if that has the same outcomes."""
-    if set(other.data.schema.names) <= set(own.data.schema.names):
-        return other.predict(read_rows(other.data.schema, own.data.schema.decode(own.data.values)))
-    if own.outcome and other.outcome and np.array_equal(own.outcome.values, other.outcome.values):
-        return other.predictions()
-    return None
-
-
-def _how_often(own: Context, label: str, ours: np.ndarray, theirs: np.ndarray) -> str:
-    differs, rows = ours != theirs, counted(len(ours), "row")
-    share = np.average(differs, weights=own.weights)
-    if not share:
-        return f"{own.label} and {label} decide alike on all {rows}."
-    sentence = f"{own.label} and {label} decide differently on {share:.1%} of the {rows}."
-    if own.outcome is None:
+    if outcome is None or outcome.class_positions is None:
         return sentence
-    truth, weights = _decide(own.outcome.values), own.weights * differs
-    right = [np.average(decisions == truth, weights=weights) for decisions in (ours, theirs)]
+    truth = _is_decided(own, outcome.class_positions)
+    right = [
+        np.average(_is_decided(own, decisions) == truth, weights=weights)
+        for decisions in (own.decisions, theirs)
+    ]
     return (
-        f"{sentence} On those, {own.label} is right {right[0]:.0%} of the time, "
-        f"and {label} {right[1]:.0%}."
+        f"{sentence} On those {np.count_nonzero(weights):,}, {labels[0]} is right {right[0]:.0%} "
+        f"of the time, and {labels[1]} {right[1]:.0%}."
     )
 
 
-def _places(own: Context, differs: np.ndarray) -> list[tuple[str, str, str]]:
+def _places(own: Evaluation, differs: np.ndarray) -> list[tuple[str, str, str]]:
     """For the features that tell most, the quartile or level with the most differences."""
-    overall, found = np.average(differs, weights=own.weights), []
-    for j, feature in enumerate(own.data.schema):
-        if feature.is_categorical and len(own.distribution(j).distinct()) > MAX_GROUPS:
+    data, rows, found = own.context.data, own.counted, []
+    weights, differs = own.weights[rows], differs[rows]
+    overall = np.average(differs, weights=weights)
+    for feature, column in zip(data.schema, data.values.T, strict=True):
+        segments = Segments.for_reading(feature, column[rows], weights)
+        total, differing = (
+            np.bincount(segments.codes, w, len(segments)) for w in (weights, weights * differs)
+        )
+        shares = differing / np.where(total > 0, total, 1)
+        excess = (segments.counts >= _FEWEST_ROWS) * (shares - overall) * np.sqrt(segments.counts)
+        best = int(excess.argmax())
+        if not excess[best] > 0:
             continue
-        names, groups = read_groups(own, feature.name)
-        counts, total, differing = (
-            np.bincount(groups + 1, w)[1:] for w in (None, own.weights, own.weights * differs)
-        )
-        excess = np.where(
-            counts >= _FEWEST_ROWS, (differing / total - overall) * np.sqrt(counts), 0
-        )
-        g = int(excess.argmax())
-        # Three standard errors, since many groups are searched.
-        if excess[g] > 3 * np.sqrt(overall * (1 - overall)):
-            found.append(
-                (
-                    -excess[g],
-                    f"{feature.name}: {names[g]}",
-                    f"{counts[g]:,}",
-                    f"{differing[g] / total[g]:.1%}",
-                )
-            )
+        members = np.flatnonzero(segments.codes == best)
+        if own.design.take(rows[members]).proportion(differs[members], _SURE).low > overall:
+            where = f"{feature.name}: {segments.names(feature)[best]}"
+            found.append((-excess[best], where, f"{len(members):,}", f"{shares[best]:.1%}"))
     return [place[1:] for place in sorted(found)[:_PLACES]]

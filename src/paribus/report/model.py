@@ -21,7 +21,7 @@ from paribus.text import counted, listing, number
 
 _FEATURES = 6
 _MOST_PAIRED = 12
-_IMPORTANCE_ROWS = 50_000
+_IMPORTANCE_ROWS = 25_000  # or up to twice as many
 _DEPENDENCE_ROWS = 5000
 _RANKING_ROWS = 100
 
@@ -39,16 +39,14 @@ def model_report(contexts: Sequence[Context], features: list[int] | None) -> Rep
         opening, ranked = [Section("How good is it?", [text], answer=text)], _by_oscillation(own)
         closing = []
     else:
-        # Under cv the folds need all the rows. The summary says how many were used.
-        shuffled = [c if c.splits else c.sampled(_IMPORTANCE_ROWS) for c in judged]
-        importances = [permutation_importance(c, None, 10, None, False, 0) for c in shuffled]
+        importances = [permutation_importance(c, max_rows=_IMPORTANCE_ROWS) for c in judged]
         opening = [
             _performance(judged),
             Section.of("What does it rely on?", importances),
         ]
         sizes = importances[0].falls[0].mean(axis=1)
         ranked = [importances[0].features[j] for j in np.argsort(-sizes, kind="stable")]
-        closing = [Section.of("Where is it wrong?", [weak_spots(c, 0.95, 0) for c in judged])]
+        closing = [Section.of("Where is it wrong?", [weak_spots(c) for c in judged])]
     shown = ranked[:_FEATURES] if features is None else [own.data.schema.names[j] for j in features]
     sections = [
         *opening,
@@ -100,7 +98,7 @@ def _by_oscillation(context: Context) -> list[str]:
 def _dependence(contexts: Sequence[Context], names: Sequence[str]) -> Section:
     results = [
         partial_dependence(
-            c.sampled(_DEPENDENCE_ROWS), GridRequest(chosen, "quantile", 41, "response"), None
+            c.sampled(_DEPENDENCE_ROWS), GridRequest(chosen, "quantile", 41, "response")
         )
         for c, chosen in shared_features(contexts, names)
     ]

@@ -57,8 +57,7 @@ def row_report(
         break_down(c, table, order=None, interactions=False, scale="response")
         for c, table in zip(contexts, rows, strict=True)
     ]
-    is_binary = own.model.is_classifier and len(own.model.classes) == 2
-    cutoff = 0.5 if is_binary and advice is None else None
+    cutoff = own.cutoff if advice is None else None
     what_if_section = Section.of(
         "What would change it?",
         profiles,
@@ -78,7 +77,7 @@ def row_report(
         replace(Section.of("What drove it?", steps), answer=steps[0].finding),
         replace(what_if_section, answer=profiles[0].finding),
         *([] if advice is None else [_advice(advice)]),
-        *decisions_section(contexts, predictions),
+        *decisions_section(contexts, rows),
     ]
     title = f"The prediction of {own.label} for {rows[0].row_name(0)}"
     return assemble(
@@ -108,9 +107,7 @@ def _fidelity(contexts: Sequence[Context], rows: Sequence[Table]) -> Section:
         )
         return Section(heading, [text], answer=text)
     pairs = [(c, row) for c, row in zip(contexts, rows, strict=True) if c.outcome is not None]
-    return Section.of(
-        heading, [local_fidelity(c, row, "auto", "auto", 0.95, None) for c, row in pairs]
-    )
+    return Section.of(heading, [local_fidelity(c, row) for c, row in pairs])
 
 
 def _neighbors(result: Any, row: Table, leading: Sequence[str]) -> Section:

@@ -43,12 +43,3 @@ def draws_in_cells(
         spots += own * (spots >= starts)
         repeat[order] = order[np.clip(np.searchsorted(ends, spots, side="right"), first, last)]
     return donors
-
-
-def balanced_batches(
-    strata: np.ndarray, n_batches: int, rng: np.random.Generator
-) -> list[np.ndarray]:
-    """Deal the rows at random into batches that each get their share of every stratum."""
-    shuffled = rng.permutation(len(strata))
-    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    return [np.sort(order[start::n_batches]) for start in range(n_batches)]

@@ -1,28 +1,33 @@
-"""The sums over a row's nearest neighbors from which every local test is worked out."""
+"""`Design.mean` for many neighborhoods at once: the sums that every local test is made from."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from paribus._runtime.compiling import kernel
+from paribus.stats.inference import Design
 
 
 class Sums(NamedTuple):
-    """Sums of terms in a row's weight `w`, residual `r`, prediction `p` and `v = p(1 - p)`.
+    """Over some rows, of their weight `w`, residual `r`, prediction `p` and expected variance `v`.
 
-    `c` is the weight of the row and its copies together, so `w * c` stands where independent rows
-    would have a squared weight.
+    The doubled names are sums over clusters, of products of a cluster's totals of `w`, `w r` and
+    `q = w r²`. `w c` stands for a squared weight, raised by the correlation within clusters.
     """
 
+    n: np.ndarray  # clusters
     w: np.ndarray
     w_r: np.ndarray
     w_r2: np.ndarray
     w_p: np.ndarray
     w_v: np.ndarray
+    w_t: np.ndarray  # of the rows whose outcome ties with a predicted quantile
+    ww: np.ndarray
+    wr: np.ndarray
+    rr: np.ndarray
+    wq: np.ndarray
+    qq: np.ndarray
     wc: np.ndarray
-    wc_r: np.ndarray
-    wc_r2: np.ndarray
-    wc_r4: np.ndarray
     wc_v: np.ndarray
     wcc_v: np.ndarray
     wcc_vp: np.ndarray
@@ -39,12 +44,12 @@ class Sums(NamedTuple):
     @property
     def freedom(self) -> np.ndarray:
         """Student's degrees of freedom for a mean over these rows."""
-        return np.fmax(self.n_effective - 1, 0.5)
+        return np.fmax(self.w**2 / self.ww - 1, 0.5)
 
     @property
     def standard_error(self) -> np.ndarray:
-        """Of the bias. It is infinite for fewer than about two rows."""
-        return self._error_of_mean(self.bias, self.wc_r, self.wc_r2)
+        """Of the bias. It is infinite for fewer than about two clusters."""
+        return self._error_of_mean(self.bias, self.wr, self.rr)
 
     @property
     def mean_square(self) -> np.ndarray:
@@ -53,58 +58,49 @@ class Sums(NamedTuple):
     @property
     def mean_square_error(self) -> np.ndarray:
         """The standard error of `mean_square`."""
-        return self._error_of_mean(self.mean_square, self.wc_r2, self.wc_r4)
+        return self._error_of_mean(self.mean_square, self.wq, self.qq)
 
     def _error_of_mean(self, mean: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        scatter = np.maximum(second - 2 * mean * first + mean**2 * self.wc, 0)
-        return np.where(self.n_effective > 1.5, np.sqrt(scatter / (self.w**2 - self.wc)), np.inf)
+        scatter = np.maximum(second - 2 * mean * first + mean**2 * self.ww, 0)
+        return np.where(self.w**2 > 1.5 * self.ww, np.sqrt(scatter / (self.w**2 - self.ww)), np.inf)
 
 
-def local_sums(
-    positions: np.ndarray,
-    sizes: np.ndarray,
-    weights: np.ndarray,
-    copy_weights: np.ndarray,
-    residuals: np.ndarray,
-    predictions: np.ndarray,
-) -> np.ndarray:
-    """`(len(Sums), rows, outputs, sizes)`, over the first `size` of each row's `positions`."""
-    sums = np.empty((len(Sums._fields), len(positions), residuals.shape[1], len(sizes)))
-    _accumulate(positions, sizes, weights, copy_weights, residuals, predictions, sums)
-    return sums
+@dataclass(frozen=True, eq=False)
+class LocalTerms:
+    """What each row adds to the sums."""
 
+    design: Design
+    terms: np.ndarray  # (rows, outputs, 4), side by side so that a neighbor is one fetch
 
-@kernel
-def _accumulate(
-    positions: np.ndarray,
-    sizes: np.ndarray,
-    weights: np.ndarray,
-    copy_weights: np.ndarray,
-    residuals: np.ndarray,
-    predictions: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    for row in range(len(positions)):
-        for output in range(residuals.shape[1]):
-            w1 = w_r = w_r2 = w_p = w_v = wc = wc_r = wc_r2 = wc_r4 = wc_v = wcc_v = wcc_vp = 0.0
-            for step in range(len(sizes)):
-                for rank in range(sizes[step - 1] if step else 0, sizes[step]):
-                    i = positions[row, rank]
-                    w, c = weights[i], copy_weights[i]
-                    r, p = residuals[i, output], predictions[i, output]
-                    v = p * (1 - p)
-                    w1 += w
-                    w_r += w * r
-                    w_r2 += w * r * r
-                    w_p += w * p
-                    w_v += w * v
-                    wc += w * c
-                    wc_r += w * c * r
-                    wc_r2 += w * c * r * r
-                    wc_r4 += w * c * r * r * r * r
-                    wc_v += w * c * v
-                    wcc_v += w * c * c * v
-                    wcc_vp += w * c * c * v * p
-                so_far = (w1, w_r, w_r2, w_p, w_v, wc, wc_r, wc_r2, wc_r4, wc_v, wcc_v, wcc_vp)
-                for term in range(len(so_far)):
-                    sums[term, row, output, step] = so_far[term]
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        residuals: np.ndarray,
+        predictions: np.ndarray,
+        variances: np.ndarray | float = 1.0,
+        ties: np.ndarray | float = 0.0,
+    ) -> Self:
+        """Each array is `(rows, outputs)`."""
+        columns = np.broadcast_arrays(residuals, predictions, variances, ties)
+        return cls(design, np.stack(columns, axis=-1, dtype=float))
+
+    def sums(self, positions: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """`(len(Sums), rows, outputs, sizes)`, over the first `size` of each row's `positions`."""
+        from paribus.stats.local_kernel import accumulate
+
+        design = self.design
+        sums = np.empty((len(Sums._fields), len(positions), self.terms.shape[1], len(sizes)))
+        totals = np.zeros((0 if design.clusters is None else design.clusters.max() + 1, 3))
+        accumulate(
+            positions, sizes, design.weights, self.terms,
+            design.clusters, design.correlation, totals, sums,
+        )  # fmt: skip
+        named = Sums(*sums)
+        # A tie counts as under the quantile, or as over it, whichever the model needs.
+        named.w_r[...] += np.clip(-named.w_r, 0, named.w_t)
+        return sums
+
+    def total(self, rows: np.ndarray) -> Sums:
+        """By output."""
+        return Sums(*self.sums(rows[None], np.array([len(rows)]))[:, 0, :, 0])

@@ -19,6 +19,7 @@ _PRIOR_ROWS = 5  # this many rows of no signal join every box, which keeps tiny 
 _NO_SKEW = 1e-3
 _STARTS, _ROUNDS = 3, 4
 _PAIR_CELLS = 4_000_000
+_SINGLE_CUTS = np.array([0.03, *np.arange(1, 10) / 10, 0.97])
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,3 +194,37 @@ def _runs(n_known: int, has_missing: bool) -> tuple[np.ndarray, ...]:
         np.repeat([0, 1], [len(starts), len(starts) + 1]),
         np.r_[costs, costs + _BOUND_COST / 2, _BOUND_COST],
     )
+
+
+def single_conditions(
+    features: Sequence[Binned], signal: np.ndarray, variance: np.ndarray
+) -> tuple[list[tuple[float, Box]], int]:
+    """Each feature's clearest condition of either sign with its z score, and how many were tried.
+
+    Tried are each level, missing, and the values up to and beyond about every tenth of the rows.
+    They are fixed by the features alone, so Bonferroni's correction for their number holds.
+    """
+    found, n_tried = [], 0
+    for position, binned in enumerate(features):
+        counts = np.bincount(binned.codes, minlength=binned.n_bins)
+        bins = np.arange(binned.n_bins)
+        alone = bins[(counts >= _PRIOR_ROWS) & (counts < counts.sum())]
+        is_single = not binned.is_ordered or binned.n_bins <= MOST_LEVELS + 2
+        alone = alone if is_single else alone[alone == bins[-1]]
+        sums = np.array([np.bincount(binned.codes, x, binned.n_bins) for x in (signal, variance)])
+        tried, spans = list(alone), [sums[:, alone]]
+        if binned.is_ordered and counts[:-1].any():
+            below = np.cumsum(counts[:-1]) / counts[:-1].sum()
+            cuts = np.unique(np.searchsorted(below, _SINGLE_CUTS))
+            cuts = cuts[below[cuts] < 1]
+            lower = np.cumsum(sums[:, :-1], axis=1)
+            spans += [lower[:, cuts], lower[:, -1:] - lower[:, cuts]]
+            tried += [*(slice(c + 1) for c in cuts), *(slice(c + 1, -1) for c in cuts)]
+        totals, variances = np.hstack(spans)
+        z = totals / np.sqrt(np.where(variances > 0, variances, np.inf))
+        n_tried += len(tried)
+        for best in {z.argmin(), z.argmax()} if tried else ():
+            allowed = np.zeros(binned.n_bins, dtype=bool)
+            allowed[tried[best]] = True
+            found.append((float(z[best]), {position: Condition(allowed, _BOUND_COST)}))
+    return sorted(found, key=lambda pair: -abs(pair[0])), n_tried

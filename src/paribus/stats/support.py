@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from paribus.stats.binning import grouped
+from paribus.stats.segments import Segments
 
 _BINS = 8
 _NEAR = 0.25  # standard deviations
@@ -24,7 +24,9 @@ def near_data(
     ordered = np.sort(sample, axis=0)
     ranks = _ranks(sample, ordered, is_categorical)
     columns = zip(sample.T, is_categorical, strict=True)
-    bins = np.column_stack([grouped(*column, _BINS, _BINS) for column in columns]).astype(int)
+    bins = np.column_stack(
+        [Segments.of(*column, _BINS, _BINS, least_rows=10).codes for column in columns]
+    ).astype(int)
     return partial(_is_near, sample, is_categorical, ordered, ranks, bins)
 
 

@@ -48,18 +48,24 @@ def settle_types(
     table: pd.DataFrame, columns: Mapping[str, FileColumn], trial: Trial, options: FileOptions
 ) -> pd.DataFrame:
     """For columns behind the user's own code, which may parse `$6,011` itself, or want dates."""
-    table, others = table.copy(deep=False), {}
+    table, others, numbered = table.copy(deep=False), {}, []
     for name, column in columns.items():
-        if table[name].dtype.kind not in "if":
+        if column.is_text and column.read_typed:
+            # Text that the file records as text stays so, unless the model has no use for it.
+            if table[name].dtype.kind != "O":
+                others[name] = table[name]
+            table[name] = column.read_typed()
+        elif table[name].dtype.kind not in "if":
             continue
-        if column.units:
+        elif column.units:
             others[name] = column.tidy_texts()
             if column.first_without_unit() is None:
                 table[name], others[name] = others[name], table[name]
         elif (dates := _numbered_dates(table[name])) is not None:
             others[name] = dates
+            numbered.append(name)
     changed = _best_changes(table, others, trial)
-    for name in (name for name in others if not columns[name].units):
+    for name in numbered:
         is_named_so = re.fullmatch(_DATE_NAME, folded(name))
         if name in changed or (is_named_so and options.date_format == _number_format(table[name])):
             table[name] = as_dates(columns[name], table[name], options)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -68,6 +68,7 @@ class FileColumn:
     name: str
     cells: duckdb.DuckDBPyRelation  # one column, named `cell`
     writes_points: bool  # nothing about the file suggests decimal commas
+    read_typed: Callable[[], pd.Series] | None  # as pandas reads it, if the file records types
     hint: str = ""  # what else to do about a word among numbers
 
     @property
@@ -76,7 +77,9 @@ class FileColumn:
 
     def stored(self) -> pd.Series:
         """The values in the file's own type."""
-        return self.cells.df()["cell"]
+        if self.read_typed is None or self.cells.types[0].id == "decimal":
+            return self.cells.df()["cell"]
+        return self.read_typed()
 
     def texts(self) -> tuple[np.ndarray, list[str]]:
         """The distinct texts, and each row's position among them."""
@@ -306,7 +309,7 @@ def _stored(column: FileColumn) -> Values:
     values = column.stored()
     if values.dtype.kind == "b" and not values.hasnans:
         return values.to_numpy(dtype=bool)
-    if values.dtype.kind in "iufb":
+    if column.cells.types[0] == "BOOLEAN" or values.dtype.kind in "iuf":
         return _whole_if_possible(values.to_numpy(dtype=float, na_value=np.nan))
     return values
 

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -75,9 +76,15 @@ def columns_below(path: Path, header: Header, wanted: Sequence[str]) -> dict[str
 
 
 def _columns(path: Path, header: Header, positions: Mapping[str, int]) -> dict[str, FileColumn]:
-    rows = header.sheet.database.table(header.sheet.table)
+    sheet = header.sheet
     return {
-        name: FileColumn(path, name, rows.select(f"column{i} AS cell"), header.sheet.writes_points)
+        name: FileColumn(
+            path,
+            name,
+            sheet.database.table(sheet.table).select(f"column{i} AS cell"),
+            writes_points=sheet.writes_points,
+            read_typed=sheet.read_typed and partial(sheet.read_typed, i),
+        )
         for name, i in positions.items()
     }
 

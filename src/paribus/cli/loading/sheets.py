@@ -6,9 +6,10 @@ import re
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from typing import Any
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow.parquet
 
 from paribus.cli.loading.columns import folded
 from paribus.errors import InputError
@@ -37,6 +39,7 @@ class Sheet:
     title: str = ""
     header: list[str] | None = None  # None while it is still one of the rows
     writes_points: bool = True  # nothing about the file suggests decimal commas
+    read_typed: Callable[[int], pd.Series] | None = None  # a column, if the file records types
 
 
 @contextmanager
@@ -68,7 +71,7 @@ def open_sheets(path: Path, encoding: str, wanted: Sequence[str]) -> Iterator[li
                     )
                 case _:
                     sheets = [_csv(database, _as_utf8(path, encoding, scratch), wanted)]
-        except (duckdb.Error, OSError, EOFError) as error:
+        except (duckdb.Error, pyarrow.ArrowException, OSError, EOFError) as error:
             cause = str(error).partition("\nPossible")[0].partition("\nThe search space")[0]
             cause = " ".join(cause.replace(str(scratch / "text"), str(path)).splitlines()[:3])
             raise InputError(f"Cannot read {path}: {cause}") from error
@@ -131,7 +134,16 @@ def _parquet(database: duckdb.DuckDBPyConnection, path: Path) -> Sheet:
     stored = database.read_parquet(where, hive_partitioning=False)
     columns = ", ".join(f"#{i + 1} AS column{i}" for i in range(len(stored.columns)))
     stored.select(columns).to_view("cells")
-    return Sheet(database, "cells", header=stored.columns)
+    # DuckDB turns time zones into UTC, durations into integers, and `A` beside `a` into `A_1`.
+    with path.open("rb") as file:
+        names = pyarrow.parquet.read_schema(file).names
+    return Sheet(database, "cells", header=names, read_typed=partial(_parquet_column, path, names))
+
+
+def _parquet_column(path: Path, names: list[str], position: int) -> pd.Series:
+    with path.open("rb") as file:
+        table = pyarrow.parquet.ParquetFile(file).read([names[position]])
+    return table.column(0).to_pandas(date_as_object=False)
 
 
 def _excel(database: duckdb.DuckDBPyConnection, path: Path) -> list[Sheet]:

@@ -106,6 +106,7 @@ def read_rows(path: Path, model: object, like: pd.DataFrame, options: FileOption
         name: one for name, one in expectations(model, names).items() if like[name].dtype != bool
     }
     expected = {name: of_model.get(name) or expected_like(like[name]) for name in names}
+    expected |= {name: Expected() for name in names if like[name].dtype.kind == "m"}
     with _opened(path, names, options) as header:
         columns = columns_below(path, header, names)
         table = cast_columns(columns, expected, options)

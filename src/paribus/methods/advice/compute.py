@@ -10,11 +10,11 @@ from paribus.data.grids import level_grid
 from paribus.data.table import Table
 from paribus.engines.interface import Change, Job
 from paribus.errors import check_count, check_seed
+from paribus.evaluation.verdicts import default_verdicts
 from paribus.methods.advice.candidates import ActionSet, FeatureDomain
 from paribus.methods.advice.request import Models, Vary, read_goal, read_vary
 from paribus.methods.advice.result import Advice, Option, Reason, Step
 from paribus.methods.advice.search import Archive, CounterfactualSearch, most_plans
-from paribus.methods.fidelity import verdicts
 from paribus.result import About, distinct_labels
 
 MOST_REASONS = 5
@@ -99,7 +99,7 @@ def _option(
 def _verdicts(context: Context, rows: Table) -> list[str | None]:
     if context.outcome is None or not len(rows) or len(context.data) < 2:
         return [None] * len(rows)
-    return list(verdicts(context, rows))
+    return list(default_verdicts(context, rows))
 
 
 def _nearest_miss(search: CounterfactualSearch) -> Option | None:

@@ -15,8 +15,7 @@ from paribus.data.table import Table
 from paribus.engines.interface import Change
 from paribus.methods.advice.candidates import ActionSet, FeatureDomain, fingerprints, replaced
 from paribus.methods.advice.request import Goal, Models
-from paribus.methods.fidelity.findings import MOST_REMOTE
-from paribus.neighbors.nearest import remoteness
+from paribus.neighbors.nearest import MOST_REMOTE, remoteness
 
 # Few rows lie between two extreme values, so the cheapest plans tend to end far from the data.
 # Each time that one does, the search keeps out of more of every feature's tails.

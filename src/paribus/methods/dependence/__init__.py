@@ -1,6 +1,6 @@
 """Three ways to average what-if profiles over `data`."""
 
-from paribus.methods.dependence.method import (
+from paribus.methods.dependence.compute import (
     accumulated_dependence,
     local_dependence,
     partial_dependence,

@@ -9,7 +9,7 @@ from paribus.data.libraries import Labels
 from paribus.data.schema import Schema
 from paribus.engines.interface import split_by_change
 from paribus.errors import InputError, check_count
-from paribus.plots.dependence import dependence_chart
+from paribus.plots.profiles import dependence_chart
 from paribus.profiles.grids import Grid, left_out_note
 from paribus.profiles.ice import extremes, point_columns, ranges
 from paribus.profiles.panels import omitted, panels, shown_features

@@ -1,4 +1,4 @@
-"""The result of `local_fidelity`."""
+"""The result of `local_fidelity`: its table, the neighbors behind it, and what its charts show."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,18 +7,118 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from paribus.context import Context
+from paribus.data.feature import Feature
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.errors import InputError, check_choice
-from paribus.methods.fidelity import summary as words
-from paribus.methods.fidelity.details import Details
-from paribus.methods.fidelity.findings import MEASURES, VERDICT_NAMES
-from paribus.plots.fidelity import RowPanel, fidelity_chart
-from paribus.plots.verdicts import VerdictPanel, verdicts_chart
+from paribus.evaluation.evaluation import Evaluation
+from paribus.evaluation.residuals import Residuals
+from paribus.evaluation.verdicts import MEASURES, VERDICT_NAMES, Judged, Verdict
+from paribus.methods.fidelity import text as words
+from paribus.neighbors.rows import NeighborRows
+from paribus.plots.fidelity import RowPanel, VerdictPanel, fidelity_chart, verdicts_chart
 from paribus.result import Columns, Result, axes_of, panel_name
+from paribus.stats.histograms import bin_of, round_edges
+from paribus.stats.segments import Segments
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
+
+
+_FEATURES_SHOWN, _SEGMENTS = 3, 8
+GROUPS = ("neighbors", "others")
+
+
+@dataclass(frozen=True, eq=False)
+class Details:
+    positions: np.ndarray  # (rows, outputs, largest size)
+    distances: np.ndarray
+    rows: NeighborRows
+    bins: np.ndarray  # of the rows that `rows` keeps, as are the weights
+    weights: np.ndarray
+    edges: np.ndarray
+    bin_totals: np.ndarray
+
+    @classmethod
+    def of(cls, context: Context, rows: Table, judged: Judged) -> "Details":
+        weights = Residuals.of(context).design.weights
+        edges, bins, totals = context.remember("histogram", lambda: _histogram(context, weights))
+        near = NeighborRows.of(context, rows, judged.positions, Evaluation.of(context).predictions)
+        kept = bins[near.kept], weights[near.kept]
+        return cls(judged.positions, judged.distances, near, *kept, edges, totals)
+
+    def histogram(self, sizes: np.ndarray, outputs: tuple[str, ...]) -> Columns:
+        """`sizes` is `(rows, outputs)`: how many neighbors each verdict reports."""
+        n_bins = len(self.edges) - 1
+        near = np.empty((2, *sizes.shape, n_bins))
+        for (row, output), size in np.ndenumerate(sizes):
+            lines = np.searchsorted(self.rows.kept, self.positions[row, output, :size])
+            for kind, weights in enumerate((None, self.weights[lines])):
+                near[kind, row, output] = np.bincount(self.bins[lines, output], weights, n_bins)
+        others = np.maximum(self.bin_totals[:, None] - near, 0)
+        counts, weights = np.stack([near, others], axis=3)
+        totals = weights.sum(axis=-1, keepdims=True)
+        row_of, output_of, group, bins = axes_of(*counts.shape)
+        return {
+            "row": row_of,
+            "output": Labels(outputs, output_of),
+            "group": Labels(GROUPS, group),
+            "low": self.edges[bins],
+            "high": self.edges[bins + 1],
+            "count": counts.ravel().astype(np.int64),
+            "share": (weights / np.where(totals > 0, totals, 1)).ravel(),
+        }
+
+
+def _histogram(context: Context, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The edges, each row's bins, and their count and weight `(2, outputs, bins)`."""
+    evaluation = Evaluation.of(context)
+    tame = np.delete(evaluation.shown_residuals, evaluation.wild_rows, axis=0)
+    edges = round_edges(tame.min(), tame.max())
+    bins = bin_of(evaluation.shown_residuals, edges).clip(0, len(edges) - 2).astype(np.uint8)
+    totals = [[np.bincount(b, w, len(edges) - 1) for b in bins.T] for w in (None, weights)]
+    return edges, bins, np.array(totals)
+
+
+def breakdowns(
+    rows: Table, quantity: str, predictions: np.ndarray, verdicts: np.ndarray
+) -> list[tuple[str, pd.DataFrame]]:
+    """The verdicts by prediction, and by the features that best tell them apart."""
+    tables = [
+        _crossed(f, column, verdicts) for f, column in zip(rows.schema, rows.values.T, strict=True)
+    ]
+    telling = np.argsort([-_association(table[1]) for table in tables], kind="stable")
+    shown = [(rows.schema.names[j], _frame(*tables[j])) for j in telling[:_FEATURES_SHOWN]]
+    prediction = Feature(quantity, "number", float)
+    by_prediction = _crossed(prediction, predictions, verdicts)
+    return [(quantity, _frame(*by_prediction)), *shown]
+
+
+def _crossed(
+    feature: Feature, column: np.ndarray, verdicts: np.ndarray
+) -> tuple[list[str], np.ndarray]:
+    """The names of a feature's groups, and the count of each verdict in each."""
+    segments = Segments.of(column, feature.is_categorical, _SEGMENTS, _SEGMENTS)
+    cells = segments.codes.astype(np.intp) * len(Verdict) + verdicts
+    counts = np.bincount(cells, minlength=len(segments) * len(Verdict))
+    return segments.names(feature), counts.reshape(-1, len(Verdict))
+
+
+def _association(counts: np.ndarray) -> float:
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    return float(np.sum((counts - expected) ** 2 / (expected + 1)))
+
+
+def _frame(names: list[str], counts: np.ndarray) -> pd.DataFrame:
+    group, verdict = np.nonzero(counts)
+    return pd.DataFrame(
+        {
+            "group": np.array(names)[group],
+            "verdict": np.array(VERDICT_NAMES)[verdict],
+            "rows": counts[group, verdict],
+        }
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -38,8 +138,7 @@ class LocalFidelity(Result):
     _rows: Table
     _predictions: np.ndarray
     _findings: np.ndarray
-    _reasons: Labels
-    _caveat: str
+    _wording: words.Wording
     _sizes: np.ndarray
     _by_size: np.ndarray | None  # for a single row: (outputs, bias and its limits, sizes)
     _details: Details | None  # left out of a very large result
@@ -95,7 +194,7 @@ class LocalFidelity(Result):
         ]
         if others:
             title = words.joint_headline({label: r._findings for label, r in results.items()})
-            note = words.joint_note({label: r._caveat for label, r in results.items()})
+            note = words.joint_note({label: r._wording.caveat for label, r in results.items()})
         else:
             title, note = self.headline, self._explanation()
         if len(self._rows) == 1:
@@ -121,22 +220,29 @@ class LocalFidelity(Result):
         )
 
     def _verdict_panel(self, output: int, name: str) -> "VerdictPanel":
-        from paribus.methods.fidelity.breakdowns import breakdowns
 
         predictions, verdicts = self._predictions[:, output], self._findings["verdict"][:, output]
         quantity = self.about.quantity(output)
         return VerdictPanel(name, breakdowns(self._rows, quantity, predictions, verdicts))
 
+    @cached_property
+    def _reasons(self) -> Labels:
+        return self._wording.reasons(self._findings)
+
     def _explanation(self) -> str:
+        caveat, notes = self._wording.caveat, self._wording.caveats.on_rows()
         if len(self._rows) > 1:
-            return f"{words.tally_figures(self._findings)} {self._caveat or words.HELD_OUT}"
+            return (
+                f"{words.tally_figures(self._findings)} {caveat or words.HELD_OUT} {notes}".strip()
+            )
         findings = self._findings[0]
         output = words.most_concerning(findings)
         sentences = [
             self._reasons.names[self._reasons.positions[output]],  # ends with any caveat
             words.row_figures(findings[output], self.confidence),
             words.other_outputs(self.about, findings),
-            "" if self._caveat else words.HELD_OUT,
+            "" if caveat else words.HELD_OUT,
+            notes,
         ]
         return " ".join(filter(None, sentences))
 

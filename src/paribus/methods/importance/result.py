@@ -8,6 +8,7 @@ import numpy as np
 
 from paribus.data.libraries import Labels
 from paribus.errors import InputError, check_count
+from paribus.evaluation.caveats import Caveats
 from paribus.plots.importance import importance_chart
 from paribus.result import Columns, Result, axes_of, stacked
 from paribus.stats.scores import in_words
@@ -42,11 +43,13 @@ class Importance(Result):
     margins: np.ndarray
     n_rows: int
     is_conditional: bool
-    caveat: str
+    caveats: Caveats
 
     @property
     def summary(self) -> str:
-        return " ".join(filter(None, [f"{self._finding()}.", self._detail(), self.caveat]))
+        return " ".join(
+            filter(None, [f"{self._finding()}.", self._detail(), self.caveats.for_scores()])
+        )
 
     def plot(self, *others: Self, max_features: int = 20) -> "Figure":
         """Bars with their intervals for the `max_features` that matter most, a panel per score."""
@@ -55,7 +58,7 @@ class Importance(Result):
         frame = stacked({label: result._frame() for label, result in results.items()})
         how = " among rows alike in the other features" if self.is_conditional else ""
         notes = [f"Each feature is shuffled{how}. Lines are 95% intervals."]
-        notes += dict.fromkeys(result.caveat for result in results.values() if result.caveat)
+        notes += filter(None, dict.fromkeys(r.caveats.for_scores() for r in results.values()))
         axes = {
             name: f"{'Rise' if is_error else 'Fall'} in {in_words(name)} when shuffled"
             for name, is_error in zip(self.scorings, self.are_errors, strict=True)

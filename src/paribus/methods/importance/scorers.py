@@ -1,15 +1,28 @@
-"""The three ways to take a score: by a formula, by the user's function of the predictions, or by
-the user's function of the model itself."""
+"""From the `scoring` argument to scorers: for each, the fastest that gives scikit-learn's value.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+A score is taken by a formula, by the user's function of the predictions, or by the user's function
+of the model itself.
+"""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
+from paribus._runtime.private import scorer_parts
 from paribus.errors import InputError
-from paribus.evaluation.held_out import HeldOut
-from paribus.stats.scores.truth import Formula
+from paribus.evaluation.evaluation import Evaluation, ScoredRows
+from paribus.result import distinct_labels
+from paribus.stats.scores import SCORES, Score, is_error
+from paribus.stats.scores.truth import Formula, Truth
+
+OneScoring = str | Callable[..., float]
+Scoring = OneScoring | Collection[OneScoring] | Mapping[str, OneScoring] | None
 
 _MOST_REPEATED_ROWS = 10_000_000
 
@@ -66,7 +79,9 @@ class PredictionScorer:
     function: UserFunction
     outcomes: np.ndarray
     present: Callable[[np.ndarray], np.ndarray]  # from `(outputs, rows)` to what the function reads
-    stand_in: Any = None  # the estimator to pass first, if the function is a scikit-learn scorer
+    stand_in: "_StandIn | None" = (
+        None  # the estimator to pass first, if the function is a scikit-learn scorer
+    )
     sign: float = 1.0
 
     def scores(self, predictions: np.ndarray, batches: list[np.ndarray]) -> np.ndarray:
@@ -88,7 +103,7 @@ class ModelScorer:
     has_influence: ClassVar[bool] = False
     function: UserFunction
     outcomes: np.ndarray
-    held_out: HeldOut
+    scored: ScoredRows
     sign: float = 1.0
 
     def scores(
@@ -99,21 +114,251 @@ class ModelScorer:
 
     def _score(self, values_of: Callable[[np.ndarray], np.ndarray], batch: np.ndarray) -> float:
         scores, sizes = [], []
-        for part in self.held_out.parts:
-            rows = batch[(batch >= part.span.start) & (batch < part.span.stop)]
+        for span, engine in self.scored.spans:
+            rows = batch[(batch >= span.start) & (batch < span.stop)]
 
-            def arguments(rows: np.ndarray, fitted: Any = part.engine.model.fitted) -> tuple:
+            def arguments(rows: np.ndarray, fitted: Any = engine.model.fitted) -> tuple:
                 return (
                     fitted,
-                    self.held_out.data.schema.decode(values_of(rows)),
+                    self.scored.data.schema.decode(values_of(rows)),
                     self.outcomes[rows],
                 )
 
             if len(rows):
                 scores.append(self.function(rows, arguments))
-                sizes.append(self.held_out.weights[rows].sum())
+                sizes.append(self.scored.design.weights[rows].sum())
         return float(np.average(scores, weights=sizes))
 
 
 EngineScorer = FormulaScorer | PredictionScorer
 Scorer = EngineScorer | ModelScorer
+
+
+@dataclass(frozen=True, eq=False)
+class _StandIn:
+    """An estimator for a scikit-learn scorer to call, which is given predictions in place of rows.
+
+    Its classes are sorted, as the scorers assume, whatever the model's own order.
+    """
+
+    truth: Truth
+    labels: np.ndarray
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.sort(self.labels)
+
+    def __sklearn_tags__(self) -> object:
+        from sklearn.utils import Tags, TargetTags
+
+        kind = "regressor" if self.truth.classes is None else "classifier"
+        return Tags(estimator_type=kind, target_tags=TargetTags(required=True))
+
+    def predict(self, predictions: np.ndarray) -> np.ndarray:
+        if self.truth.classes is None:
+            return predictions[:, 0]
+        return _decided(self.truth, self.labels, predictions.T)
+
+    def predict_proba(self, predictions: np.ndarray) -> np.ndarray:
+        if predictions.shape[1] == 1:
+            both = [1 - predictions, predictions]
+            predictions = np.hstack(both if self.truth.target else both[::-1])
+        return predictions[:, np.argsort(self.labels)]
+
+
+def metric_scorer(evaluation: Evaluation, function: UserFunction, classes: np.ndarray) -> Scorer:
+    """The function gets probabilities if it accepts them, and else decisions."""
+    truth = evaluation.scored.truth
+    is_single = len(truth.values) == 1
+    numbers = truth.values[0] if is_single or truth.classes is None else truth.classes
+    try:
+        return _signed(PredictionScorer(function, numbers, partial(_as_predicted, truth)), truth)
+    except InputError:
+        if truth.classes is not None:
+            codes = np.arange(truth.n_classes)
+            for labels in (1 * (codes == truth.target) if is_single else codes, classes):
+                with suppress(InputError):
+                    return _of_decisions(evaluation, function, classes, labels)
+        raise
+
+
+def _of_decisions(
+    evaluation: Evaluation, function: UserFunction, classes: np.ndarray, labels: np.ndarray
+) -> Scorer:
+    """`labels` is how each of the model's `classes` is shown to the function."""
+    truth = evaluation.scored.truth
+    outcomes = labels[truth.classes]
+    scorer = _signed(PredictionScorer(function, outcomes, partial(_decided, truth, labels)), truth)
+    if not evaluation.has_own_decisions:
+        return scorer
+    of_model = partial(_score_own_decisions, function.function, classes, labels)
+    return ModelScorer(
+        replace(function, function=of_model), outcomes, evaluation.scored, scorer.sign
+    )
+
+
+def _signed(scorer: PredictionScorer, truth: Truth) -> PredictionScorer:
+    """With a minus sign if it gives right predictions less than it gives wrong ones."""
+    # Neither 0 nor 1, which a function of decisions would accept.
+    right = truth.values if truth.classes is None else 0.9 * truth.values + 0.1 / truth.n_classes
+    rows = np.arange(len(truth.weights))
+    wrong = right[:, np.random.default_rng(0).permutation(len(rows))]
+    good, bad = (scorer.scores(predictions, [rows])[0] for predictions in (right, wrong))
+    return replace(scorer, sign=-1.0 if good < bad else 1.0)
+
+
+def _as_predicted(truth: Truth, predictions: np.ndarray) -> np.ndarray:
+    clean = truth.without_rounding_error(predictions)
+    return clean[0] if len(clean) == 1 else clean.T
+
+
+def _decided(truth: Truth, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    return labels[truth.rule.decide(predictions[None])[0]]
+
+
+def _score_own_decisions(
+    metric: Callable[..., Any],
+    classes: np.ndarray,
+    labels: np.ndarray,
+    fitted: Any,
+    rows: Any,
+    outcomes: np.ndarray,
+    **weighting: np.ndarray,
+) -> Any:
+    decisions = (np.reshape(fitted.predict(rows), (-1, 1)) == classes).argmax(axis=1)
+    return metric(outcomes, labels[decisions], **weighting)
+
+
+def named_scorings(evaluation: Evaluation, scoring: Scoring) -> dict[str, OneScoring]:
+    """Each name or function that was asked for, under its name in the table."""
+    if scoring is None:
+        scoring = _default(evaluation)
+    if isinstance(scoring, Mapping):
+        named = {str(name): item for name, item in scoring.items()}
+    else:
+        items: Any = sorted(scoring, key=_name) if isinstance(scoring, set) else scoring
+        items = items if isinstance(items, list | tuple) else [items]
+        named = dict(zip(distinct_labels([_name(item) for item in items]), items, strict=True))
+    if not named or not all(isinstance(item, str) or callable(item) for item in named.values()):
+        raise InputError(
+            f"scoring={scoring!r} must be a scikit-learn name such as 'r2', a function, or a list "
+            "or dict of those."
+        )
+    return named
+
+
+def read_scorer(evaluation: Evaluation, name: str, scoring: OneScoring) -> Scorer:
+    truth = evaluation.scored.truth
+    if isinstance(scoring, str):
+        score = SCORES.get(
+            "roc_auc_ovr" if scoring == "roc_auc" and truth.target is None else scoring
+        )
+        if score is not None and _has_formula(evaluation, scoring, score):
+            return FormulaScorer(score.formula)
+    scorer = _scikit_learn_scorer(scoring, evaluation) if isinstance(scoring, str) else scoring
+    weights = evaluation.scored.design.weights if evaluation.is_weighted else None
+    made = scorer_parts(scorer)
+    takes_weights = "sample_weight" in _parameters(made.metric if made else scorer)
+    function, labels = UserFunction(name, scorer, weights, takes_weights), _labels(evaluation)
+    if not made and _count_required(scorer) < 3:
+        return metric_scorer(evaluation, function, labels)
+    outcomes = truth.values[0] if truth.classes is None else labels[truth.classes]
+    if not made or _asks_beyond_engine(evaluation, made.response_methods):
+        return ModelScorer(function, outcomes, evaluation.scored)
+    return PredictionScorer(function, outcomes, partial(_by_row, truth), _StandIn(truth, labels))
+
+
+def is_negated(name: str, scoring: OneScoring, scorer: Scorer) -> bool:
+    """Whether the score is an error with a minus sign, whatever name the user gave it."""
+    is_flipped = not isinstance(scorer, FormulaScorer) and scorer.sign < 0
+    return is_flipped or is_error(name) or is_error(_name(scoring))
+
+
+def _default(evaluation: Evaluation) -> str:
+    if not evaluation.model.is_classifier:
+        return "r2"
+    if not evaluation.has_probabilities:
+        return "accuracy"
+    return "roc_auc" if evaluation.model.n_outputs == 1 else "roc_auc_ovr"
+
+
+def _name(scoring: OneScoring) -> str:
+    if isinstance(scoring, str):
+        return scoring
+    made = scorer_parts(scoring)
+    function = made.metric if made else scoring
+    name = getattr(getattr(function, "func", function), "__name__", "<lambda>")
+    return "score" if name == "<lambda>" else "neg_" * bool(made and made.sign < 0) + name
+
+
+def _has_formula(evaluation: Evaluation, name: str, score: Score) -> bool:
+    truth = evaluation.scored.truth
+    if score.reads != "numbers" and truth.classes is None:
+        raise InputError(
+            f"scoring={name!r} is for classifiers, and this is a regression. Use a score such as "
+            "'r2', or pass task='classification'."
+        )
+    if not score.is_defined(truth) and replace(score, needs_variety=False).is_defined(truth):
+        other = "neg_mean_squared_error" if truth.classes is None else "neg_log_loss"
+        raise InputError(
+            f"scoring={name!r} is undefined, as y is the same for every row. "
+            f"Pass rows with other outcomes too, or scoring={other!r}."
+        )
+    if score.reads == "probabilities" and evaluation.model.gives_labels:
+        return score.is_defined(truth) and not _has(evaluation, "decision_function")
+    is_plain = score.reads != "decisions" or not evaluation.has_own_decisions
+    return score.is_defined(truth) and is_plain
+
+
+def _scikit_learn_scorer(name: str, evaluation: Evaluation) -> Callable[..., float]:
+    from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
+
+    if name not in get_scorer_names():
+        close = get_close_matches(name, get_scorer_names(), n=1, cutoff=0.4)
+        hint = f"Did you mean {close[0]!r}? " if close else ""
+        raise InputError(
+            f"scoring={name!r} is not known. {hint}sklearn.metrics.get_scorer_names() lists them."
+        )
+    scorer, truth = get_scorer(name), evaluation.scored.truth
+    made = scorer_parts(scorer)
+    is_about_target = name in SCORES and SCORES[name].needs_target and truth.n_classes == 2
+    if made and is_about_target and "pos_label" in _parameters(made.metric):
+        target = _labels(evaluation)[truth.target]
+        return make_scorer(made.metric, response_method=made.response_methods, pos_label=target)
+    return scorer
+
+
+def _asks_beyond_engine(evaluation: Evaluation, methods: list[str]) -> bool:
+    """Whether the first of a scorer's response methods that the model has is not the engine's."""
+    method = next((name for name in methods if _has(evaluation, name)), "predict_proba")
+    if method == "predict":
+        return evaluation.model.is_classifier and evaluation.has_own_decisions
+    return method != "predict_proba"
+
+
+def _has(evaluation: Evaluation, method: str) -> bool:
+    return not evaluation.model.is_custom and hasattr(evaluation.model.fitted, method)
+
+
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return {}
+
+
+def _count_required(function: Callable[..., Any]) -> int:
+    """How many arguments it must be given. `*args` stands for a scorer's three."""
+    return sum(
+        3 if item.kind == item.VAR_POSITIONAL else item.kind < item.KEYWORD_ONLY
+        for name, item in _parameters(function).items()
+        if item.default is item.empty and name != "sample_weight"
+    )
+
+
+def _labels(evaluation: Evaluation) -> np.ndarray:
+    return np.array(evaluation.model.classes)
+
+
+def _by_row(truth: Truth, predictions: np.ndarray) -> np.ndarray:
+    return truth.without_rounding_error(predictions).T

@@ -4,7 +4,7 @@ A search always finds something. So one part of the rows proposes rules, and onl
 and measures them, with a correction for how many were proposed.
 """
 
-from paribus.methods.weak_spots.method import weak_spots
+from paribus.methods.weak_spots.compute import weak_spots
 from paribus.methods.weak_spots.result import WeakSpots
 
 __all__ = ["WeakSpots", "weak_spots"]

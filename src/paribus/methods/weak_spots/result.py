@@ -9,6 +9,7 @@ import pandas as pd
 from paribus.data.libraries import Labels
 from paribus.data.reading import read_rows
 from paribus.data.schema import Schema
+from paribus.evaluation.caveats import Caveats
 from paribus.methods.weak_spots.rules import Rule
 from paribus.plots.weak_spots import weak_spots_chart
 from paribus.result import Columns, Result, stacked
@@ -43,8 +44,8 @@ class Spot:
 class WeakSpots(Result):
     """Regions where the model is biased, and then those where its errors are unusually large.
 
-    `n_rows` counts the rows of `data` that meet the rule. The other numbers come only from rows
-    that the search did not see, and allow for the number of rules tested.
+    `n_rows` counts the rows of `data` that meet the rule. The other numbers allow for the number
+    of rules tested. For a rule that a search found, they come from rows that it did not see.
 
     Attributes
     ----------
@@ -57,11 +58,11 @@ class WeakSpots(Result):
     n_searched: int
     n_tested: int
     confidence: float
-    caveat: str
+    caveats: Caveats
 
     @property
     def summary(self) -> str:
-        return f"{self._finding()}. {self._detail()} {self.caveat}".strip()
+        return f"{self._finding()}. {self._detail()} {self.caveats.for_tests()}".strip()
 
     def __repr__(self) -> str:
         """A line for each region, since a table would cut the rules short."""
@@ -89,11 +90,11 @@ class WeakSpots(Result):
         counts = (f"{k} has {counted(len(r.spots), 'weak spot')}" for k, r in results.items())
         title = "; ".join(counts) if others else self._finding()
         notes = [
-            f"Lines are {number(100 * self.confidence, 4)}% intervals, from rows that the search "
-            "did not see. Right of zero, the model predicts too little."
+            f"Lines are {number(100 * self.confidence, 4)}% intervals, which allow for the search. "
+            "Right of zero, the model predicts too little."
             if len(spots)
             else self._detail(),
-            *dict.fromkeys(result.caveat for result in results.values()),
+            *dict.fromkeys(result.caveats.for_tests() for result in results.values()),
         ]
         if any(len(result.spots) > _MOST_SHOWN for result in results.values()):
             notes.append(f"A model's first {_MOST_SHOWN} regions are shown.")

@@ -1,14 +1,15 @@
-"""How the outcomes follow the predictions, in groups of rows with similar predictions."""
+"""How the outcomes follow the predictions, in segments of rows with similar predictions."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from paribus.stats.scores import SCORES
-from paribus.stats.scores.intervals import effective_rows, margin, score_interval
+from paribus.stats.inference import Design
 from paribus.stats.scores.truth import Truth
+from paribus.stats.segments import Segments
 
 _MOST_BINS, _BIN_ROWS = 15, 40
+_SURE = 0.997  # which chance seldom exceeds in any of the bins
 
 
 class Bin(NamedTuple):
@@ -20,35 +21,25 @@ class Bin(NamedTuple):
     outcome: float
     low: float
     high: float
-
-    @property
-    def is_clearly_off(self) -> bool:
-        """By one and a half half-widths: about three standard errors, which chance rarely gives."""
-        beyond = max(self.low - self.prediction, self.prediction - self.high)
-        return beyond > (self.high - self.low) / 4 + 1e-9
+    is_clearly_off: bool
 
 
-def calibration_bins(name: str, truth: Truth, predictions: np.ndarray, output: int) -> list[Bin]:
-    """Groups of about equal weight. Equal predictions stay together."""
+def calibration_bins(
+    name: str, truth: Truth, predictions: np.ndarray, output: int, design: Design
+) -> list[Bin]:
+    """Segments of about equal weight. Equal predictions stay together."""
     predictions = truth.without_rounding_error(predictions[output])
-    n_bins = int(np.clip(effective_rows(truth.weights) // _BIN_ROWS, 2, _MOST_BINS))
-    shares = np.arange(1, n_bins) / n_bins
-    edges = np.quantile(predictions, shares, weights=truth.weights, method="inverted_cdf")
-    groups = np.searchsorted(edges, predictions) + np.searchsorted(edges, predictions, "right")
-    # A value on an edge forms a group of its own only if many rows share it.
-    is_small = np.bincount(groups)[groups] < len(groups) / n_bins / 2
-    groups[is_small] = 2 * np.searchsorted(edges, predictions[is_small])
+    n_bins = int(np.clip(design.n_effective // _BIN_ROWS, 2, _MOST_BINS))
     bins = []
-    for group in np.flatnonzero(np.bincount(groups)):
-        rows = np.flatnonzero(groups == group)
-        weights = truth.weights[rows] / truth.weights[rows].sum()
-        outcomes = truth.values[output, rows]
-        predicted, observed = predictions[rows] @ weights, outcomes @ weights
+    for rows in Segments.by_quantile(predictions, n_bins, design.weights).members().values():
+        part, outcomes = design.take(rows), truth.values[output, rows]
+        predicted = float(predictions[rows] @ part.shares)
         if truth.classes is None:
-            terms = weights * (outcomes - predictions[rows] - observed + predicted)
-            reach = float(margin(terms @ terms, effective_rows(weights)))
-            ends = observed - reach, observed + reach
+            shifted = outcomes - predictions[rows] + predicted
+            usual, sure = (part.mean(shifted, level) for level in (0.95, _SURE))
         else:
-            ends = score_interval(SCORES["accuracy"], observed, outcomes, weights)
-        bins.append(Bin(name, len(rows), predicted, observed, *ends))
+            usual, sure = (part.proportion(outcomes, level) for level in (0.95, _SURE))
+        slack = 1e-9 * (1 + abs(predicted))
+        is_off = not sure.low - slack <= predicted <= sure.high + slack
+        bins.append(Bin(name, len(rows), predicted, *usual, is_off))
     return bins

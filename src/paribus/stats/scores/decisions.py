@@ -16,7 +16,7 @@ _STEP = 1e-30
 def of_decisions(formula: OfShares, truth: Truth, predictions: np.ndarray) -> Scored:
     assert truth.classes is not None
     n_sets, n_classes = len(predictions), truth.n_classes
-    cells = truth.decisions(predictions) + n_classes * truth.classes
+    cells = truth.rule.decide(predictions) + n_classes * truth.classes
     cells += np.arange(n_sets)[:, None] * n_classes**2
     table = np.bincount(cells.ravel(), np.tile(truth.weights, n_sets), n_sets * n_classes**2)
     table = table.reshape(n_sets, n_classes, n_classes)

@@ -1,78 +1,60 @@
-"""95% intervals for a score, and for its fall under shuffling."""
-
-from dataclasses import dataclass
+"""95% intervals for a score, each on the scale where its error is nearest to normal."""
 
 import numpy as np
 
-from paribus.stats.scores import Score
+from paribus.stats.inference import Design, Interval, margin
+from paribus.stats.scores import SCORES
+from paribus.stats.scores.truth import Truth
 
-_UPPER_TAIL = 0.975
-
-
-def effective_rows(weights: np.ndarray) -> float:
-    """How many rows of equal weight would be as precise."""
-    return float(weights.sum() ** 2 / (weights @ weights))
-
-
-def margin(variance: np.ndarray | float, n_independent: float) -> np.ndarray:
-    """Half the width of Student's interval."""
-    from scipy.special import stdtrit
-
-    return stdtrit(max(1, n_independent - 1), _UPPER_TAIL) * np.sqrt(variance)
+_BY_CLASS = {"balanced_accuracy": "recall_macro"}
 
 
 def score_interval(
-    score: Score, value: float, influence: np.ndarray, weights: np.ndarray
-) -> tuple[float, float]:
-    """Wilson's interval for a share; for an error, one that is symmetric in its logarithm."""
-    terms = weights * (influence - influence @ weights)
-    n_rows = effective_rows(weights)
+    name: str, truth: Truth, predictions: np.ndarray, design: Design
+) -> Interval | None:
+    """Wilson's for a share, and for an error one that is symmetric in its logarithm.
+
+    None for a share of no rows, such as the precision of a model that flags none.
+    """
+    score = SCORES[name]
+    [value], [influence] = score.formula(truth, predictions)
+    variance = design.variance(influence)
     if not score.is_share:
-        error = score.best - value
-        factor = np.exp(margin(terms @ terms, n_rows) / error) if error > 0 else 1
-        return score.best - error * factor, score.best - error / factor
-    spread = value * (1 - value)
-    per_trial = (
-        terms @ terms / spread if min(spread, terms @ terms * n_rows) > 1e-12 else 1 / n_rows
+        error, reach = score.best - value, margin(variance, design.n_effective)
+        factor = np.exp(reach / error) if error > 0 else 1
+        return Interval(value, score.best - error * factor, score.best - error / factor)
+    kind, _, average = _BY_CLASS.get(name, name).partition("_")
+    if kind not in ("precision", "recall", "f1"):
+        return design.wilson(value, variance, _fewest_trials(truth, design, score.reads))
+    actual, decisions = np.asarray(truth.classes), truth.rule.decide(predictions)[0]
+    if not average:
+        return _of_class(kind, actual == truth.target, decisions == truth.target, design)
+    # A class that is always or never hit has no variance of its own, so the classes' intervals are
+    # joined as well, by the MOVER of Zou and Donner (2008).
+    classes = np.flatnonzero(truth.class_shares)
+    parts = [_of_class(kind, actual == k, decisions == k, design) for k in classes]
+    ends = np.array([part for part in parts if part]).reshape(-1, 3)
+    below, above = np.linalg.norm(ends[:, 1:] - ends[:, :1], axis=0) / len(classes)
+    whole = design.wilson(value, variance, design.n_effective)
+    return Interval(
+        value, min(whole.low, max(value - below, 0)), max(whole.high, min(value + above, 1))
     )
-    pull = float(margin(per_trial, n_rows)) ** 2
-    center, reach = value + pull / 2, np.sqrt(pull * max(spread, 0) + pull**2 / 4)
-    return min(value, (center - reach) / (1 + pull)), max(value, (center + reach) / (1 + pull))
 
 
-@dataclass(eq=False)
-class PairedInfluence:
-    """The variance of a mean over pairs of a changed row and its donor.
-
-    A row's total takes in every pair that it is part of, in either role. The squares of the totals
-    then count each pair's own square twice, so it is taken off once.
-    """
-
-    totals: np.ndarray
-    squares: float = 0.0
-    n_repeats: int = 0
-
-    def add(self, influence: np.ndarray, donors: np.ndarray, weights: np.ndarray) -> None:
-        """Take in some shuffles, `(repeats, rows)`. `influence` is overwritten."""
-        influence -= np.einsum("sr,r->s", influence, weights)[:, None]
-        influence *= weights
-        self.totals += influence.sum(axis=0)
-        self.totals += np.bincount(donors.ravel(), influence.ravel(), len(weights))
-        self.squares += np.einsum("sr,sr->", influence, influence)
-        self.n_repeats += len(influence)
-
-    def variance(self) -> float:
-        return _less(self.totals @ self.totals, self.squares) / self.n_repeats**2
+def _of_class(
+    kind: str, is_actual: np.ndarray, is_given: np.ndarray, design: Design
+) -> Interval | None:
+    """A proportion of its own rows. F1 follows from Jaccard's index, which is one."""
+    is_trial = {"precision": is_given, "recall": is_actual, "f1": is_actual | is_given}[kind]
+    if not len(rows := np.flatnonzero(is_trial)):
+        return None
+    found = design.take(rows).proportion((is_actual & is_given)[rows])
+    return Interval(*(2 * share / (1 + share) for share in found)) if kind == "f1" else found
 
 
-def batch_variance(batch_falls: np.ndarray, falls: np.ndarray) -> float:
-    """The variance of the mean of `falls`, from one shuffle of each of some independent batches.
-
-    The batches carry the noise of one shuffle, most of which the mean of many does not.
-    """
-    return _less(batch_falls.var(ddof=1) / len(batch_falls), falls.var())
-
-
-def _less(variance: float, counted_in_excess: float) -> float:
-    """Both are estimates, so the difference is not trusted below half."""
-    return float(max(variance - counted_in_excess, variance / 2))
+def _fewest_trials(truth: Truth, design: Design, reads: str) -> float:
+    """A perfect ranking is only as sure as its smallest class is large."""
+    if truth.classes is None or reads == "decisions":
+        return design.n_effective
+    members = (np.flatnonzero(truth.classes == k) for k in np.flatnonzero(truth.class_shares))
+    return min(design.take(rows).n_effective for rows in members)

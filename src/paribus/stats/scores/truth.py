@@ -1,13 +1,41 @@
 """What predictions are scored against."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 # Probabilities this close are one number, reached by sums in another order.
 ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class DecisionRule:
+    """From predictions to a class: the likeliest, or the target class from a cut-off up."""
+
+    target: int | None = None  # the class that counts as the event, if there is one
+    cutoff: float | None = None
+    is_inclusive: bool = False  # a prediction at the cut-off decides for the target class
+
+    def decide(self, predictions: np.ndarray) -> np.ndarray:
+        """`(sets, rows)`. A tie goes to the earlier class by default."""
+        has_many = predictions.shape[1] > 1
+        if has_many and self.cutoff is None:
+            return _likeliest(predictions)
+        cutoff = 0.5 if self.cutoff is None else self.cutoff
+        slack = -ROUNDING if self.is_inclusive or self.target == 0 else ROUNDING
+        is_event = predictions[:, self.target if has_many else 0] > cutoff + slack
+        if not has_many:
+            return (is_event if self.target else ~is_event).astype(np.intp)
+        is_target = (np.arange(predictions.shape[1]) == self.target)[:, None]
+        return np.where(
+            is_event, self.target or 0, _likeliest(np.where(is_target, -1, predictions))
+        )
+
+
+def _likeliest(predictions: np.ndarray) -> np.ndarray:
+    return (predictions >= predictions.max(axis=1, keepdims=True) - ROUNDING).argmax(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,13 +48,16 @@ class Truth:
     values: np.ndarray  # (outputs, rows): the number, or 1 where the output's class occurred
     weights: np.ndarray  # positive, and summing to 1
     classes: np.ndarray | None = None  # each row's position among the model's classes
-    target: int | None = None  # the class that counts as the event, if there is one
+    rule: DecisionRule = field(default_factory=DecisionRule)
     is_saturated: bool = False  # probabilities come so near 0 or 1 that tiny gaps are real
-    half_is_event: bool = False  # a probability of one half decides for the target class
 
     @property
     def n_classes(self) -> int:
         return max(2, len(self.values))
+
+    @property
+    def target(self) -> int | None:
+        return self.rule.target
 
     @property
     def target_output(self) -> int:
@@ -37,14 +68,10 @@ class Truth:
         assert self.classes is not None
         return np.bincount(self.classes, self.weights, self.n_classes)
 
-    def decisions(self, predictions: np.ndarray) -> np.ndarray:
-        """The likeliest class, `(sets, rows)`. A tie goes to the earlier one by default."""
-        if len(self.values) > 1:
-            best = predictions.max(axis=1, keepdims=True)
-            return (predictions >= best - ROUNDING).argmax(axis=1)
-        ties_to_target = self.half_is_event or self.target == 0
-        is_event = predictions[:, 0] > (0.5 - ROUNDING if ties_to_target else 0.5 + ROUNDING)
-        return (is_event if self.target else ~is_event).astype(np.intp)
+    def take(self, rows: np.ndarray) -> "Truth":
+        classes, weights = None if self.classes is None else self.classes[rows], self.weights[rows]
+        values = self.values[:, rows]
+        return replace(self, values=values, weights=weights / weights.sum(), classes=classes)
 
     def without_rounding_error(self, predictions: np.ndarray) -> np.ndarray:
         """Probabilities that are equal, and exactly 0 or 1, whichever engine summed them."""

@@ -1,16 +1,17 @@
 """Values of a row that `data` has nothing like."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from paribus.context import Context
 from paribus.data.feature import Feature
 from paribus.data.table import Table
-from paribus.text import counted, listing
+from paribus.engines.interface import NO_CHANGE, Change, Job
+from paribus.neighbors.nearest import used_features
 
 _TAIL_ROWS = 10
-_NAMED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,26 +42,30 @@ class _Seen:
         is_seen = is_inside | np.isin(values, self.levels) if len(self.levels) else is_inside
         return np.where(np.isnan(values), not self.has_missing, ~is_seen)
 
-    def complaint(self, feature: Feature, value: float) -> str:
-        if np.isnan(value):
-            return f"{feature.name} is missing, which it never is in data"
-        if np.isnan(self.ends[0]):
-            return f"{feature.name} = {feature.text(value)} never occurs in data"
-        low, high = map(feature.text, self.ends)
-        span = f"which runs from {low} to {high}" if low != high else f"where it is always {low}"
-        return f"{feature.name} = {feature.text(value)} is well outside data, {span}"
+
+class Novelty(NamedTuple):
+    """A row's value that `data` has nothing like, in a feature that the model uses."""
+
+    feature: int
+    ends: tuple[float, float]  # of the feature in `data`; NaN for a category
 
 
-def unlike_data(context: Context, rows: Table) -> dict[int, str]:
-    """For each row with an unseen category or a number well out of range: which, in words."""
+def novelties(context: Context, rows: Table) -> dict[int, list[Novelty]]:
+    """For each row with an unseen category or a number well out of range."""
     data = context.data
     seen = context.remember("seen", lambda: list(map(_Seen.of, data.values.T, data.schema)))
-    is_unlike = np.column_stack([s.is_unlike(v) for s, v in zip(seen, rows.values.T, strict=True)])
-    complaints = {}
-    for row in np.flatnonzero(is_unlike.any(axis=1)).tolist():
-        features = np.flatnonzero(is_unlike[row]).tolist()
-        parts = [seen[j].complaint(rows.schema[j], rows.values[row, j]) for j in features[:_NAMED]]
-        if rest := [rows.schema.names[j] for j in features[_NAMED:]]:
-            parts.append(f"likewise {counted(len(rest), 'other feature')}: {listing(rest, 4)}")
-        complaints[row] = "; ".join(parts)
-    return complaints
+    is_novel = np.column_stack([s.is_unlike(v) for s, v in zip(seen, rows.values.T, strict=True)])
+    for j in np.flatnonzero(is_novel.any(axis=0) & ~used_features(context)).tolist():
+        is_novel[is_novel[:, j], j] = _matters(context, rows.take(is_novel[:, j]), j)
+    return {
+        row: [Novelty(j, seen[j].ends) for j in np.flatnonzero(is_novel[row]).tolist()]
+        for row in np.flatnonzero(is_novel.any(axis=1)).tolist()
+    }
+
+
+def _matters(context: Context, rows: Table, feature: int) -> np.ndarray:
+    """A feature that moves no prediction within `data` may yet move one beyond it."""
+    usual = Change.of(feature, context.data.values[:1, feature])
+    engine = context.engine(Job(len(rows), 2, 2), rows.schema)
+    own, replaced = engine.vary(rows.values, [NO_CHANGE, usual])
+    return ~np.isclose(own, replaced, rtol=1e-9, atol=0).all(axis=(1, 2))

@@ -1,9 +1,12 @@
-"""The book's comparison of the neighbors' residuals with all the others'."""
+"""The book's comparison of the neighbors' residuals with all the others': two histograms, and the
+Kolmogorov-Smirnov test (Biecek and Burzykowski, 2021, chapter 12)."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import kolmogorov
+
+_BINS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,3 +44,17 @@ class ResidualRanks:
         near_square = np.einsum("ij,ij->i", weights, weights)
         variance = near_square / near**2 + (self.square_weight - near_square) / far**2
         return statistic, kolmogorov(statistic / np.sqrt(variance))
+
+
+def round_edges(low: float, high: float) -> np.ndarray:
+    """About twenty bins with round edges. Each holds its right edge, and no value is left out."""
+    wanted = max(high - low, 1e-6 * max(abs(low), abs(high))) / _BINS or 1.0
+    power = int(np.floor(np.log10(wanted)))
+    step = min((1, 2, 5, 10), key=lambda unit: abs(np.log(unit * 10.0**power / wanted)))
+    first, last = np.floor(np.array([low, high]) / (step * 10.0**power))
+    edges = np.round(np.arange(first - 1, last + 3) * step * 10.0**power, -power)
+    return edges[np.searchsorted(edges, low) - 1 : np.searchsorted(edges, high) + 1]
+
+
+def bin_of(residuals: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    return np.searchsorted(edges, residuals) - 1

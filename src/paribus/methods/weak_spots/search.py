@@ -1,16 +1,15 @@
-"""Rules worth testing, found on the searched rows alone."""
+"""Rules worth testing: boxes found by a search, and the clearest single conditions."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.evaluation.evidence import Evidence
-from paribus.methods.weak_spots.rules import Rule
-from paribus.methods.weak_spots.thresholds import Binning
-from paribus.stats.region_search import Box, BoxSearch, inside
+from paribus.evaluation.residuals import Residuals
+from paribus.methods.weak_spots.rules import Binning, Rule
+from paribus.stats.region_search import Box, BoxSearch, inside, single_conditions
 
-_MOST_BIASED, _MOST_NOISY = 6, 3
-_WORTH_TESTING = 1.0
+_MOST_BIASED, _MOST_NOISY, _MOST_SINGLE = 6, 3, 8
+_WORTH_TESTING, _SINGLE_Z = 1.0, 3.0
 _WORTH_GOING_ON = 12.0  # chance rarely gives more, and each rule tested weakens the other tests
 _OUTLIER = 5  # in root-mean-square residuals
 
@@ -22,28 +21,30 @@ class Candidate:
     is_about_bias: bool  # or else about the size of the errors
 
 
-def candidates(
-    evidence: Evidence, binning: Binning, rows: np.ndarray, seeks_bias: bool, output: int
+def searched_boxes(
+    source: Residuals, binning: Binning, rows: np.ndarray, seeks_bias: bool, output: int
 ) -> list[Candidate]:
-    weights, residuals = evidence.weights[rows], evidence.residuals[rows, output]
+    weights, residuals = source.design.weights[rows], source.values[rows, output]
     typical = np.sqrt(np.average(residuals**2, weights=weights))
     if not typical:
         return []
-    residuals, expected = residuals / typical, np.ones(len(rows))
-    if evidence.has_probabilities:
-        predictions = evidence.predictions[rows, output]
-        expected = predictions * (1 - predictions) / typical**2
-    elif seeks_bias:
-        tamed = residuals.clip(-_OUTLIER, _OUTLIER)
+    residuals, expected = residuals / typical, source.variances(output)[rows] / typical**2
+    if not source.are_events:
+        expected /= np.average(expected, weights=weights)
+    if not source.are_events and seeks_bias:
+        limit = _OUTLIER * np.sqrt(np.maximum(expected, 1))
+        tamed = residuals.clip(-limit, limit)
         residuals = tamed + np.average(residuals - tamed, weights=weights)
-    square_weights = weights * evidence.copy_weights[rows]
+    square_weights = source.design.square_weights[rows]
     # The constant part keeps one event among tiny probabilities from looking like a region.
     variance = square_weights * (0.75 * expected + 0.25)
-
     biased = _cover(binning, residuals, weights, variance, (1, -1), _MOST_BIASED * seeks_bias)
+    if not source.are_events:  # a bias is no noise
+        residuals = residuals.copy()
+        for box in biased:
+            _center(residuals, weights, inside(binning.binned, box))
+        expected *= np.average(residuals**2, weights=weights)
     excess = residuals**2 - expected
-    if not evidence.has_probabilities:
-        excess = _excess_beyond_bias(binning, biased, residuals, weights)
     spread = np.average(excess**2, weights=square_weights)
     noisy = _cover(binning, excess, weights, variance * spread, (1,), _MOST_NOISY * (spread > 0))
     return [
@@ -51,6 +52,21 @@ def candidates(
         for boxes, is_about_bias in ((biased, True), (noisy, False))
         for box in boxes
     ]
+
+
+def single_rules(
+    source: Residuals, binning: Binning, rows: np.ndarray, output: int
+) -> tuple[list[Candidate], int]:
+    """The clearest few, then `all rows`; and of how many they were chosen."""
+    design, residuals = source.design, source.values[rows, output]
+    variance = design.square_weights[rows] * (source.variances(output)[rows] + residuals**2) / 2
+    signal = design.weights[rows] * residuals
+    found, n_tried = single_conditions(binning.binned, signal, variance)
+    # Where the whole model is off, a condition must be worth more than all the rows are.
+    whole = signal.sum() / (np.sqrt(variance.sum()) or np.inf)
+    boxes = [box for z, box in found if abs(z) > _SINGLE_Z and not 0 < z / (whole or np.inf) <= 1]
+    rules = [binning.rule(box) for box in [*boxes[:_MOST_SINGLE], {}]]
+    return [Candidate(output, rule, True) for rule in rules], n_tried + 1
 
 
 def _cover(
@@ -84,13 +100,3 @@ def _cover(
 
 def _center(values: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> None:
     values[rows] -= np.average(values[rows], weights=weights[rows])
-
-
-def _excess_beyond_bias(
-    binning: Binning, biased: list[Box], residuals: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Squared residuals less their mean, once each biased box has had its own mean taken out."""
-    residuals = residuals.copy()
-    for box in biased:
-        _center(residuals, weights, inside(binning.binned, box))
-    return residuals**2 - np.average(residuals**2, weights=weights)

@@ -1,23 +1,135 @@
-"""Accumulated dependence, after Apley and Zhu (2020).
+"""The curves of local dependence and of accumulated local effects (ALE), for a group of rows.
 
-Between two neighboring grid points, take the rows whose value lies there, and the mean change in
-their prediction from one point to the other. Add these changes up along the grid, and shift the
-curve so that its mean over the rows is their mean prediction.
+Local dependence is the mean ICE curve of the rows whose own value is near each grid point. Numbers
+are weighted by a normal kernel a quarter of the range wide, as in R's ingredients.
+
+ALE is Apley and Zhu's (2020). Between two grid points, take the rows whose value lies there, and
+the mean change in their prediction from one point to the other. Add these changes up, and shift
+the curve so that its mean over the rows is their mean prediction.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from paribus._runtime.blocks import row_blocks
-from paribus.engines.interface import Change, Engine
-from paribus.methods.dependence.groups import Group
+from paribus.context import Context
+from paribus.engines.interface import Change, Engine, split_by_change
+from paribus.errors import InputError
 from paribus.profiles.grids import Grid
+from paribus.result import distinct_labels
+from paribus.stats.segments import MOST_READ_LEVELS, Segments
 
+_SPAN = 0.25
 _ORDERING_ROWS = 20_000
 _LEAST_BLOCK_ROWS = 1000  # each block costs some NumPy calls for every feature
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    rows: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, context: Context, is_member: np.ndarray) -> Self:
+        if is_member.all():
+            return cls(context.data.values, context.weights)
+        return cls(context.data.values.T[:, is_member].T, context.weights[is_member])
+
+    def ends(self, feature: int) -> np.ndarray:
+        """The feature's lowest and highest finite value, or NaN twice."""
+        column = self.rows[:, feature]
+        known = column[np.isfinite(column)]
+        return np.array([known.min(), known.max()] if len(known) else [np.nan, np.nan])
+
+    def sums(self, bins: np.ndarray, values: np.ndarray, n_bins: int) -> np.ndarray:
+        """For each bin, the weight of its rows and then their weighted sums of `values`.
+
+        `bins` is `(rows,)` or `(rows, several)`, and `values` has one more axis. A bin that is
+        negative or past the last counts for nothing.
+        """
+        weights = np.repeat(self.weights, bins.size // len(bins))
+        slots = np.maximum(bins.ravel(), -1) + 1
+        columns = [1, *values.reshape(len(slots), -1).T]
+        sums = [np.bincount(slots, weights * some, n_bins + 1) for some in columns]
+        return np.column_stack(sums)[1 : n_bins + 1]
+
+    def means(self, bins: np.ndarray, values: np.ndarray, n_bins: int) -> np.ndarray:
+        """The weighted means behind `sums`. An empty bin gives NaN."""
+        sums = self.sums(bins, values, n_bins)
+        return sums[:, 1:] / np.where(sums[:, :1] > 0, sums[:, :1], np.nan)
+
+
+def read_groups(context: Context, by: str | None) -> tuple[list[str | None], np.ndarray]:
+    """The groups' names, and each row's group: -1 for a row of weight zero.
+
+    A category, or a number with few values, has a group for each. Other numbers go by quartile.
+    """
+    is_counted = context.weights > 0
+    if by is None:
+        return [None], np.where(is_counted, 0, -1)
+    j = context.data.schema.position(by, "by")
+    feature, distribution = context.data.schema[j], context.distribution(j)
+    column, distinct = context.data.values[:, j], distribution.distinct()
+    if feature.is_categorical and len(distinct) > MOST_READ_LEVELS:
+        raise InputError(
+            f"by={by!r} has {len(distinct):,} levels, and the limit is {MOST_READ_LEVELS}. "
+            "Group by a feature with fewer."
+        )
+    segments = Segments.for_reading(feature, column[is_counted], context.weights[is_counted])
+    membership = np.full(len(column), -1)
+    membership[is_counted] = segments.filled()
+    names = np.array(segments.names(feature))[segments.counts > 0].tolist()
+    return [*distinct_labels(names)], membership
+
+
+def local_curves(engine: Engine, group: Group, grids: Sequence[Grid]) -> list[np.ndarray]:
+    numeric = [grid for grid in grids if not engine.schema[grid.feature].is_categorical]
+    curves = _kernel_means(engine, group, numeric) if numeric else {}
+    if len(numeric) < len(grids):
+        own = engine.predict(group.rows)
+        curves |= {grid: _level_means(group, grid, own) for grid in grids if grid not in curves}
+    for grid, curve in curves.items():
+        # With no row near a point, as for a level that the group lacks, all rows count alike.
+        is_empty = np.isnan(curve[:, 0])
+        if is_empty.any():
+            change = Change.of(grid.feature, grid.values[is_empty])
+            curve[is_empty] = engine.average(group.rows, group.weights, [change])[0]
+    return [curves[grid] for grid in grids]
+
+
+def _kernel_means(engine: Engine, group: Group, grids: list[Grid]) -> dict[Grid, np.ndarray]:
+    widths = [_SPAN * np.ptp(group.ends(grid.feature)) or 1.0 for grid in grids]
+    blocks = row_blocks(len(group.rows), engine.block_rows(len(grids), sum(map(len, grids))))
+    sums: Any = sum(engine.runner.map(partial(_kernel_sums, engine, group, grids, widths), blocks))
+    with np.errstate(invalid="ignore"):
+        means = sums[:, 1:] / sums[:, :1]
+    return dict(zip(grids, split_by_change(means, [g.change for g in grids]), strict=True))
+
+
+def _kernel_sums(
+    engine: Engine, group: Group, grids: list[Grid], widths: list[float], block: slice
+) -> np.ndarray:
+    """`(points, 1 + outputs)`: the sum of the weights, then of the weighted predictions."""
+    rows, changes = group.rows[block], [grid.change for grid in grids]
+    profiles = split_by_change(engine.vary_block(rows, changes), changes)
+    sums = []
+    for grid, width, profile in zip(grids, widths, profiles, strict=True):
+        kernel = np.subtract.outer(rows[:, grid.feature] / width, grid.values / width)
+        kernel *= -0.5 * kernel
+        kernel = np.fmax(
+            np.exp(kernel, out=kernel), 0, out=kernel
+        )  # a missing value is near nothing
+        kernel *= group.weights[block, None]
+        sums.append(np.column_stack([kernel.sum(axis=0), np.einsum("rp,rpo->po", kernel, profile)]))
+    return np.concatenate(sums)
+
+
+def _level_means(group: Group, grid: Grid, own: np.ndarray) -> np.ndarray:
+    return group.means(grid.positions(group.rows[:, grid.feature]), own, len(grid))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,7 @@ import numpy as np
 
 from paribus.context import Context
 from paribus.engines.interface import Engine, Job
-from paribus.methods.dependence.accumulated import accumulated_curves
-from paribus.methods.dependence.groups import Group, read_groups
-from paribus.methods.dependence.local import local_curves
+from paribus.methods.dependence.curves import Group, accumulated_curves, local_curves, read_groups
 from paribus.methods.dependence.result import Dependence
 from paribus.profiles.grids import Grid, GridRequest
 from paribus.result import About
@@ -19,15 +17,21 @@ Curves = Callable[[Engine, Group, Sequence[Grid]], list[np.ndarray]]
 _SAMPLE_PROFILES = 30
 
 
-def partial_dependence(context: Context, request: GridRequest, by: str | None) -> Dependence:
+def partial_dependence(
+    context: Context, request: GridRequest, *, by: str | None = None
+) -> Dependence:
     return _dependence(context, request, by, "partial", _partial_curves)
 
 
-def local_dependence(context: Context, request: GridRequest, by: str | None) -> Dependence:
+def local_dependence(
+    context: Context, request: GridRequest, *, by: str | None = None
+) -> Dependence:
     return _dependence(context, request, by, "local", local_curves)
 
 
-def accumulated_dependence(context: Context, request: GridRequest, by: str | None) -> Dependence:
+def accumulated_dependence(
+    context: Context, request: GridRequest, *, by: str | None = None
+) -> Dependence:
     return _dependence(context, request, by, "accumulated", accumulated_curves)
 
 

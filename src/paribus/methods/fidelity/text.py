@@ -1,0 +1,282 @@
+"""Verdicts in words: why each was given, what to do about it, and a summary of many."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from paribus.data.libraries import Labels
+from paribus.data.table import Table
+from paribus.evaluation.caveats import Caveats, Flattery
+from paribus.evaluation.coverage import Novelty
+from paribus.evaluation.verdicts import VERDICT_NAMES, Verdict
+from paribus.result import About
+from paribus.stats.local_sums import Sums
+from paribus.text import counted, listing, number, signed
+
+_NO_COVER = (
+    "The data cannot vouch for this prediction: check the values, or add rows like this one."
+)
+_NO_PROBABILITIES = (
+    "The classifier gives no probabilities, and a bias in them is what a verdict tests. Pass a "
+    "predict_function that returns probabilities, or wrap it in CalibratedClassifierCV."
+)
+_NAMED = 3
+_SURE_SCORE = 3
+_LARGE_PART = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Wording:
+    about: About
+    rows: Table
+    metric: str
+    leading: list[list[str]]  # the features of each neighborhood
+    whole: Sums
+    n_data: int
+    caveats: Caveats
+    claims_a_level: bool
+    novelties: dict[int, list[Novelty]]
+
+    @property
+    def caveat(self) -> str:
+        """Why no verdict is `fits`, or nothing if one can be."""
+        return self.caveats.for_verdicts() if self.claims_a_level else _NO_PROBABILITIES
+
+    @np.errstate(all="ignore")
+    def reasons(self, findings: np.ndarray) -> Labels:
+        """One for each row and output. Figures are rounded, so a million rows share a few texts."""
+        if not self.claims_a_level:
+            return Labels([self.caveat], np.zeros(findings.size, dtype=np.intp))
+        output = np.tile(np.arange(findings.shape[1]), len(findings))
+        lines = findings.ravel()
+        kind = np.where(lines["verdict"] == Verdict.UNCOVERED, Verdict.UNCOVERED, lines["tested"])
+        where = [lines["n_neighbors"], lines["neighborhood"]]
+        kinds: dict[Verdict, tuple[Callable[..., str], list[np.ndarray]]] = {
+            Verdict.UNCOVERED: (self._remote, list(lines["apart"].T)),
+            Verdict.OVER: (self._biased, [*where, output, _rounded(lines["bias"])]),
+            Verdict.UNDER: (self._biased, [*where, output, _rounded(lines["bias"])]),
+            Verdict.NOISY: (self._noisy, [*where, _rounded(lines["error_ratio"])]),
+            Verdict.FITS: (self._fits, [*where, _rounded(lines["tolerance"])]),
+            Verdict.INCONCLUSIVE: (self._open, [*where, _rounded(_rows_needed(lines))]),
+        }
+        texts: list[str] = []
+        positions = np.empty(len(lines), dtype=np.intp)
+        for verdict, (write, facts) in kinds.items():
+            here = np.flatnonzero(kind == verdict)
+            distinct, inverse = _distinct([fact[here] for fact in facts])
+            positions[here] = len(texts) + inverse
+            texts += [write(*case) for case in distinct]
+        by_row = positions.reshape(findings.shape)
+        for row, found in self.novelties.items():
+            by_row[row] = len(texts)
+            texts.append(f"{self._novel(row, found)}. {_NO_COVER}")
+        return Labels([f"{text} {self.caveat}".strip() for text in texts], positions)
+
+    def _rows(self, size: int, neighborhood: int) -> str:
+        leading = self.leading[neighborhood]
+        how = f"most alike in {listing(leading, 6)}" if leading else f"nearest by {self.metric}"
+        return f"the {counted(size, 'row')} {how}"
+
+    def _novel(self, row: int, found: list[Novelty]) -> str:
+        parts = []
+        for j, ends in found[:_NAMED]:
+            feature, setting = self.rows.schema[j], self.rows.setting(row, j)
+            if np.isnan(self.rows.values[row, j]):
+                parts.append(f"{feature.name} is missing, which it never is in data")
+            elif np.isnan(ends[0]):
+                parts.append(f"{setting} never occurs in data")
+            else:
+                low, high = map(feature.text, ends)
+                span = f"which runs from {low} to" if low != high else "where it is always"
+                parts.append(f"{setting} is well outside data, {span} {high}")
+        if rest := [self.rows.schema.names[j] for j, _ in found[_NAMED:]]:
+            parts.append(f"likewise {counted(len(rest), 'other feature')}: {listing(rest, 4)}")
+        return f"{'; '.join(parts)}, and the model uses {'them' if found[1:] else 'it'}"
+
+    def _remote(self, *apart: int) -> str:
+        names = listing(self.rows.schema.names[j] for j in apart if j >= 0)
+        cause = f", above all in {names}" if names else ""
+        return f"This row is farther from its neighbors than 99% of data{cause}. {_NO_COVER}"
+
+    def _biased(self, size: int, neighborhood: int, output: int, bias: float) -> str:
+        text = (
+            f"For {self._rows(size, neighborhood)}, the {self.about.quantity(output)} is about "
+            f"{number(abs(bias))} too {'low' if bias > 0 else 'high'} on average."
+        )
+        overall, error = self.whole.bias[output], self.whole.standard_error[output]
+        if overall / bias >= _LARGE_PART and abs(overall) > _SURE_SCORE * error:
+            cause = ", as a class-weighted one is" if self.about.is_classifier else ""
+            return (
+                f"{text} The whole model is off in the same way{cause}, by "
+                f"{number(abs(overall), 2)} overall: recalibrate it first."
+            )
+        return f"{text} Allow for that, or improve the model there."
+
+    def _noisy(self, size: int, neighborhood: int, ratio: float) -> str:
+        usual = "its probabilities imply" if self.about.is_classifier else "elsewhere"
+        extent = f"about {number(ratio)} times" if np.isfinite(ratio) else "far"
+        return (
+            f"For {self._rows(size, neighborhood)}, no bias shows, but the model's errors are "
+            f"{extent} larger than {usual}. Give this prediction a wider margin."
+        )
+
+    def _fits(self, size: int, neighborhood: int, tolerance: float) -> str:
+        rows, limit = self._rows(size, neighborhood), number(tolerance)
+        if self.caveats.flattery is not Flattery.NONE:
+            return f"For {rows}, no bias shows, but that is no proof of a fit."
+        return (
+            f"The model is right on average for {rows}, to within {limit}. "
+            "One prediction can still be further off."
+        )
+
+    def _open(self, size: int, neighborhood: int, needed: float) -> str:
+        rows = self._rows(size, neighborhood)
+        if np.isnan(needed):
+            return f"Too few of {rows} have any weight. Raise n_neighbors, or add rows to data."
+        if np.isinf(needed):
+            return (
+                f"For {rows}, no bias shows, but no number of rows can prove that it is exactly "
+                "zero. Pass a tolerance: the largest bias that you would accept."
+            )
+        count = int(max(needed, size + 1))
+        way = f"pass n_neighbors={count}" if count <= self.n_data // 2 else "add rows to data"
+        return (
+            f"For {rows}, a bias is neither shown nor ruled out. About {count:,} such rows would "
+            f"settle it: {way}, or accept a wider tolerance."
+        )
+
+
+def _rows_needed(lines: np.ndarray) -> np.ndarray:
+    """The size at which the interval would clear zero or fit the tolerance, if the bias stayed."""
+    is_up, bias = lines["bias"] > 0, np.abs(lines["bias"])
+    margins = np.array([lines["bias"] - lines["bias_low"], lines["bias_high"] - lines["bias"]])
+    to_show = np.where(is_up, margins[0], margins[1]) / bias
+    room = np.maximum(lines["tolerance"] + [[1], [-1]] * lines["bias"], 0)
+    to_fit = (margins / room).max(axis=0)
+    # An interval with no width, or no end, says nothing of how it would shrink.
+    needed = lines["n_neighbors"] * np.fmin(to_show, to_fit) ** 2
+    needed = np.where(np.isnan(needed) | (needed > 1e9), np.inf, needed)
+    return np.where(np.isfinite(margins).all(axis=0), needed, np.nan)
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """To two significant digits."""
+    unit = 10 ** (np.floor(np.log10(np.abs(values))) - 1)
+    return np.where(np.isfinite(unit) & (unit > 0), np.round(values / unit) * unit, values)
+
+
+def _distinct(facts: list[np.ndarray]) -> tuple[list[tuple[float, ...]], np.ndarray]:
+    """The distinct combinations of some columns, and which of them each line has."""
+    inverse = np.zeros(len(facts[0]), dtype=np.intp)
+    for fact in facts:
+        codes, values = pd.factorize(fact, use_na_sentinel=False)
+        inverse = pd.factorize(inverse * len(values) + codes)[0]
+    examples = np.empty(inverse.max(initial=-1) + 1, dtype=np.intp)
+    examples[inverse] = np.arange(len(inverse))
+    return list(zip(*(fact[examples].tolist() for fact in facts), strict=True)), inverse
+
+
+_MEANING = "A fit means right on average for rows like this one, not that a prediction is exact"
+HELD_OUT = "This assumes that the model was not fitted to these rows."
+
+# From the verdict that most needs attention to the one that least does.
+_CONCERN = (
+    Verdict.UNCOVERED, Verdict.OVER, Verdict.UNDER,
+    Verdict.NOISY, Verdict.INCONCLUSIVE, Verdict.FITS,
+)  # fmt: skip
+
+_HEADLINES = {
+    Verdict.UNCOVERED: "The data has too few rows like {row} to judge {model}",
+    Verdict.OVER: "{model} overpredicts{of} for rows like {row}",
+    Verdict.UNDER: "{model} underpredicts{of} for rows like {row}",
+    Verdict.NOISY: "{model} is unusually noisy for rows like {row}",
+    Verdict.FITS: "{model} fits: it is right on average for rows like {row}",
+    Verdict.INCONCLUSIVE: "Inconclusive: {model} may or may not be biased for rows like {row}",
+}
+_TALLIES = {
+    Verdict.OVER: "overpredicts for",
+    Verdict.UNDER: "underpredicts for",
+    Verdict.NOISY: "is noisy for",
+    Verdict.FITS: "fits for",
+}
+
+
+def most_concerning(findings: np.ndarray) -> int:
+    """Which of one row's outputs to speak of."""
+    concern = [_CONCERN.index(verdict) for verdict in findings["verdict"]]
+    is_biased = np.isin(findings["verdict"], (Verdict.OVER, Verdict.UNDER))
+    return int(np.lexsort((findings["p_value"], np.where(is_biased, 1, concern)))[0])
+
+
+def row_headline(about: About, verdict: int, output: int, row_name: str) -> str:
+    is_named = about.is_classifier or about.outcome
+    quantity = about.quantity(output).removeprefix("predicted ")
+    return _HEADLINES[Verdict(verdict)].format(
+        model=about.model,
+        row="this one" if row_name == "this row" else row_name,
+        of=f" {'the ' * about.is_classifier}{quantity}" if is_named else "",
+    )
+
+
+def row_figures(finding: np.void, confidence: float) -> str:
+    if np.isnan(finding["bias"]):
+        return ""
+    limits = f"{signed(finding['bias_low'])} to {signed(finding['bias_high'])}"
+    return (
+        f"The neighbors' mean residual is {signed(finding['bias'])} ({100 * confidence:g}% "
+        f"interval {limits}), and the typical error nearby is {number(finding['local_error'])}."
+    )
+
+
+def other_outputs(about: About, findings: np.ndarray) -> str:
+    if len(findings) == 1:
+        return ""
+    verdicts = (VERDICT_NAMES[verdict] for verdict in findings["verdict"])
+    return f"By class: {listing(map('{} {}'.format, about.outputs, verdicts), 10)}."
+
+
+def tally_headline(about: About, findings: np.ndarray) -> str:
+    counts = np.bincount(findings["verdict"].ravel(), minlength=len(Verdict))
+    order = [v for v in np.argsort(-counts, kind="stable") if counts[v]]
+    shares = {Verdict(v): _percent(counts[v] / counts.sum()) for v in order}
+    judged = [f"{_TALLIES[v]} {share}" for v, share in shares.items() if v in _TALLIES]
+    rest = [f"{share} are {VERDICT_NAMES[v]}" for v, share in shares.items() if v not in _TALLIES]
+    classes = f" and {findings.shape[1]} classes" if findings.shape[1] > 1 else ""
+    subject = f"{len(findings):,} rows{classes}"
+    if not judged:
+        return f"Of the verdicts on {about.model} for {subject}, {listing(rest)}"
+    return f"Over {subject}, {about.model} {listing(judged)}{'; ' * bool(rest)}{listing(rest)}"
+
+
+def tally_figures(findings: np.ndarray) -> str:
+    errors = findings["local_error"][~np.isnan(findings["local_error"])]
+    typical = f"; the typical error nearby is {number(np.median(errors))}" if len(errors) else ""
+    return f"{_MEANING}{typical}."
+
+
+def joint_headline(by_model: Mapping[str, np.ndarray]) -> str:
+    """For the findings of several models on the same rows."""
+    n_rows = len(next(iter(by_model.values())))
+    if n_rows == 1:
+        return "; ".join(
+            f"{label}: {VERDICT_NAMES[findings['verdict'][0, most_concerning(findings[0])]]}"
+            for label, findings in by_model.items()
+        )
+    shares = (
+        f"{label} fits for {_percent(np.mean(findings['verdict'] == Verdict.FITS))}"
+        for label, findings in by_model.items()
+    )
+    return f"Over {n_rows:,} rows, {'; '.join(shares)}"
+
+
+def joint_note(caveats: Mapping[str, str]) -> str:
+    notes = (f"{label}: {caveat}" for label, caveat in caveats.items() if caveat)
+    return " ".join([f"{_MEANING}.", *notes])
+
+
+def _percent(share: float) -> str:
+    if 0.995 <= share < 1:
+        return "over 99%"
+    return "under 1%" if 0 < share <= 0.005 else f"{share:.0%}"
