@@ -24,6 +24,7 @@ from paribus.methods.dependence import (
 )
 from paribus.methods.fidelity import LocalFidelity, local_fidelity
 from paribus.methods.importance import Importance, permutation_importance
+from paribus.methods.importance.scorers import Scoring
 from paribus.methods.interactions import Interactions, interactions
 from paribus.methods.neighbors import Neighbors, neighbors
 from paribus.methods.performance import Performance, performance
@@ -35,9 +36,8 @@ from paribus.methods.what_if_2d import WhatIf2D, what_if_2d
 from paribus.models.outcome import read_outcome
 from paribus.models.reading import default_label, read_model
 from paribus.models.stored_zeros import check_stored_zeros
-from paribus.profiles.grids import GridRequest
-from paribus.methods.importance.scorers import Scoring
 from paribus.neighbors.metrics import Metric
+from paribus.profiles.grids import GridRequest
 from paribus.report import Report, model_report, row_report
 from paribus.result import check_fits
 
@@ -130,7 +130,7 @@ class Explainer:
         wrapped = read_model(model, table, y, predict_function, task, target_class)
         check_stored_zeros(wrapped, data, table)
         outcome = None if y is None else read_outcome(y, wrapped)
-        self._context = Context(
+        context = Context(
             label=default_label(model) if label is None else str(label),
             model=wrapped,
             data=table,
@@ -142,25 +142,32 @@ class Explainer:
             runner=runner,
         )
         if cv is not None:
-            self._context = replace(self._context, splits=read_splits(cv, self._context))
+            context = replace(context, splits=read_splits(cv, context))
+        self._unchecked = context
+
+    @property
+    def _context(self) -> Context:
+        """Every method starts here, so none mixes the answers of two fits."""
+        self._unchecked.model.check_unchanged()
+        return self._unchecked
 
     @property
     def label(self) -> str:
         """The model's name in tables and charts."""
-        return self._context.label
+        return self._unchecked.label
 
     @property
     def features(self) -> list[str]:
         """The names of the features, in the order of `data`."""
-        return list(self._context.data.schema.names)
+        return list(self._unchecked.data.schema.names)
 
     @property
     def outputs(self) -> list[str]:
         """The classes that are explained, or the outcome's name in a regression."""
-        return list(self._context.model.outputs)
+        return list(self._unchecked.model.outputs)
 
     def __repr__(self) -> str:
-        n_rows, n_features = self._context.data.values.shape
+        n_rows, n_features = self._unchecked.data.values.shape
         return f"<Explainer of {self.label} on {n_rows:,} rows of {n_features:,} features>"
 
     def predict(self, rows: Any) -> np.ndarray:
@@ -413,7 +420,7 @@ class Explainer:
         return model_report(contexts, shown)
 
     def _rows(self, rows: Any) -> Table:
-        return read_rows(self._context.data.schema, rows)
+        return read_rows(self._unchecked.data.schema, rows)
 
     def _attributed(self, rows: Any) -> Table:
         """Rows that get a line for each feature. Too many are refused before they are copied."""
@@ -422,10 +429,10 @@ class Explainer:
         return self._rows(rows)
 
     def _row(self, row: Any) -> Table:
-        return read_row(self._context.data.schema, row)
+        return read_row(self._unchecked.data.schema, row)
 
     def _features(self, features: Features) -> list[int]:
-        return self._context.data.schema.positions(features)
+        return self._unchecked.data.schema.positions(features)
 
 
 def _contexts(compare_with: Any) -> list[Context]:

@@ -173,7 +173,7 @@ def test_a_column_that_matters_only_beyond_the_data_can(data, noise):
 
 
 def test_verdicts_do_not_depend_on_columns_that_nothing_uses(data, noise):
-    y, rows = mean(data) + noise + (data["a"] > 1), data[:200] .assign(b=lambda x: x.b + 0.01)
+    y, rows = mean(data) + noise + (data["a"] > 1), data[:200].assign(b=lambda x: x.b + 0.01)
     wide, narrow = (
         paribus.Explainer(mean, table, y).local_fidelity(rows.assign(name="new")).table
         for table in (data.assign(name=[f"n{i}" for i in range(N_ROWS)]), data[["a", "b"]])

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 import paribus
 from paribus.stats.scores import SCORES
-from paribus.stats.scores.truth import Truth
+from paribus.stats.scores.truth import DecisionRule, Truth
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 3))
@@ -72,7 +72,7 @@ def test_influence_is_the_slope_of_the_score_along_a_row_s_weight(kind, name):
         picked = [1] if kind == "two" else [0, 1, 2]
         predictions = model.predict_proba(X).T[picked]
         events = 1.0 * (np.array(picked)[:, None] == y)
-        truth = partial(Truth, events, classes=y, target=1 if kind == "two" else None)
+        truth = partial(Truth, events, classes=y, rule=DecisionRule(1 if kind == "two" else None))
     weights, formula = np.full(len(y), 1 / len(y)), SCORES[name].formula
     [score], [influence] = formula(truth(weights), predictions[None])
     for row in range(0, 300, 37):
