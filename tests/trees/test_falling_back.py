@@ -52,7 +52,6 @@ def squared_error(outcomes, predictions):
         (xgb.XGBRegressor(booster="gblinear", n_estimators=3), NUMBERS, "linear"),
         (models.xgboost(objective=squared_error), NUMBERS, "custom"),
         (models.catboost(cat_features=["grade"]), [*NUMBERS, "grade"], "target statistics"),
-        (make_pipeline(PCA(2), RandomForestRegressor(3)), NUMBERS, "PCA"),
     ],
 )
 def test_a_model_that_is_not_understood_says_why(model, features, reason):
@@ -63,6 +62,13 @@ def test_a_model_that_is_not_understood_says_why(model, features, reason):
     assert reason in choice.reason
     with pytest.raises(paribus.InputError, match=reason):
         paribus.Explainer(model, x[features], engine="tree").what_if(x[:1])
+
+
+def test_the_step_that_hides_the_thresholds_is_named():
+    x, y = table()
+    model = make_pipeline(PCA(2), RandomForestRegressor(3)).fit(x[NUMBERS], y)
+    with pytest.raises(paribus.InputError, match="PCA"):
+        paribus.Explainer(model, x[NUMBERS]).what_if(x[:1], "a", grid="exact")
 
 
 def test_a_predict_function_is_always_called():
@@ -192,7 +198,9 @@ from sklearn.ensemble import RandomForestRegressor
 x = np.random.default_rng(0).normal(size=(200, 4))
 ex = paribus.Explainer(RandomForestRegressor(20).fit(x, x[:, 0]), x, x[:, 0])
 ex.what_if(x[0]), ex.permutation_importance()
-assert ex._context.is_training_data and "numba" not in sys.modules
+context = ex._context
+assert context.engines.trained_on_data(context.weights, context.outcome)
+assert "numba" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -12,7 +12,7 @@ _GENERIC_CELL, _ADDED_CELL = 3e-9, 1.5e-8
 _PIPELINE_CALL, _PIPELINE_ROW = 3e-3, 5e-7
 _CHECKED_ROWS = 150
 # What a job must save to be worth the kernels' loading, which only a process's first job waits for.
-_LEAST_GAIN = 0.05
+LEAST_GAIN = 0.05
 _MARGIN = 1.25  # by which the trees must be expected to win, as the costs are rough
 
 # In one block, so that their bits for all the nodes of a tree stay in the cache.
@@ -42,24 +42,36 @@ def row_seconds(n_trees: int, n_leaves: float, job: Job, n_features: int) -> flo
     return n_trees * 18e-9 * max(depth, depth**3) * n_walks
 
 
+def combining_seconds(job: Job, n_members: int) -> float:
+    """For a wrapper's members to run apart, beyond their own time and its own."""
+    return n_members * (5e-3 + job.n_rows * job.n_points * 2e-8)
+
+
+def comparing_seconds(job: Job, n_columns: int) -> float:
+    """To find the columns that some steps change, beyond the time of those steps."""
+    return 1e-2 + job.n_rows * job.n_points * n_columns * 5e-9
+
+
 @dataclass(frozen=True)
 class Costs:
     size: Size
     n_features: int
     is_pipeline: bool
     n_columns: int  # that the trees receive
+    n_sharing: int = 1  # members that get their rows from one call of the steps
 
-    def trees_pay(self, job: Job) -> bool:
-        """As if nothing had been read or loaded yet, so that no earlier job sways the choice."""
-        return self.generic(job) / _MARGIN > self.tree(job) + self.reading() + _LEAST_GAIN
+    def gain(self, job: Job) -> float:
+        """From the trees, as if they had yet to be read: no earlier job may sway the choice."""
+        return self.generic(job) / _MARGIN - self.tree(job) - self.reading()
 
     def generic(self, job: Job) -> float:
         size = self.size
         per_row = size.n_trees * size.depth * size.seconds_per_step
         # A deep tree is slower when one row does not follow the branches of the last.
         per_row *= 1 + max(0, size.depth / 6 - 1) * min(1, job.n_changes / job.n_points)
-        per_row += self.n_features * _GENERIC_CELL + self.is_pipeline * _PIPELINE_ROW
-        calls = size.seconds_per_call + self.is_pipeline * _PIPELINE_CALL
+        shared = self.n_features * _GENERIC_CELL + self.is_pipeline * _PIPELINE_ROW
+        per_row += shared / self.n_sharing
+        calls = size.seconds_per_call + self.is_pipeline * _PIPELINE_CALL / self.n_sharing
         return calls + job.n_rows * job.n_points * per_row
 
     def tree(self, job: Job) -> float:

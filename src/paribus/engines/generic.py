@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from paribus._runtime.blocks import row_blocks
+from paribus.data.schema import Schema
 from paribus.engines.interface import BLOCK_CELLS, Change, Engine
 from paribus.engines.scale import rescale
 
@@ -46,15 +47,8 @@ class GenericEngine(Engine):
         `row` ascends, which lets a tree model take the same branches many times in a run.
         """
         predictions = []
-        rows = np.asarray(rows, order="C" if self.schema.is_uniform else "F")
         for batch in row_blocks(len(row), self.batch_rows):
-            counts = np.bincount(row[batch], minlength=len(rows))
-            if self.schema.is_uniform:
-                copies = np.repeat(rows, counts, axis=0)
-            else:  # each column is converted on its own, so keep it in one piece
-                copies = np.repeat(rows.T, counts, axis=1).T
-            for change, positions, values in replacements(changes, row[batch], point[batch]):
-                _assign(copies, positions, change.features, values)
+            copies = build_copies(self.schema, rows, changes, row[batch], point[batch])
             predictions.append(self._call_model(copies))
         return np.concatenate(predictions)
 
@@ -62,6 +56,20 @@ class GenericEngine(Engine):
         model = self.model
         response = model.pace.call(lambda some: model.predict(self.schema.decode(some)), rows)
         return rescale(response, self.scale, model)
+
+
+def build_copies(
+    schema: Schema, rows: np.ndarray, changes: Sequence[Change], row: np.ndarray, point: np.ndarray
+) -> np.ndarray:
+    """Copy `point[i]` of row `row[i]`, for each `i`. `row` must ascend."""
+    some, counts = rows[row[0] : row[-1] + 1], np.bincount(row - row[0])
+    if schema.is_uniform:
+        copies = np.repeat(np.ascontiguousarray(some), counts, axis=0)
+    else:  # each column is converted on its own, so keep it in one piece
+        copies = np.repeat(np.ascontiguousarray(some.T), counts, axis=1).T
+    for change, positions, values in _replacements(changes, row, point):
+        _assign(copies, positions, change.features, values)
+    return copies
 
 
 def _assign(
@@ -91,13 +99,22 @@ def distinct_copies(rows: np.ndarray, changes: Sequence[Change]) -> tuple[np.nda
         + _hashes(change.values, np.array(change.features, dtype=int)).sum(axis=2)
         for change in changes
     ]
-    kinds, _ = pd.factorize(np.concatenate(fingerprints, axis=1).ravel())
+    return _first_of_each_kind(np.concatenate(fingerprints, axis=1).ravel())
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `distinct_copies`, for rows that are already built."""
+    return _first_of_each_kind(_hashes(rows, np.arange(rows.shape[1])).sum(axis=1))
+
+
+def _first_of_each_kind(fingerprints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    kinds, _ = pd.factorize(fingerprints)
     # Kinds are numbered as they first appear, so each first copy sets a new maximum.
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(kinds), prepend=-1))
     return firsts, kinds
 
 
-def replacements(
+def _replacements(
     changes: Sequence[Change], row: np.ndarray, point: np.ndarray
 ) -> Iterator[tuple[Change, np.ndarray, np.ndarray]]:
     """For copies given by row and point: each change, which copies it makes, and their values."""

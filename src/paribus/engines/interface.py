@@ -7,7 +7,7 @@ work into blocks and puts the answers together.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -84,6 +84,10 @@ class Engine(ABC):
     @abstractmethod
     def vary_block(self, rows: np.ndarray, changes: Sequence[Change]) -> np.ndarray:
         """`(rows, points, outputs)`, with the points of the changes one after another."""
+
+    def for_schema(self, schema: Schema) -> "Engine":
+        """This engine for rows that have categories of their own. It may raise `Unreadable`."""
+        return replace(self, schema=schema)
 
     def block_rows(self, n_changes: int, n_points: int) -> int:
         """How many rows go in one block, for changes that have `n_points` in all."""

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, softmax
 
 from paribus._runtime.blocks import Runner
 from paribus.data.table import Table
 from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import BLOCK_CELLS, Change, Engine, EngineChoice
 from paribus.engines.preparation import ColumnMap, coded_by_value
-from paribus.engines.scale import rescale
+from paribus.engines.scale import additive_outputs, from_margins, is_additive, link_of, rescale
 from paribus.models.lineage import NotColumnwiseError
 from paribus.models.model import Model
 from paribus.models.structure import sklearn_name
+from paribus.trees.ensemble import Link
 
 _REGRESSORS = (
     "ElasticNet", "ElasticNetCV", "HuberRegressor", "Lars", "Lasso", "LassoCV", "LassoLars",
@@ -31,7 +32,7 @@ _MOST_GROWTH = 10_000  # from the model's coefficients to an ordinary row's sum
 class Linear:
     slopes: np.ndarray  # (columns, sums)
     intercept: np.ndarray
-    is_classifier: bool
+    link: Link
     quantum: float  # a power of two
 
     def terms(self, prepared: Any, columns: np.ndarray) -> np.ndarray:
@@ -45,21 +46,15 @@ class Linear:
         """Which of a feature's values add so much that sums with them are no longer exact."""
         return (np.abs(terms) > 2.0**52 * self.quantum).any(axis=1)
 
-    def response(self, sums: np.ndarray) -> np.ndarray:
-        """The estimator's own prediction, for a last axis of sums, which it overwrites."""
-        sums += self.intercept
-        if not self.is_classifier:
-            return sums
-        return expit(sums, out=sums) if sums.shape[-1] == 1 else softmax(sums, axis=-1)
-
 
 def is_linear(estimator: Any) -> bool:
     """Such a model gains from the pipeline engine even with no steps before it."""
     return sklearn_name(estimator) in _REGRESSORS + _CLASSIFIERS
 
 
-def read_linear(final: Any, prepared: Any) -> Linear | None:
+def read_linear(model: Model, prepared: Any) -> Linear | None:
     """None for any other estimator. `prepared` are typical rows, which show how large sums get."""
+    final = model.fitted
     if not is_linear(final) or not isinstance(final.coef_, np.ndarray):
         return None
     slopes = np.atleast_2d(final.coef_).T.astype(float)
@@ -70,7 +65,9 @@ def read_linear(final: Any, prepared: Any) -> Linear | None:
     own_size = max(abs(slopes).max(), abs(intercept).max()) or 1.0
     modest = min(sizes[len(sizes) // 4], _MOST_GROWTH * own_size) if len(sizes) else own_size
     quantum = float(np.spacing(_HEADROOM * modest))
-    return Linear(slopes, intercept, sklearn_name(final) in _CLASSIFIERS, quantum)
+    link: Link = "sigmoid" if slopes.shape[1] == 1 else "softmax"
+    link = link_of(model, link if sklearn_name(final) in _CLASSIFIERS else "identity")
+    return Linear(slopes, intercept, link, quantum)
 
 
 _MOST_DENSE_COLUMNS = 256
@@ -102,6 +99,21 @@ class PipelineEngine(GenericEngine):
             return super().vary_block(rows, changes)
         return lookup.vary_block(codes, coded_changes)
 
+    def shapley(
+        self, rows: np.ndarray, background: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray | None:
+        if self.linear is None or not is_additive(self.linear.link, self.scale):
+            return None
+        codes, _, values = coded_by_value(np.concatenate([rows, background]), [])
+        if not isinstance(lookup := self._lookup(values), _LinearTerms):
+            return None
+        parts = [
+            terms[code[: len(rows)]] - np.average(terms[code[len(rows) :]], 0, weights)
+            for terms, code in zip(lookup.terms, codes.T, strict=True)
+        ]
+        outputs = partial(additive_outputs, scale=self.scale, model=self.model)
+        return outputs(np.stack(parts, axis=1)) - outputs(np.zeros(parts[0].shape[-1]))
+
     def _lookup(self, values: list[np.ndarray]) -> Engine | None:
         """An engine for rows that hold positions in `values`."""
         is_wide = self.columns.n_columns > _MOST_DENSE_COLUMNS
@@ -129,7 +141,7 @@ def pipeline_engine(
     rows = columns.checked
     try:
         expected = model.predict(data.schema.decode(rows.copy()))
-        linear = read_linear(columns.final.fitted, columns.typical)
+        linear = read_linear(columns.final, columns.typical)
         choice = EngineChoice("pipeline")
         engine = PipelineEngine(model, data.schema, "response", runner, choice, columns, linear)
         found = engine.predict_block(rows)
@@ -210,4 +222,5 @@ class _LinearTerms(Engine):
         return sums
 
     def _predictions(self, sums: np.ndarray) -> np.ndarray:
-        return rescale(self.model.select(self.linear.response(sums)), self.scale, self.model)
+        sums += self.linear.intercept
+        return from_margins(sums, self.linear.link, self.scale, self.model)

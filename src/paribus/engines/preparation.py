@@ -17,6 +17,7 @@ from paribus.engines.interface import BLOCK_CELLS, Change
 from paribus.engines.prepared_cache import PreparedCache
 from paribus.models.lineage import NotColumnwiseError, trace
 from paribus.models.model import Model
+from paribus.models.structure import sklearn_name
 
 _CHECKED_ROWS = 32
 _EXACT_IN_FLOAT32 = 2**24
@@ -94,6 +95,40 @@ class ColumnMap:
         return _dense(prepared)
 
 
+@dataclass(frozen=True, eq=False)
+class BagColumns:
+    """What a bag does to the rows for one of its members, as a step."""
+
+    positions: np.ndarray
+
+    def transform(self, table: Any) -> Any:
+        return (table.tocsr() if sparse.issparse(table) else np.asarray(table))[:, self.positions]
+
+
+def with_steps(steps: Sequence[Any], estimator: Any) -> Any:
+    """A fitted estimator behind fitted steps."""
+    if not steps:
+        return estimator
+    from sklearn.pipeline import Pipeline
+
+    return Pipeline([(str(k), step) for k, step in enumerate([*steps, estimator])])
+
+
+def is_columnwise(step: Any) -> bool:
+    try:
+        _trace(step, np.arange(getattr(step, "n_features_in_", 1)))
+    except Exception:
+        return isinstance(step, BagColumns)
+    return True
+
+
+def _trace(step: Any, owners: np.ndarray) -> np.ndarray:
+    if isinstance(step, BagColumns):
+        return owners[step.positions]
+    is_ufunc = sklearn_name(step) == "FunctionTransformer" and isinstance(step.func, np.ufunc)
+    return owners if is_ufunc else trace([step], owners)
+
+
 def read_column_map(model: Model, data: Table) -> ColumnMap:
     """The map of a pipeline, or `NotColumnwiseError` with the reason."""
     if model.is_custom:
@@ -102,7 +137,9 @@ def read_column_map(model: Model, data: Table) -> ColumnMap:
         raise NotColumnwiseError("the pipeline takes sparse rows")
     steps, final = model.structure.steps, model.structure.estimator
     try:
-        owners = trace(steps, _first_owners(steps[0] if steps else None, data.schema))
+        owners = _first_owners(steps[0] if steps else None, data.schema)
+        for step in steps:
+            owners = _trace(step, owners)
         rows = checked_rows(data)
         output = run_steps(steps, data.schema, rows)
         library, dtype = _form(output)
@@ -137,6 +174,10 @@ def _first_owners(step: Any, schema: Schema) -> np.ndarray:
 
 def run_steps(steps: Sequence[Any], schema: Schema, rows: np.ndarray) -> Any:
     table = schema.decode(np.array(rows, order="F"))  # a copy: a step may work in place
+    return transformed(steps, table)
+
+
+def transformed(steps: Sequence[Any], table: Any) -> Any:
     for step in steps:
         table = step.transform(table)
     return table

@@ -8,19 +8,34 @@ from itertools import product
 import numpy as np
 
 from paribus._runtime.blocks import Runner, row_blocks
+from paribus.data.schema import Schema
 from paribus.data.table import Table
 from paribus.engines.breakpoints import find_breakpoints
 from paribus.engines.costs import COUNTED_ROWS, row_seconds, suits_partial_dependence
 from paribus.engines.generic import GenericEngine
-from paribus.engines.interface import BLOCK_CELLS, Change, EngineChoice, Job, split_by_change
+from paribus.engines.interface import (
+    BLOCK_CELLS,
+    Change,
+    Engine,
+    EngineChoice,
+    Job,
+    split_by_change,
+)
 from paribus.engines.preparation import ColumnMap, checked_rows
-from paribus.engines.scale import SMALLEST_PROBABILITY, rescale
+from paribus.engines.scale import (
+    SMALLEST_PROBABILITY,
+    additive_outputs,
+    from_margins,
+    is_additive,
+    link_of,
+)
 from paribus.engines.tree_columns import Columns, columns_of
 from paribus.errors import InputError
 from paribus.models.model import Model
-from paribus.trees.ensemble import LEAF, Ensemble
+from paribus.trees.ensemble import LEAF, Ensemble, Link
 from paribus.trees.inputs import Unreadable
 from paribus.trees.packets import is_short
+from paribus.trees.readers import find_reader
 from paribus.trees.readers.reader import Reader
 from paribus.trees.sums import changed_sums, path_sums, row_sums, total_sums
 
@@ -40,10 +55,17 @@ class TreeEngine(GenericEngine):
     is_saturated: bool = False  # its probabilities are so extreme that their logits are cut off
 
     @property
+    def link(self) -> Link:
+        return link_of(self.model, self.ensemble.link)
+
+    @property
     def is_additive(self) -> bool:
         """Whether predictions on this scale are the sums themselves, shifted and stretched."""
-        own_scale = {"identity": "response", "exp": "log", "sigmoid": "logit"}
-        return own_scale.get(self.ensemble.link) == self.scale and not self.is_saturated
+        return is_additive(self.link, self.scale) and not self.is_saturated
+
+    def for_schema(self, schema: Schema) -> Engine:
+        columns = columns_of(self.ensemble, schema, self.columns.column_map)
+        return replace(self, schema=schema, columns=columns)
 
     def block_rows(self, n_changes: int, n_points: int) -> int:
         n_columns, ensemble = len(self.columns.owners), self.ensemble
@@ -135,12 +157,10 @@ class TreeEngine(GenericEngine):
         margins = self.ensemble.margins(sums)
         if self.is_additive:
             return self._outputs(margins)
-        return rescale(self.model.select(self.ensemble.response(margins)), self.scale, self.model)
+        return from_margins(margins, self.link, self.scale, self.model)
 
     def _outputs(self, margins: np.ndarray) -> np.ndarray:
-        if self.scale == "logit" and margins.shape[-1] == 1:
-            return -margins if self.model.picked == (0,) else margins
-        return self.model.select(margins)
+        return additive_outputs(margins, self.scale, self.model)
 
 
 def _total(
@@ -168,9 +188,12 @@ def read_trees(reader: Reader) -> Ensemble:
 
 
 def checked_engine(
-    model: Model, data: Table, runner: Runner, ensemble: Ensemble, column_map: ColumnMap | None
+    model: Model, data: Table, runner: Runner, column_map: ColumnMap | None
 ) -> TreeEngine:
     """An engine on the response scale and the schema of `data`, or `Unreadable` with the reason."""
+    if (reader := find_reader(model.structure.estimator)) is None:
+        raise Unreadable("the model has no trees")
+    ensemble = read_trees(reader)
     columns = columns_of(ensemble, data.schema, column_map)
     choice = EngineChoice("tree")
     engine = TreeEngine(model, data.schema, "response", runner, choice, ensemble, columns, data)
@@ -189,11 +212,11 @@ def checked_engine(
     found = engine.predictions(sums)
     # XGBoost adds in single precision.
     rounding = 2e-7 * (8 + np.sqrt(ensemble.n_trees))
-    size = np.abs(expected).max() * (1 if ensemble.link == "identity" else 1 + largest_margin)
+    size = np.abs(expected).max() * (1 if engine.link == "identity" else 1 + largest_margin)
     if found.shape != expected.shape or not np.abs(found - expected).max() <= rounding * size:
         raise Unreadable("the trees as read predict otherwise than the model")
     is_extreme = largest_margin > -0.75 * np.log(SMALLEST_PROBABILITY)
-    return replace(engine, is_saturated=bool(ensemble.link == "sigmoid" and is_extreme))
+    return replace(engine, is_saturated=bool(engine.link == "sigmoid" and is_extreme))
 
 
 def _at_thresholds(ensemble: Ensemble, data: Table, rows: np.ndarray) -> np.ndarray:

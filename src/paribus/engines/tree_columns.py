@@ -120,7 +120,8 @@ class PipelineColumns(Columns):
         for change in coded_changes:
             parts = [made[j][change.values[..., i]] for i, j in enumerate(change.features)]
             changed = [columns[j] for j in change.features]
-            points.append(Points(np.concatenate(changed), np.dstack(parts)) if parts else UNCHANGED)
+            unchanged = Points(UNCHANGED.columns, change.values.astype(float))
+            points.append(Points(np.concatenate(changed), np.dstack(parts)) if parts else unchanged)
         return matrix, points
 
     def _transformed(self, values: list[np.ndarray]) -> dict[int, np.ndarray]:

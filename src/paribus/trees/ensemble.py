@@ -100,21 +100,6 @@ class Ensemble(Broadcast):
             sums /= self.divisor
         return sums
 
-    def response(self, margins: np.ndarray) -> np.ndarray:
-        """The model's own prediction. Works in place, on a last axis of sums."""
-        if self.link == "identity":
-            return margins
-        if self.link == "softmax":
-            margins -= margins.max(axis=-1, keepdims=True)
-            np.exp(margins, out=margins)
-            return np.divide(margins, margins.sum(axis=-1, keepdims=True), out=margins)
-        with np.errstate(over="ignore"):
-            if self.link == "exp":
-                return np.exp(margins, out=margins)
-            np.exp(np.negative(margins, out=margins), out=margins)
-        margins += 1
-        return np.reciprocal(margins, out=margins)
-
 
 def _check_range(values: np.ndarray, largest_sum: float) -> None:
     """The kernels add and take off leaves, so one huge leaf would swamp the others."""

@@ -1,0 +1,219 @@
+"""The engine for steps that may do anything with a row.
+
+They are run as they are on the changed rows, which assumes no more than the generic engine does.
+The engine of what follows them is then told only of the columns that came out different.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from paribus.data.coding import describe, encode
+from paribus.data.libraries import library, library_name
+from paribus.data.schema import Schema
+from paribus.data.table import Table
+from paribus.engines.generic import GenericEngine, build_copies, distinct_copies
+from paribus.engines.interface import BLOCK_CELLS, NO_CHANGE, Change, Engine, split_by_change
+from paribus.engines.preparation import (
+    checked_rows,
+    is_columnwise,
+    run_steps,
+    transformed,
+    with_steps,
+)
+from paribus.models.model import Model
+from paribus.trees.inputs import Unreadable
+
+_MOST_COPIES = 131_072  # in one call of the steps, which Ctrl-C has to wait for
+_ROWS_WANTED = 1024  # in a block, for the trees' sake
+_PROBED_ROWS, _PROBED_FEATURES = 8, 32
+
+
+class Columns(NamedTuple):
+    schema: Schema
+    values: list[np.ndarray]
+
+    def as_table(self) -> Table:
+        return Table(self.schema, np.array(self.values, float).T)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Some first steps, what they make of typical rows, and the model that takes it from there."""
+
+    steps: Sequence[Any]
+    data: Table
+    rest: Model
+    spread: float  # how many of the columns change with a typical feature
+
+    def run(self, schema: Schema, rows: np.ndarray) -> Columns:
+        """May overwrite `rows`. `Unreadable` if the steps raise, or give a new kind of table."""
+        try:
+            return _coded(self.data.schema, transformed(self.steps, schema.decode(rows)), len(rows))
+        except Exception as error:
+            raise Unreadable(f"its steps raised {type(error).__name__}: {error}") from error
+
+
+def read_stage(model: Model, data: Table) -> Stage:
+    """Up to the last step that is not known to work column by column, or else all of them.
+
+    It has matched the whole model, or raises `Unreadable` with the reason.
+    """
+    part, rows = model.structure, checked_rows(data)
+    unknown = [k for k, step in enumerate(part.steps) if not is_columnwise(step)]
+    end = unknown[-1] + 1 if unknown else len(part.steps)
+    rest = replace(model, fitted=with_steps(part.steps[end:], part.estimator))
+    try:
+        output = run_steps(part.steps[:end], data.schema, rows)
+        if (kind := library_name(output)) is None:
+            raise TypeError(f"{type(output).__name__} is no table")
+        features = tuple(describe(column, False)[0] for column in library(kind).read(output))
+        prepared = _coded(Schema(features, kind), output, len(rows)).as_table()
+        found = rest.predict(prepared.schema.decode(prepared.values.copy(order="F")))
+        expected = model.predict(data.schema.decode(np.array(rows, order="F")))
+    except Exception as error:
+        raise Unreadable(f"its steps raised {type(error).__name__}: {error}") from error
+    if not np.allclose(found, expected, rtol=0, atol=1e-6 * np.abs(expected).max()):
+        raise Unreadable("its parts predict otherwise than the whole pipeline")
+    stage = Stage(part.steps[:end], prepared, rest, 1)
+    probed = np.unique(np.linspace(0, rows.shape[1] - 1, _PROBED_FEATURES).astype(int)).tolist()
+    swaps = [Change.of(j, rows[-_PROBED_ROWS:, j : j + 1]) for j in probed]
+    changes = _prepare(stage, data.schema, rows[:_PROBED_ROWS], swaps)[1]
+    return replace(stage, spread=float(np.mean([len(change.features) for change in changes])))
+
+
+@dataclass(frozen=True, eq=False)
+class AnyStepsEngine(GenericEngine):
+    """A block that the steps refuse is left to the whole model, for its own error."""
+
+    stage: Stage
+    rest: Engine
+
+    @property
+    def _most_copies(self) -> int:
+        return min(_MOST_COPIES, BLOCK_CELLS // max(len(self.schema), len(self.rest.schema)))
+
+    def block_rows(self, n_changes: int, n_points: int) -> int:
+        return max(1, self._most_copies // n_points)
+
+    def changes_at_once(self, n_rows: int, n_changes: int, n_points: int) -> int:
+        return max(1, n_changes * self._most_copies // (n_points * min(n_rows, _ROWS_WANTED)))
+
+    def predict_block(self, rows: np.ndarray) -> np.ndarray:
+        with suppress(Unreadable):
+            prepared = self.stage.run(self.schema, np.array(rows, order="F")).as_table()
+            return self._rest_for(prepared).predict(prepared.values)
+        return super().predict_block(rows)
+
+    def vary_block(self, rows: np.ndarray, changes: Sequence[Change]) -> np.ndarray:
+        if len(rows) * sum(change.n_points for change in changes) <= 4 * self._most_copies:
+            with suppress(Unreadable):
+                prepared, differences = _prepare(self.stage, self.schema, rows, changes)
+                return self._rest_for(prepared).vary_joined(prepared.values, differences)
+        return super().vary_block(rows, changes)
+
+    def average(
+        self, rows: np.ndarray, weights: np.ndarray, changes: Sequence[Change]
+    ) -> list[np.ndarray]:
+        total = np.zeros((sum(change.n_points for change in changes), self.model.n_outputs))
+        for points, some, blocks in self._plan(len(rows), changes):
+            if len(rows[blocks[0]]) * (points.stop - points.start) > 4 * self._most_copies:
+                return super().average(rows, weights, changes)
+            work = partial(_total, self, rows, weights / weights.sum(), some)
+            total[points] = sum(self.runner.map(work, blocks))
+        return split_by_change(total, changes)
+
+    def _rest_for(self, prepared: Table) -> Engine:
+        is_known = prepared.schema is self.rest.schema
+        rest = self.rest if is_known else self.rest.for_schema(prepared.schema)
+        return replace(rest, scale=self.scale)
+
+
+def _total(
+    engine: AnyStepsEngine,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    changes: Sequence[Change],
+    block: slice,
+) -> np.ndarray:
+    rows, weights, changes = rows[block], weights[block], [c.for_rows(block) for c in changes]
+    if weights.any():
+        with suppress(Unreadable):
+            prepared, differences = _prepare(engine.stage, engine.schema, rows, changes)
+            rest, means = engine._rest_for(prepared), []
+            # Apart, as the trees have a quicker way for points that all the rows share.
+            for _, run in groupby(differences, lambda change: len(change.values)):
+                means += rest.average(prepared.values, weights, list(run))
+            return np.concatenate(means) * weights.sum()
+    return np.einsum("r,rpo->po", weights, engine.vary_block(rows, changes))
+
+
+def _prepare(
+    stage: Stage, schema: Schema, rows: np.ndarray, changes: Sequence[Change]
+) -> tuple[Table, list[Change]]:
+    """The prepared rows, and each change as one of the prepared columns that it moves."""
+    everything = [NO_CHANGE, *changes]
+    firsts, kinds = distinct_copies(rows, everything)
+    kinds = kinds.reshape(len(rows), -1)
+    copies = build_copies(schema, rows, everything, *np.divmod(firsts, kinds.shape[1]))
+    made_schema, columns = stage.run(schema, copies)
+    starts = np.cumsum([0, *(change.n_points for change in everything)])
+    own = np.empty((len(rows), len(columns)), order="F")
+    moved: list[dict[int, np.ndarray]] = [{} for _ in everything]
+    for k, column in enumerate(columns):
+        bits = column.view(f"u{column.itemsize}").take(kinds, mode="wrap")  # so NaN equals NaN
+        cells, differs = bits.view(column.dtype), bits != bits[:, :1]
+        own[:, k] = cells[:, 0]
+        if differs.any():
+            for c in np.flatnonzero(np.logical_or.reduceat(differs.any(axis=0), starts[:-1])):
+                moved[c][k] = cells[:, starts[c] : starts[c + 1]]
+    return Table(made_schema, own), list(map(_as_change, moved[1:], changes))
+
+
+def _as_change(moved: dict[int, np.ndarray], original: Change) -> Change:
+    """With one line of values if all the rows share them, which the trees are quicker for."""
+    if not moved:
+        return Change((), np.zeros((1, original.n_points, 0)))
+    values = np.stack([*moved.values()], axis=-1, dtype=float)
+    bits = values.view(np.int64)
+    is_shared = (bits[-1] == bits[0]).all() and (bits == bits[0]).all()
+    return Change(tuple(moved), values[:1] if is_shared else values)
+
+
+def _coded(schema: Schema, output: Any, n_rows: int) -> Columns:
+    """The steps' output under a schema, which gains any category that it lacked."""
+    if library_name(output) != schema.library or output.shape != (n_rows, len(schema)):
+        raise ValueError("the table that they give changes its shape")
+    if sparse.issparse(output):
+        if not output.tocsr().data.all():  # a stored zero is no absent entry to XGBoost
+            raise ValueError("they store zeros in a sparse matrix")
+        output = output.toarray(order="F")
+    if isinstance(output, np.ndarray) and output.dtype == schema[0].dtype == np.float64:
+        return Columns(schema, list(np.asfortranarray(output).T))
+    values, features = [], {}
+    for k, column in enumerate(library(library_name(output) or "").read(output)):
+        if column.key != schema[k].key or not _holds(schema, k, column.dtype):
+            raise ValueError(f"the column {column.key!r} changes its name or type")
+        if schema[k].kind == "number" and column.series.dtype == np.dtype(np.int64):
+            values.append(column.series.to_numpy())  # most never need to become floats
+        elif isinstance(column.series.dtype, pd.CategoricalDtype):
+            levels, codes = column.series.cat.categories, column.series.array.codes
+            features[k], coded = encode(schema[k], levels.to_series(), "Their table")
+            values.append(np.append(coded, np.nan).take(codes))
+        else:
+            features[k], coded = encode(schema[k], column.series, "Their table")
+            values.append(coded)
+    return Columns(schema.with_features(features), values)
+
+
+def _holds(schema: Schema, k: int, dtype: Any) -> bool:
+    """A step may make its categories anew, or whole numbers where there happen to be no gaps."""
+    names = str(schema[k].dtype), str(dtype)
+    return names[0] == names[1] or (schema.library == "pandas" and {*names} == {"int64", "float64"})
