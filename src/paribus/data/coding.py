@@ -1,5 +1,6 @@
 """From a user's column to a feature and its coded values."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
@@ -12,7 +13,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from paribus.data.clocks import DAY, SECOND, from_clock, to_clock
-from paribus.data.feature import Feature, Kind
+from paribus.data.column import Column
+from paribus.data.feature import MOST_MISSING_CODES, Feature, Kind
 from paribus.data.libraries import NativeColumn, are_huge
 from paribus.errors import InputError
 from paribus.text import listing
@@ -26,29 +28,75 @@ def describe(column: NativeColumn, is_categorical: bool) -> tuple[Feature, np.nd
     """The feature that a column of `data` is, and its values."""
     series = column.series
     kind = "category" if is_categorical else _kind(series)
-    described = partial(Feature, column.key, kind, column.dtype, missing=column.missing)
+    make = partial(Feature, column.key, kind, column.dtype, missing=column.missing)
     if kind == "category":
-        return _describe_category(described(), series)
+        return _describe_category(make(), series)
     if kind == "date":
-        feature = described(zone=getattr(next(iter(series.dropna().head(1)), None), "tzinfo", None))
+        feature = make(zone=getattr(next(iter(series.dropna().head(1)), None), "tzinfo", None))
     else:
         dtype = getattr(series.dtype, "numpy_dtype", series.dtype)
         precision = dtype.type if dtype in (np.float16, np.float32) else np.float64
         is_integer = column.is_integer or infer_dtype(series, skipna=True) == "integer"
-        feature = described(is_integer=is_integer, precision=precision, decimals=_decimals(column))
+        feature = make(is_integer=is_integer, precision=precision, decimals=_decimals(column))
     _, values = encode(feature, series, "data")
+    return _with_step(feature, values), values
+
+
+def described(
+    feature: Feature, values: np.ndarray, column: Column, model_codes: Sequence[Any]
+) -> tuple[Feature, np.ndarray]:
+    """With what the user said of the column, and the codes that the model takes for missing."""
+    if column == Column() and not len(model_codes):
+        return feature, values
+    argument = f"columns[{feature.name!r}]"
+    words = {_coded(feature, code, argument): text for code, text in (column.levels or {}).items()}
+    if feature.is_categorical:  # a level that `data` lacks has no position yet
+        words = {code: text for code, text in words.items() if code < len(feature.levels)}
+    feature = replace(
+        feature, given_label=column.label, unit=column.unit, words=words, reason=column.reason
+    )
+    if column.formula:  # which gives the codes itself
+        return feature, values
+    codes = []
+    for code in column.missing_codes:
+        feature, coded = encode(feature, pd.Series([code]), argument)
+        codes.append(coded[0])
+    for code in model_codes:
+        if feature.is_categorical:
+            codes.append(feature.codes.get(code, np.nan))
+        elif feature.kind == "number" and isinstance(code, Real):
+            codes.append(_coded(feature, code, argument))
+    codes = [float(code) for code in dict.fromkeys(codes) if not np.isnan(code)]
+    if not codes:
+        return feature, values
+    if len(codes) >= MOST_MISSING_CODES:
+        raise InputError(f"{argument} has {len(codes):,} codes for missing. Recode the column.")
+    codes.sort(key=lambda code: -np.count_nonzero(values == code))
+    feature = replace(feature, missing_codes=(np.nan,) * bool(np.isnan(values).any()) + (*codes,))
+    values = feature.without_codes(values)
+    return feature if feature.is_categorical else _with_step(feature, values), values
+
+
+def _coded(feature: Feature, value: Any, argument: str) -> float:
+    return float(encode(feature, pd.Series([value]), argument)[1][0])
+
+
+def _with_step(feature: Feature, values: np.ndarray) -> Feature:
     steps: list[tuple[float, tzinfo | None]] = [(DAY, feature.zone)] if feature.zone else []
-    steps += [(DAY, None), (SECOND, None)] if kind == "date" else [(1.0, None)]
+    steps += [(DAY, None), (SECOND, None)] if feature.kind == "date" else [(1.0, None)]
     for step, zone in steps:
         if _are_multiples(values[:99], step, zone) and _are_multiples(values, step, zone):
-            return replace(feature, step=step, step_zone=zone), values
-    return feature, values
+            return replace(feature, step=step, step_zone=zone)
+    return feature
 
 
 def encode(feature: Feature, series: pd.Series, argument: str) -> tuple[Feature, np.ndarray]:
     """Code any values for a known feature, which gains a level for each unseen category."""
+    if feature.dummies:
+        return feature, _encode_set(feature, series, argument)
     if feature.is_categorical:
-        return _encode_category(feature, series, argument)
+        feature, values = _encode_category(feature, series, argument)
+        return feature, feature.without_codes(values)
     convert = _as_microseconds if feature.kind == "date" else _as_floats
     values = convert(feature, series)
     if np.isnan(values).any():
@@ -58,7 +106,7 @@ def encode(feature: Feature, series: pd.Series, argument: str) -> tuple[Feature,
             raise InputError(
                 f"{argument} has {value!r} for {feature.name!r}, which holds {wanted}."
             )
-    return feature, feature.stored(values)
+    return feature, feature.without_codes(feature.stored(values))
 
 
 def _kind(series: pd.Series) -> Kind:
@@ -135,6 +183,20 @@ def _encode_category(
     if None in known:
         values[_are_none(series)] = known[None]
     return feature, values
+
+
+def _encode_set(feature: Feature, series: pd.Series, argument: str) -> np.ndarray:
+    """A level may also go by its dummy's name. One without a dummy cannot reach the model."""
+    first = len(feature.levels) - len(feature.dummies)
+    known = {name: code for code, name in enumerate(feature.dummies, first)} | feature.codes
+    positions, distinct = _factorize(feature, series, argument)
+    texts = [str(v) if str(v) in known else _like_levels(feature, v, argument) for v in distinct]
+    for text in (text for text in texts if text not in known):
+        raise InputError(
+            f"{argument} has {text!r} for {feature.name!r}, which has no dummy for that. Its "
+            f"levels are {listing(map(repr, feature.levels))}."
+        )
+    return np.array([*map(known.get, texts), 0 if first else np.nan], float)[positions]
 
 
 def _like_levels(feature: Feature, value: Any, argument: str) -> Any:

@@ -1,6 +1,6 @@
 """One feature: what kind it is, and how its values are coded as floats."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
@@ -12,6 +12,10 @@ from paribus.data.clocks import DAY, from_clock, to_clock
 from paribus.text import MISSING, number
 
 Kind = Literal["number", "date", "category"]
+
+# A NaN has spare bits. The highest say which kind of missing it is, and survive any precision.
+_KIND_SHIFT, MOST_MISSING_CODES = 42, 2**9
+_NAN_BITS = np.array(np.nan).view(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,23 @@ class Feature:
     zone: tzinfo | None = None
     step_zone: tzinfo | None = None  # on whose clock the days are whole, if not on UTC's
     missing: Any = np.nan  # how the column spells a missing value; encoders tell None from NaN
+    # What the model is given for each kind of missing value, coded. A plain NaN is the first.
+    missing_codes: tuple[float, ...] = ()
+    dummies: tuple[str, ...] = ()  # the model's columns for the last levels, one each
+    given_label: str | None = None
+    unit: str | None = None
+    words: Mapping[float, str] = field(default_factory=dict, repr=False)  # for coded values
+    reason: str | None = None
+
+    @property
+    def label(self) -> str:
+        """The name in sentences and charts."""
+        return self.given_label or self.name
+
+    @property
+    def title(self) -> str:
+        """For an axis, such as "yearly income (€)"."""
+        return f"{self.label} ({self.unit})" if self.unit else self.label
 
     @property
     def name(self) -> str:
@@ -50,6 +71,20 @@ class Feature:
     def codes(self) -> dict[Any, int]:
         """Each level's position."""
         return {level: code for code, level in enumerate(self.levels)}
+
+    def without_codes(self, values: np.ndarray) -> np.ndarray:
+        """With NaN for each code that means missing, in a way that `with_codes` can undo."""
+        hidden = values
+        for kind, code in enumerate(self.missing_codes):
+            marked = (_NAN_BITS | (kind << _KIND_SHIFT)).view(float)
+            hidden = np.where(values == code, marked, hidden)
+        return hidden
+
+    def with_codes(self, values: np.ndarray) -> np.ndarray:
+        if not self.missing_codes:
+            return values
+        kinds = (np.asarray(values, float).view(np.int64) >> _KIND_SHIFT) % MOST_MISSING_CODES
+        return np.where(np.isnan(values), np.take(self.missing_codes, kinds, mode="clip"), values)
 
     def stored(self, values: np.ndarray) -> np.ndarray:
         """The values at the column's own precision, so that what is shown is what is scored."""
@@ -86,8 +121,17 @@ class Feature:
             return np.full(values.shape, np.nan)
         return values / DAY if self.kind == "date" else values
 
+    def worded(self, value: float, text: str | None = None) -> str:
+        """One value for a sentence or a chart: the user's word for it, or `text` with the unit."""
+        if (words := self.words.get(float(self.with_codes(np.array(value))))) is not None:
+            return words
+        text = text or self.text(value)
+        if not self.unit or np.isnan(value):
+            return text
+        return f"{text}%" if self.unit == "%" else f"{text} {self.unit}"
+
     def text(self, value: float) -> str:
-        """One value as a person reads it."""
+        """One value as a table shows it."""
         if np.isnan(value):
             is_taken = any(level == MISSING for level in self.levels)
             return f"({MISSING})" if is_taken else MISSING

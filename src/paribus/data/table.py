@@ -1,11 +1,17 @@
 """Rows in the one form that the rest of paribus works on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from paribus.data.schema import Schema
+from paribus.data.coding import describe, described
+from paribus.data.column import Column
+from paribus.data.feature import Feature
+from paribus.data.libraries import Labels, library
+from paribus.data.libraries.pandas_frames import column as native_column
+from paribus.data.schema import Schema, position_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,8 +23,8 @@ class Table:
 
     schema: Schema
     values: np.ndarray
-    index: np.ndarray | None = None  # a pandas index: for display, never for look-up
-    extra: dict[str, Any] = field(default_factory=dict)  # columns that are no feature
+    index: np.ndarray | None = None  # `id_column` or a pandas index: never for look-up
+    extra: Mapping[str, pd.Series] = field(default_factory=dict)  # columns that are no feature
 
     def __post_init__(self) -> None:
         self.values.flags.writeable = False
@@ -26,9 +32,44 @@ class Table:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def ids(self) -> np.ndarray:
+        """Each row's name: its `id_column`, or else its pandas index, or else its position."""
+        return np.arange(len(self)) if self.index is None else self.index
+
+    def id_columns(self, name: str, positions: np.ndarray) -> dict[str, np.ndarray | Labels]:
+        """For a result's table: `{name}_id` for the rows at these positions, given `id_column`."""
+        if self.schema.id_column is None:
+            return {}
+        is_gap, positions = np.ma.getmaskarray(positions), np.ma.filled(positions, 0)
+        if self.ids.dtype.kind in "iu":
+            ids = self.ids[positions]
+            return {f"{name}_id": np.ma.array(ids, mask=is_gap) if is_gap.any() else ids}
+        used, places = np.unique(positions, return_inverse=True)
+        return {f"{name}_id": Labels(list(map(str, self.ids[used])), np.where(is_gap, -1, places))}
+
     def take(self, positions: np.ndarray | slice) -> "Table":
-        labels = np.arange(len(self)) if self.index is None else self.index
-        return Table(self.schema, np.array(self.values[positions], order="F"), labels[positions])
+        extra = {k: x.iloc[positions].reset_index(drop=True) for k, x in self.extra.items()}
+        values = np.array(self.values[positions], order="F")
+        return Table(self.schema, values, self.ids[positions], extra)
+
+    def column(self, name: object, argument: str) -> tuple[Feature, np.ndarray]:
+        """A feature, a computed column or an extra one, and its coded values."""
+        schema = self.schema
+        if (j := schema.find(name)) is not None:
+            return schema[j], self.values[:, j]
+        if str(name) in schema.formulas:
+            plain, values = schema.untie(self.values)
+            return Table(plain, values).column(name, argument)
+        position_of(name, (*schema.names, *schema.formulas, *self.extra), argument, "column")
+        coded = describe(native_column(name, self.extra[str(name)]), is_categorical=False)
+        return described(*coded, schema.declared.get(str(name), Column()), ())
+
+    def as_columns(self) -> dict[str, pd.Series]:
+        """Every column as the user gave it, so that another explainer can read these rows."""
+        plain, values = self.schema.untie(self.values)
+        natives = library(plain.library).read(plain.decode(values))
+        return {**self.extra, **{n: c.series for n, c in zip(plain.names, natives, strict=True)}}
 
     def bare(self) -> "Table":
         """Without the columns that are no feature, for a result to keep."""
@@ -36,8 +77,8 @@ class Table:
 
     def setting(self, position: int, feature: int) -> str:
         """Such as "age = 47"."""
-        text = self.schema[feature].text(self.values[position, feature])
-        return f"{self.schema[feature].name} = {text}"
+        text = self.schema[feature].worded(self.values[position, feature])
+        return f"{self.schema[feature].label} = {text}"
 
     def row_name(self, position: int) -> str:
         """How a sentence or a chart refers to a row."""

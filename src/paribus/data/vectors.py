@@ -5,11 +5,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from paribus.data.libraries import library, library_name
+from paribus.data.schema import position_of
 from paribus.errors import InputError
 
 
+def names_column(vector: object, data: Any) -> bool:
+    """Whether an argument is a column's name, and not its values. pandas names may be tuples."""
+    if isinstance(vector, tuple) and isinstance(data, pd.DataFrame):
+        is_text = all(isinstance(part, str) for part in vector)
+        is_like = is_text and len(vector) == data.columns.nlevels != len(data)
+        return is_like or str(vector) in map(str, data.columns)
+    return isinstance(vector, str)
+
+
 def read_vector(vector: Any, data: Any, argument: str) -> pd.Series:
-    """One value per row of `data`, none missing, under a name if the user's had one."""
+    """From values or a column's name: one per row of `data`, none missing, named if they were."""
+    if names_column(vector, data):
+        columns = library(str(library_name(data))).read(data)
+        names = tuple(str(column.key) for column in columns)
+        column = columns[position_of(vector, names, argument, "column")]
+        vector = column.series.rename(column.key)
     if isinstance(vector, pd.DataFrame) and vector.shape[1] == 1:
         vector = vector.iloc[:, 0]
     if np.isscalar(vector):
