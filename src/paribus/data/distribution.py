@@ -6,6 +6,9 @@ from functools import cached_property
 import numpy as np
 
 _THINNED_SIZE = 4000
+_HANDFUL, _MOST_CODES = 10, 2000
+_MOST_LONE_SHARE = 0.05  # the Good-Turing chance that the next row brings a new value
+_ROUND_DECIMALS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,27 @@ class Distribution:
     def has_more_than(self, n_values: int) -> bool:
         """Whether more than so many values are distinct."""
         return bool(np.count_nonzero(self.values[1:] != self.values[:-1]) >= n_values)
+
+    @cached_property
+    def has_few_values(self) -> bool:
+        """Whether the values that occur seem to be the only ones, as in an encoded category."""
+        if not len(self.values) or self.has_more_than(min(_MOST_CODES, len(self.values) // 4)):
+            return False
+        distinct, counts = np.unique(self.values, return_counts=True)
+        if np.count_nonzero(counts == 1) > _MOST_LONE_SHARE * len(self.values):
+            return False
+        if len(distinct) <= _HANDFUL and len(self.values) >= _HANDFUL**2:
+            return True
+        # A measure repeats too if it is rounded, and then its gaps are few or chance.
+        is_round = np.allclose(np.round(distinct, _ROUND_DECIMALS), distinct, rtol=2e-7, atol=0)
+        gaps = np.diff(distinct)
+        return len(gaps) < 2 or not (
+            is_round and (self.is_whole or np.median(gaps) < 3 * min(gaps))
+        )
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.distinct() % 1).any()
 
     def quantiles(self, probabilities: np.ndarray) -> np.ndarray:
         """Type 7, as in R and NumPy."""

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def find_sets(flags: Mapping[str, np.ndarray], is_named: bool) -> list[list[str]
     for names in [*by_prefix.values(), list(flags)]:
         for run in _exclusive_runs([name for name in names if name in left], flags):
             counts, n_rows = _counts(run, flags)
-            stem = commonprefix(run).rstrip("0123456789")
+            stem = _shared_start(run).rstrip("0123456789")
             is_alike = len(stem) >= _LEAST_STEM and not _FLAG.fullmatch(_first_word(stem))
             is_likely = counts.sum() == n_rows or is_alike or not is_named
             if is_likely and _expected_overlaps(counts, n_rows) >= needed:
@@ -51,7 +51,7 @@ def find_sets(flags: Mapping[str, np.ndarray], is_named: bool) -> list[list[str]
 
 def name_and_levels(names: Sequence[str], is_named: bool) -> tuple[str, list[str]]:
     """`job` and `[admin, clerk]`, from `job_admin` and `job_clerk`."""
-    shared = commonprefix(list(names)) if is_named else ""
+    shared = _shared_start(names) if is_named else ""
     for pattern in (r"(.*?[^_])_+(?!.*_)", r"(.+)\[(?:T\.)?", r"(.*[\w)])[^\w(\[<>]+", r"(\D{3,})"):
         match = re.match(pattern, shared)
         if match and all(len(name) > match.end() for name in names):
@@ -114,6 +114,11 @@ def _is_sorted(names: list[str]) -> bool:
     """As text, or with numbers by their size."""
     padded = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in names]
     return names == sorted(names) or padded == sorted(padded)
+
+
+def _shared_start(names: Sequence[str]) -> str:
+    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in alike)
 
 
 def _first_word(stem: str) -> str:

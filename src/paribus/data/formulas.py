@@ -113,7 +113,7 @@ def _checked(formula: Formula, columns: Sequence[Coded], own: np.ndarray, librar
 
 
 def decimals_of(values: np.ndarray) -> int | None:
-    """The digits after the point to which all are rounded, if they are, also in single precision."""
+    """The digits after the point to which all are rounded, if any, in either precision."""
     known = values[np.isfinite(values)]
     with np.errstate(over="ignore"):
         kind = np.float32 if (known.astype(np.float32) == known).all() else np.float64

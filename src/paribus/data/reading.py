@@ -215,9 +215,7 @@ def _ids(column: NativeColumn, argument: str) -> np.ndarray:
         )
     if series.dtype.kind == "f" and (series % 1 == 0).all():
         series = series.astype(np.int64)
-    return (
-        series.to_numpy(copy=True) if series.dtype.kind in "iu" else series.to_numpy(object, True)
-    )
+    return series.to_numpy(None if series.dtype.kind in "iu" else object, copy=True)
 
 
 def _row_columns(schema: Schema, rows: Any, argument: str) -> dict[str, NativeColumn]:

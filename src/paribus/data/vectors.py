@@ -22,10 +22,7 @@ def names_column(vector: object, data: Any) -> bool:
 def read_vector(vector: Any, data: Any, argument: str) -> pd.Series:
     """From values or a column's name: one per row of `data`, none missing, named if they were."""
     if names_column(vector, data):
-        columns = library(str(library_name(data))).read(data)
-        names = tuple(str(column.key) for column in columns)
-        column = columns[position_of(vector, names, argument, "column")]
-        vector = column.series.rename(column.key)
+        vector = _column(data, vector, argument)
     if isinstance(vector, pd.DataFrame) and vector.shape[1] == 1:
         vector = vector.iloc[:, 0]
     if np.isscalar(vector):
@@ -68,6 +65,16 @@ def read_weights(sample_weight: Any, data: Any) -> np.ndarray:
     if not weights.any():
         raise InputError("sample_weight is zero for every row. Give at least one row a weight.")
     return weights
+
+
+def _column(data: Any, name: object, argument: str) -> pd.Series:
+    kind = str(library_name(data))
+    if kind in ("polars", "pyarrow"):  # which would convert every column
+        names = data.columns if kind == "polars" else data.column_names
+        data = data.select([names[position_of(name, tuple(names), argument, "column")]])
+    columns = library(kind).read(data)
+    column = columns[position_of(name, tuple(str(c.key) for c in columns), argument, "column")]
+    return column.series.rename(column.key)
 
 
 def _check_same_order(labels: pd.Index, data_labels: pd.Index, argument: str) -> None:
