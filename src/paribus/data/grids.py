@@ -13,7 +13,7 @@ def quantile_grid(feature: Feature, distribution: Distribution, resolution: int)
         return level_grid(distribution, resolution)
     if not distribution.has_more_than(resolution):
         return distribution.distinct()
-    return np.unique(typical_values(feature, distribution, np.linspace(0, 1, resolution)))
+    return _grid(feature, typical_values(feature, distribution, np.linspace(0, 1, resolution)))
 
 
 def typical_values(feature: Feature, distribution: Distribution, shares: np.ndarray) -> np.ndarray:
@@ -35,7 +35,7 @@ def uniform_grid(feature: Feature, distribution: Distribution, resolution: int) 
             else distribution.distinct()
         )
     is_discrete = feature.is_integer or feature.kind == "date"
-    return np.unique(feature.rounded(even) if is_discrete else feature.stored(even))
+    return _grid(feature, feature.rounded(even) if is_discrete else feature.stored(even))
 
 
 def step_grid(feature: Feature, distribution: Distribution, steps: np.ndarray) -> np.ndarray:
@@ -55,6 +55,11 @@ def level_grid(distribution: Distribution, resolution: int) -> np.ndarray:
         codes = np.append(codes, np.nan)
     by_share = np.argsort(-distribution.level_shares(codes), kind="stable")
     return np.sort(codes[by_share[: max(resolution, MAX_LEVELS)]])
+
+
+def _grid(feature: Feature, values: np.ndarray) -> np.ndarray:
+    """A code for missing may lie among the real values."""
+    return np.setdiff1d(values, feature.missing_codes)
 
 
 def _is_encoded(distribution: Distribution) -> bool:

@@ -169,7 +169,7 @@ def _taken(
     fitted = [spellings.get(str(name), "") for name in fitted_features or ()]
     if features is None:
         return fitted if fitted and all(fitted) else [name for name in offered if name != id_column]
-    if outcome in map(str, as_list(features)):
+    if outcome in [str(name) for name in as_list(features)]:
         raise InputError(f"features names {outcome!r}, which is the outcome. Leave it out.")
     named = list(dict.fromkeys(_names(features, offered, "features")))
     return fitted if sorted(fitted) == sorted(named) else named

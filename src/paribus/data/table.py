@@ -9,7 +9,7 @@ import pandas as pd
 from paribus.data.coding import describe, described
 from paribus.data.column import Column
 from paribus.data.feature import Feature
-from paribus.data.libraries import Labels, library
+from paribus.data.libraries import Labels, level_positions, library
 from paribus.data.libraries.pandas_frames import column as native_column
 from paribus.data.schema import Schema, position_of
 
@@ -69,7 +69,12 @@ class Table:
         """Every column as the user gave it, so that another explainer can read these rows."""
         plain, values = self.schema.untie(self.values)
         natives = library(plain.library).read(plain.decode(values))
-        return {**self.extra, **{n: c.series for n, c in zip(plain.names, natives, strict=True)}}
+        columns = {**self.extra, **{n: c.series for n, c in zip(plain.names, natives, strict=True)}}
+        for feature, codes in zip(self.schema, self.values.T, strict=True):
+            if feature.dummies and len(feature.levels) == len(feature.dummies):  # each has a name
+                levels = np.array([*feature.levels, None])
+                columns[feature.name] = pd.Series(levels[level_positions(feature, codes)])
+        return columns
 
     def bare(self) -> "Table":
         """Without the columns that are no feature, for a result to keep."""

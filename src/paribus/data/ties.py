@@ -34,7 +34,15 @@ class Tie:
     def compute(self, rows: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             found = _OPERATIONS[self.operator](rows[:, self.left], rows[:, self.right])
-        return found if self.decimals is None else np.round(found, self.decimals)
+        return found if self.is_exact or self.decimals is None else np.round(found, self.decimals)
+
+    def holds(self, rows: np.ndarray) -> np.ndarray:
+        """True too where a column that it reads is missing, but not for a division by zero."""
+        own, left, right = rows[:, self.result], rows[:, self.left], rows[:, self.right]
+        is_off = _is_off(
+            own, left, self.operator, right, 0 if self.is_exact else _slack(self.decimals)
+        )
+        return ~is_off & ~np.isinf(self.compute(rows))
 
 
 def find_ties(data: Table) -> list[Tie]:
@@ -91,7 +99,7 @@ def _candidates(rows: np.ndarray) -> Iterator[tuple[str, int, int, int]]:
                     is_kept = ~_is_off(row[result], row[left], operator, row[right], slack[result])
                 else:
                     for one, other in zip(left[is_kept], right[is_kept], strict=True):
-                        yield operator, result, one, other
+                        yield operator, int(result), int(one), int(other)
 
 
 def _confirmed(values: np.ndarray, result: int, left: int, operator: str, right: int) -> Tie | None:

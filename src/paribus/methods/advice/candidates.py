@@ -21,7 +21,6 @@ from paribus.methods.advice.request import Limits, has_order
 
 _MOST_LEVELS = 5000
 _FEW_VALUES = 100
-_FEW_SETTINGS = 10  # a number with so few values, each on as many rows, takes no others
 _COST_RATIO = 1.03  # from one candidate to the next, which bounds what rounding can cost
 _COSTS = np.append(np.arange(1, 33) / 1000, 0.033 * _COST_RATIO ** np.arange(116))
 _EVEN_CUTS = np.linspace(0, 1, 33)
@@ -53,9 +52,7 @@ class FeatureDomain:
         """Whether there may be values between two candidates."""
         if self.feature.is_categorical or self.limits.allowed is not None:
             return False
-        values = self.distribution.values
-        has_many_rows = len(values) >= _FEW_SETTINGS**2
-        return not has_many_rows or self.distribution.has_more_than(_FEW_SETTINGS)
+        return not self.distribution.has_few_values
 
     @property
     def has_gaps(self) -> bool:
@@ -96,10 +93,10 @@ class FeatureDomain:
         elif self.feature.is_categorical:
             values = level_grid(self.distribution, _MOST_LEVELS)
             values = values[values != self.feature.codes.get(None, -1)]  # a kind of missing
+        elif not self.is_continuous:
+            values = self.distribution.distinct()
         elif low >= high:
             values = np.array([low])
-        elif thresholds is None and not self.is_continuous:
-            values = self.distribution.distinct()
         elif self.feature.step and high - low <= _FEW_VALUES * self.feature.step:
             first, last = np.round(self.feature.in_steps(np.array([low, high])))
             values = self.feature.at_steps(np.arange(first, last + 1))
@@ -136,7 +133,7 @@ class FeatureDomain:
 
     def _permitted(self, values: np.ndarray) -> np.ndarray:
         low, high = self.limits.within(self.distribution)
-        values = self.feature.stored(values)
+        values = self.feature.without_codes(self.feature.stored(values))
         is_whole = self.feature.rounded(values) == values
         return np.unique(
             values[is_whole & (values >= low) & (values <= high) & (values != self.current)]

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from paribus.context import Context
-from paribus.data.grids import level_grid
+from paribus.data.grids import level_grid, typical_values
 from paribus.data.table import Table
+from paribus.data.ties import find_ties
 from paribus.engines.interface import Change, Job
 from paribus.errors import check_count, check_seed
 from paribus.evaluation.verdicts import default_verdicts
 from paribus.methods.advice.candidates import ActionSet, FeatureDomain
-from paribus.methods.advice.request import Models, Vary, read_goal, read_vary
+from paribus.methods.advice.followers import Followers
+from paribus.methods.advice.request import Models, Vary, read_goal, read_vary, without_followers
 from paribus.methods.advice.result import Advice, Option, Reason, Step
 from paribus.methods.advice.search import Archive, CounterfactualSearch, most_plans
 from paribus.result import About, distinct_labels
@@ -39,13 +41,15 @@ def advise(
     check_count("max_changes", max_changes)
     check_count("n_options", n_options)
     check_seed(random_state)
+    limits = read_vary(vary, row)
+    followers = Followers.of(row, context.remember("ties", lambda: find_ties(context.data)), limits)
     domains = [
-        FeatureDomain(j, row.schema[j], context.distribution(j), row.values[0, j], limits)
-        for j, limits in read_vary(vary, row).items()
+        FeatureDomain(j, row.schema[j], context.distribution(j), row.values[0, j], own)
+        for j, own in without_followers(limits, followers).items()
     ]
     width = min(max_changes, len(domains))
     job = Job(1, most_plans(width), len(domains), width, needs_trees=width == 1)
-    models, usual = Models(context, row, others, job), UsualValues.of(context)
+    models, usual = Models(context, row, others, job, followers), UsualValues.of(context)
     actions = _actions(models, domains, is_exact=width == 1)
 
     changes = [Change.of(0, row.values[:, 0]), *actions.of_each_domain()]
@@ -55,13 +59,14 @@ def advise(
     search = CounterfactualSearch(archive, n_options, alone[0])
     chosen = search.run(np.random.default_rng(random_state))
 
-    rows = Table(row.schema, np.asfortranarray(actions.rows(row.values[0], archive.plans[chosen])))
+    rows = Table(row.schema, followers.applied(actions.rows(row.values[0], archive.plans[chosen])))
+    columns, cells = row.schema.untie(rows.values)
     return Advice(
         about=About.of(context),
         engine=models.engine.choice,
-        rows=row.schema.decode(rows.values),
+        rows=columns.decode(cells),
         options=tuple(
-            _option(actions, archive.plans[plan], search.accepted[plan], verdict)
+            _option(archive, archive.plans[plan], search.accepted[plan], verdict)
             for plan, verdict in zip(chosen, _verdicts(context, rows), strict=True)
         ),
         nearest_miss=None if chosen else _nearest_miss(search),
@@ -87,13 +92,22 @@ def _actions(models: Models, domains: Sequence[FeatureDomain], *, is_exact: bool
 
 
 def _option(
-    actions: ActionSet, plan: np.ndarray, predictions: np.ndarray, verdict: str | None = None
+    archive: Archive, plan: np.ndarray, predictions: np.ndarray, verdict: str | None = None
 ) -> Option:
-    steps = []
+    actions, models, steps = archive.actions, archive.models, []
     for number in sorted(plan[plan > 0], key=lambda number: (-actions.effort[number], number)):
-        domain, cost = actions.domains[actions.domain[number]], float(actions.cost[number])
-        steps.append(Step.of(domain.feature, domain.current, actions.value[number], cost))
-    return Option(tuple(steps), tuple(predictions.tolist()), verdict)
+        domain, value = actions.domains[actions.domain[number]], actions.value[number]
+        n_rows = np.count_nonzero(models.context.data.values[:, domain.position] == value)
+        cost = float(actions.cost[number])
+        steps.append(Step.of(domain.feature, domain.current, value, cost, int(n_rows)))
+    before = actions.rows(models.row.values[0], plan[None])
+    after = models.followers.applied(before)[0]
+    moved = np.flatnonzero((after != before[0]) & ~np.isnan(after))
+    follows = [
+        f"{models.row.schema[j].label} becomes {models.row.schema[j].worded(after[j])}"
+        for j in moved
+    ]
+    return Option(tuple(steps), tuple(predictions.tolist()), verdict, tuple(follows))
 
 
 def _verdicts(context: Context, rows: Table) -> list[str | None]:
@@ -109,7 +123,7 @@ def _nearest_miss(search: CounterfactualSearch) -> Option | None:
     predictions = archive.models.ask_directly(
         archive.actions.rows(archive.models.row.values[0], plan)
     )
-    return _option(archive.actions, plan[0], predictions[0])
+    return _option(archive, plan[0], predictions[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +150,7 @@ class UsualValues:
         effects = prediction - np.array(means)
         least = max(_SLIGHT * np.abs(effects).max(), 1e-9 * abs(prediction))
         return tuple(
-            Reason(row.schema[j].name, row.schema[j].text(row.values[0, j]), float(effects[j]))
+            Reason.of(row.schema[j], row.values[0, j], float(effects[j]))
             for j in np.argsort(-np.abs(effects), kind="stable")[:MOST_REASONS]
             if abs(effects[j]) > least
         )
@@ -147,7 +161,7 @@ def _usual(context: Context, position: int) -> tuple[np.ndarray, np.ndarray]:
     if not len(distribution.values):
         return np.array([np.nan]), np.ones(1)
     if not feature.is_categorical:
-        return np.unique(feature.rounded(distribution.quantiles(_OCTILES)), return_counts=True)
+        return np.unique(typical_values(feature, distribution, _OCTILES), return_counts=True)
     levels = level_grid(distribution, _COMMON_LEVELS)
     shares = distribution.level_shares(levels)
     common = np.argsort(-shares, kind="stable")[:_COMMON_LEVELS]

@@ -10,17 +10,18 @@ import numpy as np
 from paribus.context import Context
 from paribus.data.distribution import Distribution
 from paribus.data.feature import Feature
-from paribus.data.libraries import library
 from paribus.data.reading import read_rows, read_values
 from paribus.data.table import Table
 from paribus.engines.interface import Change, Job
 from paribus.errors import InputError
+from paribus.methods.advice.followers import Followers
 from paribus.models.model import Model
 from paribus.text import listing, number
 
 Vary = Sequence[str] | Mapping[str, object]
 
 _RULES = "'any', 'up', 'down', a (low, high) tuple or a list of allowed values"
+_STATES = {"up": {1}, "down": {0}}
 _SMOOTHING = 1e-3  # forests predict exactly 0 and 1, which have no logit
 
 
@@ -105,8 +106,27 @@ def read_vary(vary: Vary | None, row: Table) -> dict[int, Limits]:
     if vary is None:
         raise InputError("vary=None names nothing. List the features that can be changed.")
     positions = row.schema.positions(vary, "vary")
-    rules = {str(name): rule for name, rule in vary.items()} if isinstance(vary, Mapping) else {}
-    return {j: _limits(row, j, rules.get(row.schema[j].name, "any")) for j in sorted(positions)}
+    limits = dict.fromkeys(sorted(positions), Limits())
+    for name, rule in vary.items() if isinstance(vary, Mapping) else ():
+        j = row.schema.position(name)
+        if str(name) in row.schema[j].dummies:
+            limits[j] = _with_dummy_rule(row, j, str(name), rule, limits[j])
+        else:
+            limits[j] = _limits(row, j, rule)
+    return limits
+
+
+def without_followers(limits: dict[int, Limits], followers: Followers) -> dict[int, Limits]:
+    """A column that follows others is not varied itself."""
+    ties = {tie.result: tie for tie in followers.leading}
+    free = {j: own for j, own in limits.items() if j not in ties}
+    if not free:
+        tie = ties[next(iter(limits))]
+        raise InputError(
+            f"vary names {followers.row.schema.names[tie.result]!r}, which is "
+            f"{followers.formula(tie)} in every row of data. Name one of those instead."
+        )
+    return free
 
 
 def has_order(feature: Feature) -> bool:
@@ -137,6 +157,17 @@ def _limits(row: Table, position: int, rule: object) -> Limits:
     return Limits(allowed=np.unique(allowed))
 
 
+def _with_dummy_rule(row: Table, position: int, name: str, rule: object, limits: Limits) -> Limits:
+    """A rule may name levels of the whole set, or say whether this dummy may go on or off."""
+    states = set(rule) if isinstance(rule, list | tuple) else _STATES.get(str(rule))
+    if not states or not states <= {0, 1}:
+        return limits if str(rule) == "any" else _limits(row, position, rule)
+    levels = np.arange(len(row.schema[position].levels), dtype=float)
+    is_own = levels == _coded(row, position, [name], "vary")[0]
+    earlier = () if limits.allowed is None else limits.allowed
+    return Limits(allowed=np.union1d(earlier, levels[np.isin(is_own, list(states))]))
+
+
 def _check_order(feature: Feature, argument: str, rule: object) -> None:
     is_boolean = [str(level) for level in feature.levels[:3]] == ["False", "True"]
     if not has_order(feature) and not is_boolean:
@@ -162,13 +193,22 @@ class Models:
     Predictions are `(rows, models)`.
     """
 
-    def __init__(self, context: Context, row: Table, others: Sequence[Context], job: Job) -> None:
-        self.context, self.row, self.job = context, row, job
+    def __init__(
+        self,
+        context: Context,
+        row: Table,
+        others: Sequence[Context],
+        job: Job,
+        followers: Followers,
+    ) -> None:
+        self.context, self.row, self.job, self.followers = context, row, job, followers
         self.others = [(other, _output_like(context, other)) for other in others]
         self.engine = context.engine(job, row.schema)
 
     def thresholds(self, feature: int) -> np.ndarray | None:
         """Where any of the models can jump along a feature, if they are all trees."""
+        if self.followers.leads(feature):  # they can also jump along its followers
+            return None
         name, splits = self.row.schema[feature].name, [self.engine.steps(feature)]
         for other, _ in self.others:
             if name in other.data.schema.names:
@@ -178,6 +218,7 @@ class Models:
 
     def vary(self, changes: Sequence[Change], asides: Sequence[Change] = ()) -> list[np.ndarray]:
         """The engines' predictions for each change. `asides` are put to the first model only."""
+        changes = [self.followers.extended(change) for change in changes]
         answers = [part[0] for part in self.engine.vary(self.row.values, [*changes, *asides])]
         for k, change in enumerate(changes if self.others else ()):
             rows = np.tile(self.row.values, (change.n_points, 1))
@@ -188,6 +229,7 @@ class Models:
 
     def ask_directly(self, rows: np.ndarray) -> np.ndarray:
         """What the real models say, with no engine between."""
+        rows = self.followers.applied(rows)
         tables = [(other, output, self._for(other, rows)) for other, output in self.others]
         own = self.context.model.predict(self.row.schema.decode(rows.copy(order="F")))
         theirs = [o.model.predict(t.schema.decode(t.values))[:, output] for o, output, t in tables]
@@ -195,11 +237,13 @@ class Models:
 
     def _for(self, other: Context, rows: np.ndarray) -> Table:
         """Rows as another explainer codes them. It may need columns that only `row` has."""
-        schema, table = self.row.schema, self.row.schema.decode(rows)
-        extra = [name for name in other.data.schema.names if name in self.row.extra]
-        if extra:
-            table = {column.key: column.series for column in library(schema.library).read(table)}
-            table |= {name: self.row.extra[name].repeat(len(rows)) for name in extra}
+        schema, extra = self.row.schema, self.row.take(np.zeros(len(rows), int)).extra
+        is_named = schema.library not in ("numpy", "sparse")
+        table = (
+            Table(schema, rows.copy(), None, extra).as_columns()
+            if is_named
+            else schema.decode(rows)
+        )
         return read_rows(other.data.schema, table, f"The row, for {other.label!r} in compare_with,")
 
 

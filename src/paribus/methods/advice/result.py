@@ -1,8 +1,9 @@
 """Advice as a table, as sentences, as a chart and as a page."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from paribus.text import counted, listing, number
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
 
+LEAST_SHARED = 10  # a page names no one else's value unless so many rows have it
 
 CAVEAT = (
     "This describes the model, not cause and effect: a change that moves the prediction need not "
@@ -44,6 +46,12 @@ class Reason:
     feature: str
     value: str
     effect: float
+    label: str  # the feature and its value, as the user has them worded
+    worded: str
+
+    @classmethod
+    def of(cls, feature: Feature, value: float, effect: float) -> Self:
+        return cls(feature.name, feature.text(value), effect, feature.label, feature.worded(value))
 
 
 @dataclass(frozen=True)
@@ -55,13 +63,16 @@ class Step:
     suggested: float | str
     cost: float
     words: str  # such as "lower amount from 5951 to 4500"
+    page_words: str  # the same, but for a value that would give someone away
 
     @classmethod
-    def of(cls, feature: Feature, current: float, value: float, cost: float) -> Self:
-        """From coded values."""
+    def of(cls, feature: Feature, current: float, value: float, cost: float, n_rows: int) -> Self:
+        """From coded values. `n_rows` of `data` have the new one."""
         shown = None if np.isnan(current) else _cell(feature, current)
-        words = _instruction(feature, current, value)
-        return cls(feature.name, shown, _cell(feature, value), cost, words)
+        text = _text(feature, value)
+        page_text = _blurred(feature, value) if 0 < n_rows < LEAST_SHARED else text
+        words, page_words = (_instruction(feature, current, value, t) for t in (text, page_text))
+        return cls(feature.name, shown, _cell(feature, value), cost, words, page_words)
 
 
 @dataclass(frozen=True)
@@ -71,6 +82,7 @@ class Option:
     steps: tuple[Step, ...]
     predictions: tuple[float, ...]  # the explainer's own model, then each of `compare_with`
     verdict: str | None = None  # local fidelity at the suggested row, if there is a `y`
+    follows: tuple[str, ...] = ()  # such as "ltv becomes 0.6", for a column tied to a changed one
 
     @property
     def prediction(self) -> float:
@@ -82,7 +94,8 @@ class Option:
 
     @property
     def words(self) -> str:
-        return listing((step.words for step in self.steps), len(self.steps))
+        words = listing((step.words for step in self.steps), len(self.steps))
+        return f"{words} (so that {listing(self.follows)})" if self.follows else words
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -224,16 +237,28 @@ def _exact_text(value: float, grouping: str = "") -> str:
     return f"{value:{grouping}}".removesuffix(".0")
 
 
-def _instruction(feature: Feature, current: float, value: float) -> str:
+def _instruction(feature: Feature, current: float, value: float, after: str) -> str:
     if np.isnan(current):
-        return f"supply {feature.name}, if it is {_text(feature, value)}"
-    is_amount = has_order(feature) and feature.kind != "date"
+        return f"supply {feature.label}, if it is {after}"
+    is_worded = current in feature.words or value in feature.words
+    is_amount = has_order(feature) and feature.kind != "date" and not is_worded
     verb = ("raise" if value > current else "lower") if is_amount else "change"
-    before, after = _text(feature, current), _text(feature, value)
-    is_plain = feature.kind == "number" and not feature.is_duration
+    before = _text(feature, current)
+    is_plain = feature.kind == "number" and not feature.is_duration and not is_worded
     if is_plain and feature.text(current) != feature.text(value):
-        before = feature.text(current)
-    return f"{verb} {feature.name} from {before} to {after}"
+        before = feature.worded(current)
+    return f"{verb} {feature.label} from {before} to {after}"
+
+
+def _blurred(feature: Feature, value: float) -> str:
+    """In place of a value that a few people have. A round number tells of nobody."""
+    if feature.is_categorical:
+        return "a rare value, which this page does not name"
+    if feature.kind == "date":
+        return f"a day in {feature.text(value)[:7]}"
+    exact = float(feature.shortest(np.array(value)))
+    near = round(exact, 2 - math.floor(math.log10(abs(exact) or 1)))
+    return _text(feature, value) if near == exact else f"about {_text(feature, near)}"
 
 
 def _cell(feature: Feature, value: float) -> float | str:
@@ -241,10 +266,12 @@ def _cell(feature: Feature, value: float) -> float | str:
 
 
 def _text(feature: Feature, value: float) -> str:
+    if feature.is_categorical or value in feature.words:
+        return f"“{feature.worded(value)}”"
     if feature.kind != "number" or feature.is_duration:
-        return f"“{feature.text(value)}”" if feature.is_categorical else feature.text(value)
+        return feature.worded(value)
     shortest = float(feature.shortest(np.array(value)))
-    return _exact_text(shortest, "," if abs(value) >= 10_000 else "")
+    return feature.worded(value, _exact_text(shortest, "," if abs(value) >= 10_000 else ""))
 
 
 def _chart(results: Mapping[str, Advice]) -> "Figure":
@@ -258,6 +285,16 @@ def _chart(results: Mapping[str, Advice]) -> "Figure":
 
 
 def _page(advice: Advice) -> str:
+    def discreet(option: Option) -> Option:
+        steps = tuple(replace(step, words=step.page_words) for step in option.steps)
+        is_blurred = steps != option.steps  # then what follows would give the value back
+        return replace(option, steps=steps, follows=() if is_blurred else option.follows)
+
+    advice = replace(
+        advice,
+        options=tuple(map(discreet, advice.options)),
+        nearest_miss=advice.nearest_miss and discreet(advice.nearest_miss),
+    )
     shown = [advice.nearest_miss] if advice.nearest_miss else advice.options
     goal = advice.goal
     left, right = padded_range(
@@ -296,7 +333,7 @@ def _arrows(advice: Advice, label: str, names_model: bool) -> Iterator[Arrows]:
         heading += f" ({', '.join(notes)})" if notes else ""
         return Arrows(
             f"{label}: {heading}" if names_model else heading,
-            [step.words for step in option.steps] or ["no change"],
+            [*(step.words for step in option.steps), *option.follows] or ["no change"],
             [label, *advice.models[1:]],
             advice.predictions,
             option.predictions,

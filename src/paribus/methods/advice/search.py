@@ -355,7 +355,7 @@ class Validation:
 
 def _validate(models: Models, goal: Goal, actions: ActionSet, plans: np.ndarray) -> Validation:
     """Ask each model once: for the row, the plans, each action undone and each action overshot."""
-    rows = actions.rows(models.row.values[0], plans)
+    rows = models.followers.applied(actions.rows(models.row.values[0], plans))
     owners, slots = np.nonzero(plans)
     undone = plans[owners]
     undone[np.arange(len(owners)), slots] = 0
@@ -365,6 +365,7 @@ def _validate(models: Models, goal: Goal, actions: ActionSet, plans: np.ndarray)
     start, own, without, beyond = np.split(answers, np.cumsum([len(part) for part in asked[:-1]]))
 
     is_valid, is_on_spike = goal.is_met(own), np.zeros(len(plans), dtype=bool)
+    is_valid &= models.followers.are_kept(rows)
     is_valid[owners[goal.is_met(without)]] = False
     is_on_spike[overshot_owners[_falls_back(models.context, goal, start[0], beyond)]] = True
     return Validation(start[0], own, is_valid, is_on_spike, _is_remote(models, rows))
