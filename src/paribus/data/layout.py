@@ -20,6 +20,9 @@ class Copy:
 
     feature: int
 
+    def made_from(self, feature: Feature, values: np.ndarray) -> np.ndarray:
+        return feature.with_codes(values)
+
 
 @dataclass(frozen=True, eq=False)
 class Dummy:
@@ -28,6 +31,9 @@ class Dummy:
     level: int
     off: float  # as `column` codes 0 and 1
     on: float
+
+    def made_from(self, feature: Feature, values: np.ndarray) -> np.ndarray:
+        return np.where(values == self.level, self.on, self.off)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +87,10 @@ class Layout:
         """The formulas' columns, which may have gained categories, and the values of every part."""
         expanded = np.empty((len(values), len(self.parts)), order="F")
         for k, part in enumerate(self.parts):
-            if isinstance(part, Copy):
-                expanded[:, k] = features[part.feature].with_codes(values[:, part.feature])
-            elif isinstance(part, Dummy):
-                expanded[:, k] = np.where(values[:, part.feature] == part.level, part.on, part.off)
-            else:
+            if isinstance(part, Formula):
                 expanded[:, k] = 0
+            else:
+                expanded[:, k] = part.made_from(features[part.feature], values[:, part.feature])
         computed: dict[int, Feature] = {}
         for k in self.formulas if len(values) else ():
             formula = self.parts[k]

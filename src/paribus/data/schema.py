@@ -1,6 +1,6 @@
 """The features of `data`, and the way back from coded values to the user's kind of table."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -114,6 +114,20 @@ class Schema:
         for k in (k for k in self.layout.formulas if schema[k] is not self.columns[k]):
             raise InputError(f"The formula of {schema[k].name!r} gave a level that data lacks.")
         return expanded[:, : self.layout.n_taken]
+
+    def expand_features(
+        self, features: Sequence[int], values: np.ndarray
+    ) -> tuple[tuple[int, ...], np.ndarray]:
+        """The model's columns for some features, formulas apart, and values for the last axis."""
+        if self.layout is None or not features:
+            return tuple(features), values
+        places = {j: place for place, j in enumerate(features)}
+        made = {
+            k: part.made_from(self[part.feature], values[..., places[part.feature]])
+            for k, part in enumerate(self.layout.parts)
+            if not isinstance(part, Formula) and part.feature in places
+        }
+        return tuple(made), np.stack(list(made.values()), axis=-1)
 
     def untie(self, values: np.ndarray) -> tuple["Schema", np.ndarray]:
         """A plain schema of `columns`, with any new level that a formula gave, and their values."""

@@ -76,6 +76,12 @@ class Table:
                 columns[feature.name] = pd.Series(levels[level_positions(feature, codes)])
         return columns
 
+    def untied(self) -> "Table":
+        """These rows in the columns that the model takes."""
+        if self.schema.layout is None:
+            return self
+        return Table(self.schema.model_columns, self.schema.expand(self.values), self.index)
+
     def bare(self) -> "Table":
         """Without the columns that are no feature, for a result to keep."""
         return Table(self.schema, self.values, self.index)
