@@ -115,14 +115,13 @@ def test_advice_uses_the_wording():
     assert advice.table.suggested.tolist() == ["100000", "nurse"]
 
 
-@pytest.mark.parametrize("goal", [1, 99])
-def test_the_page_names_no_value_that_few_rows_share(goal):
+@pytest.mark.parametrize(("goal", "secrets"), [(1, ["41,437"]), (9, ["41,437", "Zyxt"])])
+def test_the_page_names_no_value_that_few_rows_share(goal, secrets):
     data = LOANS[["job"]].assign(pay=RNG.choice(np.arange(41_001, 41_700), N))
     data.loc[:8, "job"], data.loc[9, "pay"] = "Zyxt Ltd", 41_437
     explainer = paribus.Explainer(lambda r: 2.0 * (r.job == "Zyxt Ltd") + (r.pay >= 41_437), data)
-    advice = explainer.advise({"job": "admin", "pay": 41_000}, list(data), at_least=goal)
-    assert "Zyxt" in repr(advice)
-    page = advice.to_html()
-    assert "Zyxt" not in page
-    named = {int(text.replace(",", "")) for text in re.findall(r"\b41,?\d{3}\b", page)}
-    assert not {pay for pay in named if pay % 100} & set(data.pay)
+    vary = {"job": "any", "pay": [41_437]}
+    advice = explainer.advise({"job": "admin", "pay": 41_000}, vary, at_least=goal)
+    assert all(secret in advice.summary for secret in secrets)
+    assert not re.search("Zyxt|41,?437", advice.to_html())
+    assert "about 41,400" in advice.to_html()

@@ -31,13 +31,13 @@ def read_data(
     fitted_features: Sequence[str] | None = None,
     columns: object = None,
     id_column: object = None,
-    missing_codes: Mapping[str | None, Sequence[Any]] | None = None,
+    missing_codes: object = None,
     finds_dummies: bool = True,
 ) -> Table:
     """Read `data`. Columns that the model does not take, the outcome too, are set apart in `extra`.
 
     `outcome_name` is that of a `y` given apart. `fitted_features` and `missing_codes` are the
-    model's own; the codes under the key None hold for every column.
+    model's own; the second is a mapping from name to code, or one code for every column.
     """
     kind = library_name(data)
     if kind is None:
@@ -68,9 +68,12 @@ def read_data(
         sets = dummy_sets(coded, declared, given, [outcome] if outcome else [], is_named)
     for name in declared.keys() - {*sets, str(outcome_name)}:
         position_of(name, (*natives, *sets), "columns", "column")
-    codes = missing_codes or {}
+    codes = (
+        missing_codes if isinstance(missing_codes, Mapping) else dict.fromkeys(coded, missing_codes)
+    )
+    codes = {_own_spelling(name, offered): code for name, code in codes.items()}
     for name in coded.keys() - {member for members in sets.values() for member in members}:
-        own_codes = (*codes.get(None, ()), *codes.get(name, ()))
+        own_codes = () if codes.get(name) is None else (codes[name],)
         coded[name] = described(*coded[name], declared.get(name, Column()), own_codes)
     formulas = {name: replace(each, column=coded[name][0]) for name, each in formulas.items()}
     found, layout = tied(coded, len(taken), sets, formulas, declared, is_named)
@@ -147,6 +150,13 @@ def _spelled(key: object, natives: Mapping[str, NativeColumn]) -> str:
     return f"x{key}" if is_position and f"x{key}" in natives else str(key)
 
 
+def _own_spelling(name: str, natives: Mapping[str, NativeColumn]) -> str:
+    """LightGBM records "loan size" as "loan_size"."""
+    if name in natives:
+        return name
+    return next((own for own in natives if own.replace(" ", "_") == name), name)
+
+
 def _names(keys: object, natives: Mapping[str, NativeColumn], argument: str) -> list[str]:
     is_one = isinstance(keys, tuple) and str(keys) in natives  # a name with two levels
     listed = [] if keys is None else [keys] if is_one else as_list(keys)
@@ -164,11 +174,10 @@ def _taken(
     fitted_features: Sequence[str] | None,
 ) -> list[str]:
     """The columns that the model takes, in its own order if it knows them."""
-    spellings = {name.replace(" ", "_"): name for name in offered}  # as LightGBM records them
-    spellings |= {name: name for name in offered}
-    fitted = [spellings.get(str(name), "") for name in fitted_features or ()]
+    fitted = [_own_spelling(name, offered) for name in fitted_features or ()]
     if features is None:
-        return fitted if fitted and all(fitted) else [name for name in offered if name != id_column]
+        is_known = fitted and all(name in offered for name in fitted)
+        return fitted if is_known else [name for name in offered if name != id_column]
     if outcome in [str(name) for name in as_list(features)]:
         raise InputError(f"features names {outcome!r}, which is the outcome. Leave it out.")
     named = list(dict.fromkeys(_names(features, offered, "features")))

@@ -41,6 +41,10 @@ class Schema:
         return tuple(feature.name for feature in self.features)
 
     @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(feature.label for feature in self.features)
+
+    @cached_property
     def is_uniform(self) -> bool:
         """Whether the user's table is one block of numbers, as an array is."""
         is_one_type = all(feature.dtype == self[0].dtype for feature in self)
@@ -69,6 +73,10 @@ class Schema:
         """The name of each computed column, and the features that it depends on."""
         parts = zip(self.layout.parts, self.layout.sources, strict=True) if self.layout else ()
         return {p.column.name: sources for p, sources in parts if isinstance(p, Formula)}
+
+    def label_of(self, name: str) -> str:
+        """How sentences word a column that is no feature, such as the outcome."""
+        return self.declared.get(name, Column()).label or name
 
     def find(self, name: object) -> int | None:
         """The position of the feature of this name, or of the set that has this dummy."""

@@ -12,7 +12,7 @@ _OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 _NOISE = 1e-6  # relative, which allows for single precision
 _LEAST_ROWS = 10
 _TRIED_ROWS = 200  # which rule out nearly every false candidate before all the rows are read
-_MOST_PROBES = 10
+_MOST_PROBES = 100
 _MOST_FEATURES = 2000  # whose pairs fit in memory
 
 
@@ -71,13 +71,13 @@ def _candidates(rows: np.ndarray) -> Iterator[tuple[str, int, int, int]]:
     """Look each column up among the sorted results of all pairs in one row, then sift by others."""
     slack = [_slack(decimals_of(column)) for column in rows.T]
     is_open = np.array([_count_distinct(column, column) > 2 for column in rows.T], bool)
-    # Zeros match too many pairs, so a row counts for less for each.
-    worth = np.isfinite(rows) * (1.0 + (rows != 0))
+    is_telling = np.isfinite(rows) & (rows != 0)  # a zero matches too many pairs
     for _ in range(_MOST_PROBES):
         if not is_open.any():
             return
-        probe = rows[np.argmax(worth @ is_open)]
-        results, is_open = np.flatnonzero(is_open & np.isfinite(probe)), is_open & np.isnan(probe)
+        best = np.argmax((is_telling & is_open).sum(axis=1))
+        probe, results = rows[best], np.flatnonzero(is_open & is_telling[best])
+        is_open[results] = False
         for operator, operation in _OPERATIONS.items():
             with np.errstate(all="ignore"):
                 pairs = operation.outer(probe, probe)
@@ -92,7 +92,7 @@ def _candidates(rows: np.ndarray) -> Iterator[tuple[str, int, int, int]]:
                 end = ordered.searchsorted(probe[result] + reach, side="right")
                 left, right = np.divmod(order[first:end], len(probe))
                 is_kept = (left != result) & (right != result)
-                for row in rows:
+                for row in (rows[i] for i in np.argsort(~is_telling[:, result], kind="stable")):
                     left, right = left[is_kept], right[is_kept]
                     if not len(left):
                         break
