@@ -73,6 +73,22 @@ class Column:
         return () if self.missing is None else (self.missing,)
 
 
+@dataclass(frozen=True)
+class Wording:
+    """The user's words, for whatever knows a column only by name, as a result's table does."""
+
+    labels: Mapping[str, str]
+    levels: Mapping[str, Mapping[str, str]]
+
+    def label(self, name: str) -> str:
+        return self.labels.get(name, name)
+
+    def level(self, name: str, text: str) -> str:
+        """The outcome's class 1 may have been given as 1.0, or the reverse."""
+        words = self.levels.get(name, {})
+        return words.get(text) or words.get(text.removesuffix(".0")) or words.get(f"{text}.0", text)
+
+
 def read_columns(columns: object) -> dict[Any, Column]:
     if columns is None:
         return {}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from paribus.data.column import Column
+from paribus.data.column import Column, Wording
 from paribus.data.feature import Feature
 from paribus.data.layout import Formula, Layout
 from paribus.data.libraries import library
@@ -74,9 +74,17 @@ class Schema:
         parts = zip(self.layout.parts, self.layout.sources, strict=True) if self.layout else ()
         return {p.column.name: sources for p, sources in parts if isinstance(p, Formula)}
 
-    def label_of(self, name: str) -> str:
-        """How sentences word a column that is no feature, such as the outcome."""
-        return self.declared.get(name, Column()).label or name
+    @cached_property
+    def wording(self) -> Wording:
+        labels = {name: column.label for name, column in self.declared.items() if column.label}
+        labels |= {f.name: f.label for f in self if f.given_label}
+        levels = {
+            name: {str(code): words for code, words in column.levels.items()}
+            for name, column in self.declared.items()
+            if column.levels
+        }
+        levels |= {f.name: {f.text(c): w for c, w in f.words.items()} for f in self if f.words}
+        return Wording(labels, levels)
 
     def find(self, name: object) -> int | None:
         """The position of the feature of this name, or of the set that has this dummy."""

@@ -86,6 +86,15 @@ class Table:
         """Without the columns that are no feature, for a result to keep."""
         return Table(self.schema, self.values, self.index)
 
+    def only_ids(self) -> "Table":
+        """No more than `id_columns` needs."""
+        ids = None if self.schema.id_column is None else self.index
+        return Table(
+            Schema((), self.schema.library, id_column=self.schema.id_column),
+            np.empty((len(self), 0)),
+            ids,
+        )
+
     def setting(self, position: int, feature: int) -> str:
         """Such as "age = 47"."""
         text = self.schema[feature].worded(self.values[position, feature])
