@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 _THINNED_SIZE = 4000
-_HANDFUL, _MOST_CODES = 10, 2000
+_HANDFUL, _MOST_ROUND_CODES, _MOST_CODES = 10, 50, 2000
+_LEAST_REPEATS = 5
 _MOST_LONE_SHARE = 0.05  # the Good-Turing chance that the next row brings a new value
-_ROUND_DECIMALS = 3
+_ROUND_DECIMALS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,19 +49,22 @@ class Distribution:
     @cached_property
     def has_few_values(self) -> bool:
         """Whether the values that occur seem to be the only ones, as in an encoded category."""
-        if not len(self.values) or self.has_more_than(min(_MOST_CODES, len(self.values) // 4)):
+        if not len(self.values) or self.has_more_than(
+            min(_MOST_CODES, len(self.values) // _LEAST_REPEATS)
+        ):
             return False
         distinct, counts = np.unique(self.values, return_counts=True)
         if np.count_nonzero(counts == 1) > _MOST_LONE_SHARE * len(self.values):
             return False
         if len(distinct) <= _HANDFUL and len(self.values) >= _HANDFUL**2:
             return True
-        # A measure repeats too if it is rounded, and then its gaps are few or chance.
-        is_round = np.allclose(np.round(distinct, _ROUND_DECIMALS), distinct, rtol=2e-7, atol=0)
+        is_round = np.isclose(np.round(distinct, _ROUND_DECIMALS), distinct, rtol=2e-7, atol=0)
+        if len(distinct) <= 2 or is_round.mean() < 0.5:
+            return True
+        # A count or a rounded measure repeats too, but takes many values or evenly spaced ones.
         gaps = np.diff(distinct)
-        return len(gaps) < 2 or not (
-            is_round and (self.is_whole or np.median(gaps) < 3 * min(gaps))
-        )
+        is_even = self.is_whole or np.median(gaps) < 3 * gaps.min()
+        return len(distinct) <= _MOST_ROUND_CODES and not is_even
 
     @property
     def is_whole(self) -> bool:
