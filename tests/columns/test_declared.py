@@ -151,6 +151,12 @@ def test_a_grid_keeps_to_the_values_of_an_encoded_category(grid, n_levels):
     assert len(values) >= min(n_levels, 6)
 
 
+def test_copied_rows_make_no_encoded_category_of_a_measure():
+    data = pd.concat([PEOPLE[TAKEN][:40]] * 10)
+    table = paribus.Explainer(total, data).partial_dependence("debt", grid="uniform").table
+    assert_allclose(table.value, np.linspace(data.debt.min(), data.debt.max(), 101))
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -1,6 +1,6 @@
 """How one feature's values are spread over `data`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,13 @@ class Distribution:
     values: np.ndarray  # finite and sorted, repeats included
     cumulative: np.ndarray | None  # the weight before each position, if the rows have weights
     missing_share: float
+    source: tuple[np.ndarray, int] | None = field(default=None, repr=False)  # rows and feature
+
+    @classmethod
+    def of_feature(
+        cls, rows: np.ndarray, feature: int, weights: np.ndarray | None
+    ) -> "Distribution":
+        return replace(cls.of(rows[:, feature], weights), source=(rows, feature))
 
     @classmethod
     def of(cls, column: np.ndarray, weights: np.ndarray | None) -> "Distribution":
@@ -58,6 +65,8 @@ class Distribution:
             return False
         if len(distinct) <= _HANDFUL and len(self.values) >= _HANDFUL**2:
             return True
+        if len(distinct) > 2 and self._repeats_only_in_copies():
+            return False
         is_round = np.isclose(np.round(distinct, _ROUND_DECIMALS), distinct, rtol=2e-7, atol=0)
         if len(distinct) <= 2 or is_round.mean() < 0.5:
             return True
@@ -98,6 +107,16 @@ class Distribution:
         """The share of all rows at each level of a category, missing being one."""
         shares = (self.share_up_to(codes) - self.share_up_to(codes - 1)) * (1 - self.missing_share)
         return np.where(np.isnan(codes), self.missing_share, shares)
+
+    def _repeats_only_in_copies(self) -> bool:
+        """Any value repeats if whole rows do, which says nothing of the feature."""
+        if self.source is None or self.source[0].shape[1] == 1:
+            return False
+        rows, feature = self.source
+        rows = rows[:: 1 + len(rows) // _THINNED_SIZE]
+        rows = rows[np.argsort(rows[:, feature])]
+        repeats = np.flatnonzero(rows[1:, feature] == rows[:-1, feature])
+        return np.array_equal(rows[repeats], rows[repeats + 1], equal_nan=True)
 
     def _at(self, ranks: np.ndarray) -> np.ndarray:
         if self.cumulative is not None:
