@@ -66,6 +66,15 @@ def test_a_column_that_follows_others_is_not_varied():
         paribus.Explainer(lambda rows: rows.ltv, data).advise(data[:1], ["ltv"], at_most=0.2)
 
 
+def test_a_column_that_follows_others_keeps_to_its_own_rule():
+    data = LOANS[["amount", "price"]].assign(ltv=LOANS.amount / LOANS.price)
+    explainer = paribus.Explainer(lambda rows: rows.amount / 1000, data)
+    row = {"amount": 100_000, "price": 300_000, "ltv": 1 / 3}
+    for rule, n_options in ("up", 1), ("down", 0):
+        advice = explainer.advise(row, {"amount": "any", "ltv": rule}, at_least=120)
+        assert len(advice.options) == n_options
+
+
 def test_advice_holds_for_a_model_of_the_table_before_its_encoding():
     data = pd.get_dummies(LOANS)
     other = paribus.Explainer(lambda rows: 3.0 * (rows.job == "driver"), LOANS)

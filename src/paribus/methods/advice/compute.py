@@ -49,7 +49,7 @@ def advise(
     ]
     width = min(max_changes, len(domains))
     job = Job(1, most_plans(width), len(domains), width, needs_trees=width == 1)
-    models, usual = Models(context, row, others, job, followers), UsualValues.of(context)
+    models, usual = Models(context, row, others, job, followers, limits), UsualValues.of(context)
     actions = _actions(models, domains, is_exact=width == 1)
 
     changes = [Change.of(0, row.values[:, 0]), *actions.of_each_domain()]
@@ -102,7 +102,7 @@ def _option(
         steps.append(Step.of(domain.feature, domain.current, value, cost, int(n_rows)))
     before = actions.rows(models.row.values[0], plan[None])
     after = models.followers.applied(before)[0]
-    moved = np.flatnonzero((after != before[0]) & ~np.isnan(after))
+    moved = np.flatnonzero((after != before[0]) & ~np.isnan(after)).tolist()
     follows = [
         f"{models.row.schema[j].label} becomes {models.row.schema[j].worded(after[j])}"
         for j in moved

@@ -100,6 +100,10 @@ class Limits:
     def within(self, distribution: Distribution) -> tuple[float, float]:
         return max(self.low, distribution.values[0]), min(self.high, distribution.values[-1])
 
+    def permit(self, values: np.ndarray) -> np.ndarray:
+        is_listed = True if self.allowed is None else np.isin(values, self.allowed)
+        return (values >= self.low) & (values <= self.high) & is_listed
+
 
 def read_vary(vary: Vary | None, row: Table) -> dict[int, Limits]:
     """The limits of each feature that may change, by its position, in the order of `data`."""
@@ -200,10 +204,20 @@ class Models:
         others: Sequence[Context],
         job: Job,
         followers: Followers,
+        limits: Mapping[int, Limits],
     ) -> None:
-        self.context, self.row, self.job, self.followers = context, row, job, followers
+        self.context, self.row, self.job = context, row, job
+        self.followers, self.limits = followers, limits
         self.others = [(other, _output_like(context, other)) for other in others]
         self.engine = context.engine(job, row.schema)
+
+    def are_possible(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each row keeps every tie, and every follower keeps to its own rule."""
+        is_possible = self.followers.are_kept(rows)
+        for j in (tie.result for tie in self.followers.leading if tie.result in self.limits):
+            is_same = (rows[:, j] == self.row.values[0, j]) | np.isnan(rows[:, j])
+            is_possible &= is_same | self.limits[j].permit(rows[:, j])
+        return is_possible
 
     def thresholds(self, feature: int) -> np.ndarray | None:
         """Where any of the models can jump along a feature, if they are all trees."""

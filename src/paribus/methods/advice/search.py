@@ -365,7 +365,7 @@ def _validate(models: Models, goal: Goal, actions: ActionSet, plans: np.ndarray)
     start, own, without, beyond = np.split(answers, np.cumsum([len(part) for part in asked[:-1]]))
 
     is_valid, is_on_spike = goal.is_met(own), np.zeros(len(plans), dtype=bool)
-    is_valid &= models.followers.are_kept(rows)
+    is_valid &= models.are_possible(rows)
     is_valid[owners[goal.is_met(without)]] = False
     is_on_spike[overshot_owners[_falls_back(models.context, goal, start[0], beyond)]] = True
     return Validation(start[0], own, is_valid, is_on_spike, _is_remote(models, rows))
