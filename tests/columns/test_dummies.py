@@ -155,3 +155,13 @@ def test_a_row_with_no_dummy_on_is_missing_and_reaches_the_model_so():
     assert explainer.predict([0, 0, 0]).tolist() == [0.5]
     with pytest.raises(paribus.InputError, match="other than 0 and 1 in 'home_own'"):
         explainer.predict([0, 0.5, 0])
+
+
+@pytest.mark.parametrize("drop_first", [False, True])
+def test_euclidean_distance_is_that_of_the_dummies(drop_first):
+    data = pd.get_dummies(RAW, drop_first=drop_first, dtype=int)
+    explainer = paribus.Explainer(lambda rows: rows.age, data, Y)
+    scores = StandardScaler().fit_transform(data)
+    wanted = np.sort(np.linalg.norm(scores - scores[0], axis=1))[:50]
+    assert_allclose(explainer.neighbors(data[:1], 50, metric="euclidean").distances[0], wanted)
+    assert explainer.local_fidelity(data[:1], metric="euclidean").summary
