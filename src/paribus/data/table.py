@@ -65,6 +65,11 @@ class Table:
         coded = describe(native_column(name, self.extra[str(name)]), is_categorical=False)
         return described(*coded, schema.declared.get(str(name), Column()), ())
 
+    def has_features(self, schema: Schema) -> bool:
+        """Whether `as_columns` has all that another explainer needs."""
+        own = self.take(slice(1)).as_columns().keys()
+        return all(f.name in own or (f.dummies and {*f.dummies} <= own) for f in schema)
+
     def as_columns(self) -> dict[str, pd.Series]:
         """Every column as the user gave it, so that another explainer can read these rows."""
         plain, values = self.schema.untie(self.values)
