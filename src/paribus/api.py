@@ -1,5 +1,6 @@
 """The public names."""
 
+from paribus.data.column import Column
 from paribus.errors import InputError
 from paribus.explainer import Explainer
 from paribus.methods.advice import Advice
@@ -19,7 +20,7 @@ from paribus.neighbors.metrics import Gower, Minkowski
 from paribus.report import Report
 
 __all__ = [
-    "Advice", "BreakDown", "Dependence", "Explainer", "Gower", "Importance", "InputError",
+    "Advice", "BreakDown", "Column", "Dependence", "Explainer", "Gower", "Importance", "InputError",
     "Interactions", "LocalFidelity", "LocalStability", "Minkowski", "Neighbors", "Oscillations",
     "Performance", "Report", "Shapley", "WeakSpots", "WhatIf", "WhatIf2D",
 ]  # fmt: skip

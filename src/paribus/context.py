@@ -77,8 +77,10 @@ class Context:
         return np.average(values, axis=0, weights=self.weights)
 
     def distribution(self, feature: int) -> Distribution:
-        column, weights = self.data.values[:, feature], self.weights if self.is_weighted else None
-        return self.remember(("distribution", feature), lambda: Distribution.of(column, weights))
+        rows, weights = self.data.values, self.weights if self.is_weighted else None
+        return self.remember(
+            ("distribution", feature), lambda: Distribution.of_feature(rows, feature, weights)
+        )
 
     def sample(self, size: int, random_state: int | None = 0) -> np.ndarray:
         """The positions of `size` rows drawn by weight, or of all that count if there are fewer."""

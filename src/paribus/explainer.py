@@ -8,9 +8,10 @@ import numpy as np
 
 from paribus._runtime.blocks import Runner
 from paribus.context import Context
+from paribus.data.column import Column
 from paribus.data.reading import count_rows, read_data, read_row, read_rows
 from paribus.data.table import Table
-from paribus.data.vectors import read_vector, read_weights
+from paribus.data.vectors import names_column, read_vector, read_weights
 from paribus.engines.choice import PREFERENCES, Engines
 from paribus.errors import InputError, check_callable, check_choice
 from paribus.evaluation.folds import read_splits
@@ -33,6 +34,7 @@ from paribus.methods.stability import LocalStability, local_stability
 from paribus.methods.weak_spots import WeakSpots, weak_spots
 from paribus.methods.what_if import WhatIf, what_if
 from paribus.methods.what_if_2d import WhatIf2D, what_if_2d
+from paribus.models.expected import fitted_features, missing_codes
 from paribus.models.outcome import read_outcome
 from paribus.models.reading import default_label, read_model
 from paribus.models.stored_zeros import check_stored_zeros
@@ -69,7 +71,14 @@ class Explainer:
     target_class
         The class whose probability is explained. By default the second of two, or each of many.
     sample_weight
-        A weight for each row, honoured by every average, score and test.
+        A weight for each row, or their column's name. Every average, score and test honours it.
+    features
+        The columns that the model takes. By default those it was fitted on, if it knows their
+        names, else all. The others ride along, and are never passed to the model or varied.
+    columns
+        A `Column` for any column's name: its wording, codes for missing, formula or dummies.
+    id_column
+        The column that names the rows. By default a pandas index does, else the position.
     categorical_features
         Numeric columns that are really categories, such as postal codes.
     cv
@@ -111,6 +120,9 @@ class Explainer:
         task: str = "auto",
         target_class: Any = None,
         sample_weight: Any = None,
+        features: Features = None,
+        columns: Mapping[str, Column] | None = None,
+        id_column: str | None = None,
         categorical_features: Features = None,
         cv: Any = None,
         engine: str = "auto",
@@ -123,8 +135,17 @@ class Explainer:
         check_callable("residual_function", residual_function)
         runner = Runner(n_jobs, progress)
 
-        table = read_data(data, y if isinstance(y, str) else None, categorical_features)
-        y = table.extra[y] if isinstance(y, str) else y
+        table = read_data(
+            data,
+            outcome_column=y if names_column(y, data) else None,
+            outcome_name=getattr(y, "name", None),
+            categorical_features=categorical_features,
+            features=features,
+            fitted_features=None if predict_function else fitted_features(model),
+            columns=columns,
+            id_column=id_column,
+            missing_codes=None if predict_function else missing_codes(model),
+        )
         y = None if y is None else read_vector(y, data, "y")
         weights = read_weights(sample_weight, data)
         wrapped = read_model(model, table, y, predict_function, task, target_class)
@@ -158,7 +179,7 @@ class Explainer:
 
     @property
     def features(self) -> list[str]:
-        """The names of the features, in the order of `data`."""
+        """The names of the features, in the model's order. A set of dummies is one."""
         return list(self._unchecked.data.schema.names)
 
     @property

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from paribus.context import Context
+from paribus.data.column import Wording
 from paribus.data.libraries import Labels, library
 from paribus.data.table import Table
 from paribus.engines.interface import EngineChoice
@@ -34,30 +35,38 @@ class About:
     outcome: str | None  # the name of `y`, if it has one
     is_classifier: bool
     scale: str
+    wording: Wording
+    data_ids: Table
 
     @classmethod
     def of(cls, context: Context, scale: str = "response") -> "About":
         name = context.outcome.name if context.outcome else "y"
         model, kind = context.model, context.data.schema.library
-        outcome = None if name == "y" else name
-        return cls(context.label, kind, model.outputs, outcome, model.is_classifier, scale)
+        outcome = None if context.data.schema.wording.label(name) == "y" else name
+        return cls(
+            context.label,
+            kind,
+            model.outputs,
+            outcome,
+            model.is_classifier,
+            scale,
+            context.data.schema.wording,
+            context.data.only_ids(),
+        )
 
     def quantity(self, output: int | None = None) -> str:
         """Such as "probability of default = yes" or "predicted price". None is for all outputs."""
+        outcome = self.outcome and self.wording.label(self.outcome)
         if not self.is_classifier:
-            name = f"predicted {self.outcome}" if self.outcome else "prediction"
+            name = f"predicted {outcome}" if self.outcome else "prediction"
             return f"log of the {name}" if self.scale == "log" else name
         noun = {"response": "probability", "logit": "log-odds", "log": "log probability"}[
             self.scale
         ]
         if output is None and len(self.outputs) > 1:
-            return (
-                f"{noun} of each class of {self.outcome}"
-                if self.outcome
-                else f"{noun} of each class"
-            )
-        label = self.outputs[output or 0]
-        return f"{noun} of {self.outcome} = {label}" if self.outcome else f"{noun} of class {label}"
+            return f"{noun} of each class of {outcome}" if self.outcome else f"{noun} of each class"
+        label = self.wording.level(self.outcome or "y", self.outputs[output or 0])
+        return f"{noun} of {outcome} = {label}" if self.outcome else f"{noun} of class {label}"
 
     def is_like(self, other: "About") -> bool:
         """Whether two models predict the same thing. The classes 1, 1.0 and True are one."""
@@ -69,17 +78,31 @@ class About:
 
         return key(self) == key(other) and len({self.outcome, other.outcome} - {None}) < 2
 
+    def in_words(self, lines: pd.DataFrame) -> pd.DataFrame:
+        """Lines of profiles, with the user's words for their levels."""
+        if not self.wording.levels:
+            return lines
+        return lines.assign(level=list(map(self._level, lines["feature"], lines["level"])))
+
+    def _level(self, feature: str, level: object) -> object:
+        return self.wording.level(feature, level) if isinstance(level, str) else level
+
     def statement(self, rows: Table, output: int, prediction: float) -> str:
         """Of the first row, such as "For row 7 the predicted price is 5200"."""
         return f"For {rows.row_name(0)} the {self.quantity(output)} is {number(prediction)}"
 
-    def table(self, columns: Columns, library_name: str | None = None) -> Any:
-        """A tidy table in the library of `data`, led by the `model` column."""
+    def table(
+        self, columns: Columns, library_name: str | None = None, rows: Table | None = None
+    ) -> Any:
+        """A tidy table in the library of `data`, led by `model`. `row` has positions in `rows`."""
         n_lines = len(next(iter(columns.values())))
         named: Columns = {"model": Labels.repeated(self.model, n_lines)}
         for name, values in columns.items():
             is_shared = isinstance(values, np.ndarray) and not values.flags.writeable
             named[name] = values.copy() if isinstance(values, np.ndarray) and is_shared else values
+        for name, table in ("row", rows), ("neighbor", self.data_ids):
+            if table is not None and name in columns:
+                named |= table.id_columns(name, columns[name])
         kind = library(library_name or self.library)
         return kind.tidy({name: kind.tidy_column(values) for name, values in named.items()})
 
@@ -114,7 +137,7 @@ class Result(ABC):
     @cached_property
     def table(self) -> Any:
         """A tidy frame in the library of `data`, or in pandas for an array."""
-        return self.about.table(self._columns())
+        return self.about.table(self._columns(), rows=self._explained)
 
     def __repr__(self) -> str:
         frame = self._frame()
@@ -128,7 +151,12 @@ class Result(ABC):
 
     def _frame(self) -> pd.DataFrame:
         """The table in pandas, whatever the library of `data`."""
-        return self.about.table(self._columns(), "pandas")
+        return self.about.table(self._columns(), "pandas", self._explained)
+
+    @property
+    def _explained(self) -> Table | None:
+        """The rows that the table's `row` column counts, if it has one."""
+        return None
 
     def _together(self, others: Sequence[Self]) -> dict[str, Self]:
         """This result and others that can share its chart, under labels that differ."""

@@ -77,7 +77,7 @@ def test_other_columns_than_at_the_fit_are_never_misread():
     model = lightgbm.LGBMRegressor(n_estimators=2, verbose=-1).fit(X, NUMBER)
     for data in (X[["c", "b", "a"]], X.assign(id=1)[["id", "a", "b"]]):
         with pytest.raises(paribus.InputError, match="order 'a', 'b' and 'c'"):
-            read_model(model, read_data(data, None, None), None, **DEFAULTS)
+            read_model(model, read_data(data), None, **DEFAULTS)
     ols, data = sm.OLS(NUMBER, sm.add_constant(X)).fit(), X[["c", "b", "a"]].assign(id=7)
     assert_allclose(paribus.Explainer(ols, data).predict(data), ols.fittedvalues)
     with pytest.raises(paribus.InputError, match="expected 3 features, got 2"):

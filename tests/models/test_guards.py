@@ -33,7 +33,7 @@ EVENT = (Y > 0).astype(int)
 
 
 def read(fitted, data=X, predict_function=None):
-    table = read_data(data, None, None)
+    table = read_data(data)
     return read_model(
         fitted, table, None, predict_function=predict_function, task="auto", target_class=None
     )

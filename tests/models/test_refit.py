@@ -42,7 +42,7 @@ QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
 
 def refitted(fitted, data=X, y=Y, weights=None):
     """A clone on all the rows, which should be the model over again."""
-    table = read_data(data, None, None)
+    table = read_data(data)
     model = read_model(fitted, table, y, predict_function=None, task="auto", target_class=None)
     check_refittable(model)
     return refit(model, table, y.to_numpy(), weights, np.arange(len(y))).fitted

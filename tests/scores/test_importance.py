@@ -50,8 +50,9 @@ def test_agrees_with_scikit_learn_within_shuffling_error(model):
     table = table if hasattr(model, "steps") else pd.get_dummies(table)
     model.fit(table[:400], y[:400])
     theirs = permutation_importance(model, table[400:], y[400:], n_repeats=25, random_state=0)
-    result = paribus.Explainer(model, table[400:], y[400:]).permutation_importance(n_repeats=200)
-    ours = by_feature(result).loc[table.columns]
+    apart = dict.fromkeys(table, paribus.Column(dummies=[]))  # as scikit-learn shuffles them
+    explainer = paribus.Explainer(model, table[400:], y[400:], columns=apart)
+    ours = by_feature(explainer.permutation_importance(n_repeats=200)).loc[table.columns]
     assert (abs(ours["importance"] - theirs.importances_mean) <= 4 * ours["std"] / 4.7).all()
     assert ours.loc["size", "std"] == pytest.approx(theirs.importances_std[0], rel=0.4)
 

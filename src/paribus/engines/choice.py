@@ -183,7 +183,7 @@ class Engines:
         for part in (singles := whole.singles()):
             if (reader := find_reader(part.estimator)) is not None:
                 has_steps = bool(whole.steps or part.steps)
-                n_columns = getattr(part.estimator, "n_features_in_", 0) if has_steps else 0
+                n_columns = getattr(part.estimator, "n_features_in_", 0)
                 n_sharing = 1 if part.steps else len(singles)
                 with suppress(Exception):  # not fitted, as it need not be under a predict_function
                     costs.append(Costs(reader.size(), n_features, has_steps, n_columns, n_sharing))

@@ -167,9 +167,13 @@ def checked_rows(data: Table) -> np.ndarray:
 
 def _first_owners(step: Any, schema: Schema) -> np.ndarray:
     """A column transformer finds its columns by name, and may be given more, or fewer."""
+    if schema.formulas:
+        raise NotColumnwiseError("a formula ties several features to one column")
+    owners = np.ravel(schema.sources)
     if schema.library == "numpy" or not hasattr(step, "feature_names_in_"):
-        return np.arange(len(schema))
-    return pd.Index(schema.names).get_indexer(step.feature_names_in_)
+        return owners
+    found = pd.Index(schema.model_columns.names).get_indexer(step.feature_names_in_)
+    return np.append(owners, -1)[found]
 
 
 def run_steps(steps: Sequence[Any], schema: Schema, rows: np.ndarray) -> Any:

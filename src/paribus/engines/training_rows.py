@@ -63,7 +63,7 @@ def prepared(steps: Sequence[Any], data: Table) -> Any:
 
 def as_table(steps: Sequence[Any], data: Table) -> Table:
     try:
-        return read_data(prepared(steps, data), None, None) if steps else data
+        return read_data(prepared(steps, data), finds_dummies=False) if steps else data.untied()
     except InputError as error:
         raise Unreadable("the pipeline gives no table") from error
 

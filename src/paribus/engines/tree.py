@@ -227,7 +227,8 @@ def _at_thresholds(ensemble: Ensemble, data: Table, rows: np.ndarray) -> np.ndar
     ]
     placed = []
     for root, row in zip(roots[:: 1 + len(roots) // _CHECKED_SPLITS], rows, strict=False):
-        feature, threshold = data.schema[root["column"]], root["threshold"]
+        [position] = data.schema.sources[root["column"]]
+        feature, threshold = data.schema[position], root["threshold"]
         if feature.is_categorical:
             continue
         if feature.is_integer:
@@ -239,5 +240,5 @@ def _at_thresholds(ensemble: Ensemble, data: Table, rows: np.ndarray) -> np.ndar
             values = np.nextafter(kind(threshold), np.array([-np.inf, threshold, np.inf], kind))
         for value in values:
             placed.append(row.copy())
-            placed[-1][root["column"]] = value
+            placed[-1][position] = value
     return np.reshape(placed, (-1, rows.shape[1]))

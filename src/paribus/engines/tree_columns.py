@@ -136,7 +136,23 @@ class PipelineColumns(Columns):
         return made
 
 
+class TiedColumns(OwnColumns):
+    """The model takes a category as its dummies, and a missing value as its code."""
+
+    def __init__(self, ensemble: Ensemble, schema: Schema) -> None:
+        if schema.formulas:
+            raise Unreadable("a formula ties several features to one column")
+        super().__init__(ensemble, schema.model_columns)
+        self.tied, self.owners = schema, np.ravel(schema.sources)
+
+    def _unprepared(
+        self, rows: np.ndarray, changes: Sequence[Change]
+    ) -> tuple[np.ndarray, list[Points]]:
+        expanded = [Change(*self.tied.expand_features(c.features, c.values)) for c in changes]
+        return super()._unprepared(self.tied.expand(rows), expanded)
+
+
 def columns_of(ensemble: Ensemble, schema: Schema, column_map: ColumnMap | None) -> Columns:
     if column_map is None:
-        return OwnColumns(ensemble, schema)
+        return TiedColumns(ensemble, schema) if schema.layout else OwnColumns(ensemble, schema)
     return PipelineColumns(ensemble, schema, column_map)

@@ -120,6 +120,10 @@ class BreakDown(Result):
         labels = [", ".join(self.rows.setting(row, j) for j in step) for step in self.steps[span]]
         return labels, self.contributions[span]
 
+    @property
+    def _explained(self) -> Table:
+        return self.rows
+
     def _columns(self) -> Columns:
         lengths = np.diff(self.path_ends.ravel(), prepend=0)
         path = np.repeat(np.arange(len(lengths)), lengths)

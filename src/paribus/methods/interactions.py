@@ -73,13 +73,15 @@ class Interactions(Result):
         )
 
     def _names(self) -> list[str]:
-        names = distinct_labels([shortened(name, 30) for name in self.features])
+        names = distinct_labels(
+            [shortened(self.about.wording.label(name), 30) for name in self.features]
+        )
         return [" × ".join(sorted(names[j] for j in pair)) for pair in self.pairs]
 
     def _finding(self) -> str:
         if not self.numerator.any():
             return f"No two features interact in the {self.about.quantity()}"
-        x, y = (self.features[j] for j in self.pairs[0])
+        x, y = (self.about.wording.label(self.features[j]) for j in self.pairs[0])
         return f"The strongest interaction is between {x} and {y}"
 
     def _columns(self) -> Columns:

@@ -75,6 +75,10 @@ class Neighbors(Result):
         is_shared = all(other.metric == self.metric for other in others)
         return neighbors_chart(distances, weights, title, self.metric if is_shared else "distance")
 
+    @property
+    def _explained(self) -> Table:
+        return self._rows.rows
+
     def _columns(self) -> Columns:
         row, rank = axes_of(*self.positions.shape)
         return {

@@ -72,7 +72,7 @@ class Shapley(Result):
     @property
     def summary(self) -> str:
         if len(self.rows) > 1:
-            sizes, names = self._sizes(), self.rows.schema.names
+            sizes, names = self._sizes(), self.rows.schema.labels
             leading = [f"{names[j]} ({number(sizes[j])} on average)" for j in _largest(sizes)]
             found = f"Over {len(self.rows):,} rows, the {self.about.quantity()}"
         else:
@@ -115,7 +115,7 @@ class Shapley(Result):
         if len(self.rows) > 1:
             sizes = self._sizes()
             return (
-                f"{self.rows.schema.names[sizes.argmax()]} moves the {self.about.quantity()} "
+                f"{self.rows.schema.labels[sizes.argmax()]} moves the {self.about.quantity()} "
                 f"most, by {number(sizes.max())} on average"
             )
         output = self._likeliest()
@@ -151,6 +151,10 @@ class Shapley(Result):
 
     def _check_comparable(self, other: Self) -> None:
         self._check_same_rows(self.rows, other.rows)
+
+    @property
+    def _explained(self) -> Table:
+        return self.rows
 
     def _columns(self) -> Columns:
         row, output, feature = axes_of(*self.contributions.shape)

@@ -53,7 +53,7 @@ class LocalStability(Result):
     def profiles(self) -> Any:
         """`row`, `neighbor` (null for the row itself), `output`, `feature`, `value`, `level` and
         `prediction`."""
-        return self.about.table(self._profile_columns(self.curves, self.neighbors))
+        return self.about.table(self._profile_columns(self.curves, self.neighbors), rows=self.rows)
 
     @property
     def summary(self) -> str:
@@ -113,6 +113,10 @@ class LocalStability(Result):
     def _check_comparable(self, other: Self) -> None:
         self._check_same_rows(self.rows, other.rows)
 
+    @property
+    def _explained(self) -> Table:
+        return self.rows
+
     def _columns(self) -> Columns:
         row, output, feature = axes_of(*self.spread.shape)
         return {
@@ -141,7 +145,8 @@ class LocalStability(Result):
 
     def _lines(self, row: int) -> pd.DataFrame:
         curves = self.curves.select(self._group(row), range(len(self.curves.grids)))
-        return self.about.table(self._profile_columns(curves, self.neighbors[[row]]), "pandas")
+        columns = self._profile_columns(curves, self.neighbors[[row]])
+        return self.about.in_words(self.about.table(columns, "pandas"))
 
     def _marks(self, row: int) -> pd.DataFrame:
         """Each neighbor at its own value, with its prediction and its residual."""
@@ -161,7 +166,7 @@ class LocalStability(Result):
             "prediction": predictions[rank, output],
             "residual": self.residuals[group][rank, output],
         }
-        return self.about.table(columns, "pandas")
+        return self.about.in_words(self.about.table(columns, "pandas"))
 
 
 def local_stability(

@@ -65,12 +65,16 @@ class Oscillations(Result):
         if not self.responds.any():
             return f"{subject} does not respond to {listing(self.features, 3)}"
         most = "most " if len(self.features) > 1 else ""
-        return f"{subject} responds {most}to {self.features[self.order()[0]]}"
+        return f"{subject} responds {most}to {self.about.wording.label(self.ranked_features()[0])}"
 
     @property
     def summary(self) -> str:
         means = self.sizes.mean(axis=(0, 1))
-        sizes = [f"{number(means[g])} for {self.features[g]}" for g in self.order()[:3] if means[g]]
+        sizes = [
+            f"{number(means[g])} for {self.about.wording.label(self.features[g])}"
+            for g in self.order()[:3]
+            if means[g]
+        ]
         typical = f" Another value from the data moves it on average by {listing(sizes)}."
         return f"{self.finding}.{typical if sizes else ''}"
 
@@ -83,8 +87,10 @@ class Oscillations(Result):
         lines = stacked({label: result._frame() for label, result in results.items()})
         means = lines.groupby(["model", "feature"], sort=False)["oscillation"].mean()
         return ranked_bars(
-            means.rename_axis(["model", "name"]).reset_index(name="size"),
-            names,
+            means.rename(self.about.wording.label, level="feature")
+            .rename_axis(["model", "name"])
+            .reset_index(name="size"),
+            [*map(self.about.wording.label, names)],
             self.finding,
             "The mean change in the prediction when the feature takes another value from the data."
             + omitted(len(names), len(self.features), "top", "features"),
@@ -93,6 +99,10 @@ class Oscillations(Result):
 
     def _check_comparable(self, other: Self) -> None:
         self._check_same_rows(self.rows, other.rows)
+
+    @property
+    def _explained(self) -> Table:
+        return self.rows
 
     def _columns(self) -> Columns:
         row, output, feature = axes_of(*self.sizes.shape)
@@ -144,9 +154,10 @@ class WhatIf(Result):
         feature = self.rows.schema[self.profiles.grids[first].feature]
         profile = predictions[0, :, self.profiles.at_anchors[0, 0].argmax()]
         low, high = extremes(feature, values[0], profile, "if that were")
-        then = [self.profiles.names[g] for g in rest[:2] if responds[g]]
+        then = [self.about.wording.label(self.profiles.names[g]) for g in rest[:2] if responds[g]]
+        most = "most " if rest else ""
         return (
-            f"It responds {'most ' if rest else ''}to {feature.name}: it would be {low}, and {high}"
+            f"It responds {most}to {feature.label}: it would be {low}, and {high}"
             f"{f'; then to {listing(then)}' if then else ''}.{note}"
         )
 
@@ -214,6 +225,10 @@ class WhatIf(Result):
     def _check_comparable(self, other: Self) -> None:
         self._check_same_rows(self.rows, other.rows)
 
+    @property
+    def _explained(self) -> Table:
+        return self.rows
+
     def _columns(self) -> Columns:
         return profile_columns(self.profiles, self.about, self.own_quantiles)
 
@@ -235,7 +250,7 @@ class WhatIf(Result):
                 np.broadcast_to(counts[:, None], shape)
             ]
         n_shown = len(shown.anchors)
-        lines = self.about.table(columns, "pandas").assign(
+        lines = self.about.in_words(self.about.table(columns, "pandas")).assign(
             is_near=is_near,
             outcome=self.outcomes[row, output],
             name=np.array([self.rows.row_name(i) for i in range(n_shown)])[row],

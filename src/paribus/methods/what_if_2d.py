@@ -56,7 +56,7 @@ class WhatIf2D(Result):
                 cells.assign(is_actual=is_own.ravel()).groupby("output", sort=False)
             ):
                 maps[panel_name(results, label, output)] = part
-        x, y = (Axis(self.row.schema[j].name, self.row.schema[j].kind) for j in self.features)
+        x, y = (Axis(self.row.schema[j].title, self.row.schema[j].kind) for j in self.features)
         low, high = contrasted(self.predictions.min(), self.predictions.max())
         title = (
             f"With {x.name} and {y.name}, the {self.about.quantity()} for "
@@ -71,7 +71,7 @@ class WhatIf2D(Result):
     def _cell(self, surface: np.ndarray, flat: int) -> str:
         cell = np.unravel_index(flat, surface.shape)
         settings = [
-            f"{self.row.schema[j].name} = {self.row.schema[j].text(axis[i])}"
+            f"{self.row.schema[j].label} = {self.row.schema[j].worded(axis[i])}"
             for j, axis, i in zip(self.features, self.axes, cell, strict=True)
         ]
         return f"{number(surface[cell])}, at {listing(settings)}"

@@ -81,7 +81,7 @@ def check_features(fitted: Any, schema: Schema) -> None:
 
 def check_feature_order(model: Model, rows: Table, predictions: np.ndarray) -> None:
     """If something inside was fitted on these columns in another order, that must not matter."""
-    ours = list(rows.schema.names)
+    ours = list(rows.schema.model_columns.names)
     if not _is_named(rows.schema) or fitted_features(model.fitted, ours) == ours:
         return
     theirs = ours
@@ -109,7 +109,7 @@ def check_stored_zeros(model: Model, given: Any, data: Table) -> None:
         return
     matrix = given.tocsr()
     rows = np.unique(np.searchsorted(matrix.indptr, np.flatnonzero(matrix.data == 0), "right") - 1)
-    if not len(rows) or matrix.shape[1] != len(data.schema):
+    if not len(rows) or matrix.shape[1] != len(data.schema.model_columns):
         return
     rows = rows[evenly_spaced(len(rows), _TRIED_ROWS)]
     stored, absent = map(model.predict, (matrix[rows], data.schema.decode(data.values[rows])))

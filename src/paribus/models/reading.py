@@ -37,7 +37,7 @@ def read_model(
 ) -> Model:
     calling = _calling(fitted, predict_function)
     if predict_function is None:
-        check_features(fitted, data.schema)
+        check_features(fitted, data.schema.model_columns)
     spread = evenly_spaced(len(data), _TRIAL_ROWS)
     rows, start = data.schema.decode(data.values[spread]), time.perf_counter()
     trial = ask(calling.predict, fitted, rows)

@@ -22,17 +22,19 @@ class Standard:
     """Each feature's mean and standard deviation in `data`. A constant one counts for nothing."""
 
     def __init__(self, data: Table, metric: Any) -> None:
-        self.metric, self.names = metric, np.array(data.schema.names, dtype=object)
-        if categorical := [repr(feature.name) for feature in data.schema if feature.is_categorical]:
+        self.metric, self.schema = metric, data.schema
+        self.names = np.array([n for f in data.schema for n in f.dummies or [f.name]], object)
+        if categorical := [repr(f.name) for f in data.schema if f.is_categorical and not f.dummies]:
             raise InputError(
                 f"metric={metric!r} needs numbers, and data has categories in "
                 f"{listing(categorical)}. {_WAY_ROUND}"
             )
+        self.values = values = self._with_dummies(data.values)
         with np.errstate(all="ignore"):
-            self.values, self.center = data.values, data.values.mean(axis=0)
-            is_varied, deviation = np.ptp(data.values, axis=0) > 0, data.values.std(axis=0)
+            self.center = values.mean(axis=0)
+            is_varied, deviation = np.ptp(values, axis=0) > 0, values.std(axis=0)
         if len(names := self.names[~np.isfinite(deviation) | is_varied & (deviation < _LEAST)]):
-            self._check_finite(data.values, "data")
+            self._check_finite(values, "data")
             raise InputError(
                 f"metric={metric!r} cannot standardize {listing(map(repr, names))}: the values "
                 f"are too large or too small to square. {_WAY_ROUND}"
@@ -40,13 +42,26 @@ class Standard:
         self.stretch = is_varied / np.where(is_varied, deviation, 1)
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
+        rows = self._with_dummies(rows)
         self._check_finite(rows, "rows")
         scores = rows - self.center
         scores *= self.stretch
         return scores
 
     def gaps(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        return np.abs(self.values[positions] - rows[:, None]).mean(axis=1) * self.stretch
+        gaps = np.abs(self.values[positions] - self._with_dummies(rows)[:, None]).mean(axis=1)
+        starts = np.cumsum([0, *(len(feature.dummies) or 1 for feature in self.schema)])
+        return np.add.reduceat(gaps * self.stretch, starts[:-1], axis=1)
+
+    def _with_dummies(self, rows: np.ndarray) -> np.ndarray:
+        """A category that `data` has as dummies counts as those columns."""
+        if len(self.names) == len(self.schema):
+            return rows
+        columns = [
+            x[:, None] == np.arange(len(f.levels))[-len(f.dummies) :] if f.dummies else x[:, None]
+            for f, x in zip(self.schema, rows.T, strict=True)
+        ]
+        return np.hstack(columns, dtype=float)
 
     def _check_finite(self, values: np.ndarray, argument: str) -> None:
         if len(names := self.names[~np.isfinite(values).all(axis=0)]):

@@ -177,8 +177,8 @@ def _dots(swarm: Swarm, shown: np.ndarray, max_features: int) -> pd.DataFrame:
         ranks = pd.Series(values).rank()
         lines.append(
             {
-                "feature": feature.name,
-                "value": [feature.text(value) for value in values],
+                "feature": feature.label,
+                "value": [feature.worded(value) for value in values],
                 "rank": (ranks - 0.5) / ranks.count() if has_order else np.nan,
                 "contribution": contributions[:, j],
             }

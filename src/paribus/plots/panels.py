@@ -46,6 +46,7 @@ class Panel:
     level_shares: dict[str, float] = field(default_factory=dict)
     x_format: str | None = None
     note: str = ""
+    label: str = ""  # for the title, in place of the feature's name
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def panel_view(
     key: object,
 ) -> Spec:
     lines, marks = (_placed(f[f["feature"] == panel.feature], panel) for f in (lines, marks))
-    title = shortened(panel.feature, size[0] // 7 - len(panel.note)) + panel.note
+    title = shortened(panel.label or panel.feature, size[0] // 7 - len(panel.note)) + panel.note
     if panel.kind == "category":
         levels, n_levels = _shown_levels(panel, lines, marks)
         lines, marks = (frame[frame["x"].isin(levels)] for frame in (lines, marks))

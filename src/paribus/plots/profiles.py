@@ -95,7 +95,7 @@ def _from_own_value(panel: Panel) -> Panel:
     if panel.kind == "category":
         return panel
     note = ", change in days" if panel.kind == "date" else ", change" + panel.note.lstrip(",")
-    return Panel(panel.feature, "number", panel.is_steps, note=note)
+    return Panel(panel.feature, "number", panel.is_steps, note=note, label=panel.label)
 
 
 def _quantile_view(lines: pd.DataFrame, panels: list[Panel], x: str, look: Look) -> Spec:

@@ -147,7 +147,9 @@ def data_quantiles(context: Context, feature: int, values: np.ndarray) -> np.nda
 def left_out_note(schema: Schema, made: Sequence[Grid]) -> str:
     """A sentence for a summary, if some grid holds only the most common levels."""
     capped = [
-        f"the {len(g)} most common levels of {schema[g.feature].name}" for g in made if g.is_partial
+        f"the {len(g)} most common levels of {schema[g.feature].label}"
+        for g in made
+        if g.is_partial
     ]
     return f" Only {listing(capped)} were tried." if capped else ""
 

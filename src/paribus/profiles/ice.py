@@ -115,7 +115,7 @@ def extremes(feature: Feature, values: np.ndarray, profile: np.ndarray, joint: s
     ends = profile.argmin(), profile.argmax()
     texts = contrasted(*profile[list(ends)])
     return [
-        f"{text} {joint} {feature.text(values[i])}" for text, i in zip(texts, ends, strict=True)
+        f"{text} {joint} {feature.worded(values[i])}" for text, i in zip(texts, ends, strict=True)
     ]
 
 

@@ -44,13 +44,15 @@ def panels(results: Sequence[OnGrids], names: Sequence[str]) -> list["Panel"]:
                 continue
             if feature.is_categorical:
                 shares = distribution.level_shares(grid.values)
-                levels = dict(zip(map(feature.text, grid.values), shares, strict=True))
-                panel = Panel(feature.name, feature.kind, level_shares=levels)
+                levels = dict(zip(map(feature.worded, grid.values), shares, strict=True))
+                panel = Panel(feature.name, feature.kind, level_shares=levels, label=feature.title)
             else:
                 marks = np.linspace(0, 1, _RUG_MARKS if len(distribution.values) else 0)
                 rug = feature.numbers(np.unique(distribution.values_at(marks)))
                 unit = ", in seconds" if feature.is_duration else ""
-                panel = Panel(feature.name, feature.kind, grid.is_steps, rug, note=unit)
+                panel = Panel(
+                    feature.name, feature.kind, grid.is_steps, rug, note=unit, label=feature.title
+                )
             if found.setdefault(feature.name, panel).kind != panel.kind:
                 raise InputError(
                     f"These results cannot share a chart: {feature.name!r} is a {panel.kind} in "

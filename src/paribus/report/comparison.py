@@ -95,10 +95,10 @@ def _decisions_on(own: Evaluation, other: Evaluation) -> np.ndarray | None:
     ours, theirs = own.context.data, other.context.data
     if _has_same_rows(own.context, other.context):
         decisions = other.decisions
-    elif set(theirs.schema.names) <= set(ours.schema.names) and not (
+    elif ours.has_features(theirs.schema) and not (
         own.context.splits or other.context.splits  # for these may be its training rows
     ):
-        decisions = other.decide(read_rows(theirs.schema, ours.schema.decode(ours.values)))
+        decisions = other.decide(read_rows(theirs.schema, ours.as_columns()))
     else:
         return None
     found = [class_position(own.model.classes, label) for label in other.model.classes]

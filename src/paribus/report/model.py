@@ -90,7 +90,7 @@ def _performance(contexts: Sequence[Context]) -> Section:
 
 def _by_oscillation(context: Context) -> list[str]:
     data = context.data
-    rows = data.schema.decode(data.values[context.sample(_RANKING_ROWS)])
+    rows = data.take(context.sample(_RANKING_ROWS)).as_columns()
     request = GridRequest(data.schema.positions(None), "quantile", 11, "response")
     return what_if(context, rows, request).oscillations().ranked_features()
 

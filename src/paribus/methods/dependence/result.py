@@ -62,8 +62,12 @@ class Dependence(Result):
         check_count("max_features", max_features)
         results = self._together(others)
         names = shown_features([r._ranked_names() for r in results.values()], max_features)
-        frames = {label: r._frame() for label, r in results.items()}
-        singles = {label: r._as_singles()._frame() for label, r in results.items() if profiles}
+        frames = {label: r.about.in_words(r._frame()) for label, r in results.items()}
+        singles = {
+            label: r.about.in_words(r._as_singles()._frame())
+            for label, r in results.items()
+            if profiles
+        }
         subtitle = f"{self.kind.capitalize()} dependence: {_MEANINGS[self.kind]}."
         if profiles:
             subtitle += f" Thin lines are {len(self.sample_groups)} single rows, drawn at random."
@@ -99,7 +103,7 @@ class Dependence(Result):
         return [self.schema[self.grids[g].feature].name for g in self._order()]
 
     def _finding(self) -> str:
-        names, curves = self._ranked_names(), self._curves()
+        names, curves = [*map(self.about.wording.label, self._ranked_names())], self._curves()
         moving = [
             name for name, g in zip(names, self._order(), strict=True) if ranges(curves[g]).any()
         ]

@@ -260,6 +260,10 @@ class LocalFidelity(Result):
     def _check_comparable(self, other: Self) -> None:
         self._check_same_rows(self._rows, other._rows)
 
+    @property
+    def _explained(self) -> Table:
+        return self._rows
+
     def _columns(self) -> Columns:
         row, output = axes_of(*self._findings.shape)
         lines = self._findings.ravel()

@@ -56,6 +56,7 @@ class Importance(Result):
         check_count("max_features", max_features)
         results = self._together(others)
         frame = stacked({label: result._frame() for label, result in results.items()})
+        frame["feature"] = frame["feature"].map(self.about.wording.label)
         how = " among rows alike in the other features" if self.is_conditional else ""
         notes = [f"Each feature is shuffled{how}. Lines are 95% intervals."]
         notes += filter(None, dict.fromkeys(r.caveats.for_scores() for r in results.values()))
@@ -65,6 +66,9 @@ class Importance(Result):
         }
         title = _joint_finding(results) if others else self._finding()
         return importance_chart(frame, axes, title, " ".join(notes), max_features)
+
+    def _label(self, feature: int) -> str:
+        return shortened(self.about.wording.label(self.features[feature]))
 
     def _columns(self) -> Columns:
         importance = self.falls.mean(axis=2)
@@ -94,7 +98,7 @@ class Importance(Result):
         return [int(j) for j in order if importance[j] > self.margins[0, j]]
 
     def _finding(self) -> str:
-        names = [shortened(self.features[j]) for j in self._clear()[:3]]
+        names = [self._label(j) for j in self._clear()[:3]]
         if not names:
             return f"No single feature clearly matters to {self.about.model}"
         then = f", then on {listing(names[1:])}" if names[1:] else ""
@@ -109,7 +113,7 @@ class Importance(Result):
             return f"On {rows}, no shuffle surely {verb} its {in_words(name)} of {before}."
         fall, margin = self.falls[0, clear[0]].mean(), self.margins[0, clear[0]]
         return (
-            f"On {rows}, shuffling {shortened(self.features[clear[0]])} {verb} the "
+            f"On {rows}, shuffling {self._label(clear[0])} {verb} the "
             f"{in_words(name)} of {before} by {number(fall)} (95% interval {number(fall - margin)} "
             f"to {number(fall + margin)}); the effect is clear for {len(clear):,} of "
             f"{counted(len(self.features), 'feature')}."
@@ -118,7 +122,7 @@ class Importance(Result):
 
 def _joint_finding(results: Mapping[str, Importance]) -> str:
     leading = {
-        label: next((shortened(result.features[j]) for j in result._clear()), "no single feature")
+        label: next((result._label(j) for j in result._clear()), "no single feature")
         for label, result in results.items()
     }
     if len(set(leading.values())) == 1:
