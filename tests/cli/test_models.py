@@ -184,6 +184,28 @@ def test_xgboost_stops_at_its_best_round(load, loans):
     np.testing.assert_allclose(predictions(load("model.json", "data.csv", "y")), model.predict(X))
 
 
+def test_an_early_stopped_linear_booster_is_read(load, loans):
+    X, y = loans[0][["loan size"]], pd.Series(np.random.default_rng(1).normal(size=400), name="y")
+    model = xgboost.XGBRegressor(booster="gblinear", early_stopping_rounds=2)
+    model.fit(X[:300], y[:300], eval_set=[(X[300:], y[300:])], verbose=False)
+    model.save_model("model.json")
+    save_csv(X, y)
+    found = predictions(load("model.json", "data.csv", "y"))
+    np.testing.assert_allclose(found, model.predict(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("codes", [[0, 1, 2], [0, 1], [10, 20, 30, 40]])
+@pytest.mark.parametrize("listed", [["code"], ["code", "zip"]])
+@pytest.mark.parametrize("order", [1, -1])
+def test_lightgbm_with_an_integer_category_and_a_category_column(load, loans, codes, listed, order):
+    X = loans[0][["loan size", "zip"]].assign(code=np.resize(codes, 400)).iloc[:, ::order]
+    y = (X["zip"].cat.codes + 3 * (X["code"] == codes[1])).rename("y")
+    model = lightgbm.LGBMRegressor(n_estimators=9, verbose=-1).fit(X, y, categorical_feature=listed)
+    model.booster_.save_model("model.txt")
+    save_csv(X, y)
+    np.testing.assert_allclose(predictions(load("model.txt", "data.csv", "y")), model.predict(X))
+
+
 @pytest.mark.parametrize("dtype", [bool, str])
 def test_catboost_gets_booleans_as_it_was_fitted_on_them(load, loans, dtype):
     X, y = loans[0][["loan size", "flag"]].astype({"flag": dtype}), loans[1]

@@ -22,7 +22,6 @@ NUMBER = X.a + X.b * X.c
 BINARY = (NUMBER > 0).astype(int)
 THREE = pd.Series(np.digitize(NUMBER, [-0.5, 0.5]))
 WORDS = BINARY.map({0: "good", 1: "bad"})
-DEFAULTS = {"predict_function": None, "task": "auto", "target_class": None}
 QUIET = {"iterations": 5, "verbose": 0, "allow_writing_files": False, "thread_count": 1}
 
 
@@ -77,7 +76,7 @@ def test_other_columns_than_at_the_fit_are_never_misread():
     model = lightgbm.LGBMRegressor(n_estimators=2, verbose=-1).fit(X, NUMBER)
     for data in (X[["c", "b", "a"]], X.assign(id=1)[["id", "a", "b"]]):
         with pytest.raises(paribus.InputError, match="order 'a', 'b' and 'c'"):
-            read_model(model, read_data(data), None, **DEFAULTS)
+            read_model(model, read_data(data), None)
     ols, data = sm.OLS(NUMBER, sm.add_constant(X)).fit(), X[["c", "b", "a"]].assign(id=7)
     assert_allclose(paribus.Explainer(ols, data).predict(data), ols.fittedvalues)
     with pytest.raises(paribus.InputError, match="expected 3 features, got 2"):
@@ -143,7 +142,7 @@ def test_each_output_is_the_class_that_it_names(y):
         (lambda rows: 1 / (1 + np.exp(rows.a)), WORDS, ["good"]),
         (lambda rows: 1 / (1 + np.exp(-rows.a)), BINARY, ["1"]),
         (lambda rows: 1 / (1 + np.exp(-rows.a)), NUMBER.rename("price"), ["price"]),
-        (lambda rows: 9 * rows.a, BINARY, ["y"]),
+        (lambda rows: 0.5 + rows.a / 3, BINARY, ["y"]),
         (lambda rows: np.where(rows.a > 0, "bad", "good"), None, ["good"]),
         (lambda rows: np.full((len(rows), 3), 1 / 3), THREE + 1, ["1", "2", "3"]),
     ],

@@ -12,6 +12,7 @@ from sklearn import ensemble
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import Ridge, SGDRegressor
@@ -151,3 +152,17 @@ def test_a_model_that_learns_on_or_a_step_refitted_elsewhere_is_noticed():
     for model in (shared, online):
         with pytest.raises(paribus.InputError, match="refitted or changed"):
             model.check_unchanged()
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (lambda rows: rows["b"] + rng.normal(0, 0.01, len(rows)), "differently each time"),
+        (DummyClassifier(strategy="stratified").fit(X, EVENT), "differently each time"),
+        (lambda rows: rows["b"] - rows["b"].mean(), "depends on the other rows"),
+        (lambda rows: np.random.default_rng(0).random(len(rows)), "depends on the other rows"),
+    ],
+)
+def test_a_model_that_does_not_repeat_itself_is_refused(model, message):
+    with pytest.raises(paribus.InputError, match=message):
+        paribus.Explainer(model, X)

@@ -47,6 +47,14 @@ def test_gradient_boosters():
     assert encoder.categories_[0].tolist() == [0, 1, 2, 3]
 
 
+def test_xgboost():
+    from xgboost import XGBRegressor
+
+    wrapper, other = XGBRegressor(n_estimators=1).fit(X, y), XGBRegressor(n_estimators=3).fit(X, y)
+    private.set_booster(wrapper, other.get_booster())
+    assert wrapper.predict(X).tolist() == other.predict(X).tolist()
+
+
 def test_statsmodels():
     from statsmodels.discrete.discrete_model import MNLogit
 

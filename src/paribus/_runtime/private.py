@@ -76,6 +76,11 @@ def category_encoder(trees: Any) -> Any:
     return trees._preprocessor
 
 
+def set_booster(wrapper: Any, booster: Any) -> None:
+    """Give XGBoost's wrapper another booster. `load_model` would change its settings too."""
+    wrapper._Booster = booster
+
+
 def multinomial_names(model: Any) -> list[str]:
     """The names that a statsmodels `MNLogit` has for its classes, in its order."""
     return list(model._ynames_map.values())

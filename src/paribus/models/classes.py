@@ -9,6 +9,9 @@ import pandas as pd
 
 from paribus._runtime.blocks import evenly_spaced
 from paribus.errors import InputError
+from paribus.models.adapters.base import several_outcomes
+from paribus.models.model import WHICH_SCALE, as_numbers
+from paribus.models.trial import Trial, are_in, are_numbers, are_probabilities
 from paribus.text import listing
 
 REST = "(any other class)"
@@ -18,13 +21,72 @@ Classes = tuple[Any, ...]
 _SURELY = 4  # standard errors
 
 
-def labels_given(answer: np.ndarray, y: pd.Series | None) -> Classes:
+def read_classes(trial: Trial, target_class: Any, *, gives_labels: bool) -> Classes:
+    _check_one_label(trial)
+    known, y, n_columns = trial.calling.classes, trial.y, trial.values.shape[1]
+    is_one_column = trial.is_custom and n_columns == 1 and not gives_labels
+    if is_one_column and trial.two_classes and len(known or ()) > 2 and target_class is None:
+        known = None  # one of several labels, which such a model lists as its classes
+    if known is not None:
+        classes = tuple(known)
+        if not is_one_column:
+            return classes
+    elif gives_labels:
+        labels = trial.predict(np.arange(len(trial.data))) if y is None else trial.values
+        if (
+            trial.two_classes
+            and are_numbers(labels)
+            and not are_in(labels, [*trial.two_classes, 0, 1])
+        ):
+            raise InputError(f"The model returned numbers that are no classes of y. {WHICH_SCALE}")
+        return _labels_given(labels, y)
+    else:
+        classes = _labels_of_columns(n_columns, y)
+    if y is None or not are_probabilities(trial.values):
+        return classes
+    return _borne_out(
+        classes, y, target_class, n_columns, lambda rows: as_numbers(trial.predict(rows))
+    )
+
+
+def classes_of_score(trial: Trial, target_class: Any) -> Classes:
+    """Two classes, with last the one that a high score stands for.
+
+    Unless the model says, that is `target_class`. Else it is the second, or the first if the scores
+    surely go with that, as a scorecard's points go with the good payers.
+    """
+    known, y = trial.calling.classes, trial.y
+    if y is None or (known is not None and not trial.is_custom):
+        return tuple(known or ())
+    classes = _labels_of_columns(1, y)
+    if target_class is not None:
+        return classes[::-1] if class_position(classes, target_class) == 0 else classes
+    fit = _fit(as_numbers(trial.more)[:, -1:], y.to_numpy()[trial.more_rows], classes)
+    return classes[::-1] if fit < -_SURELY else classes
+
+
+def _check_one_label(trial: Trial) -> None:
+    """Columns that do not sum to 1 may be several labels, or one class each against the rest."""
+    values, fitted = trial.values, trial.fitted
+    if values.shape[1] == 1 or not are_probabilities(values):
+        return
+    if not trial.calling.gives_labels and np.allclose(as_numbers(values).sum(axis=1), 1, atol=0.02):
+        return
+    has_labels = trial.calling.gives_labels or hasattr(fitted, "predict_proba")
+    if has_labels and hasattr(fitted, "predict") and not trial.is_custom:
+        if np.size(fitted.predict(trial.table(trial.rows))) > len(values):
+            raise several_outcomes()
+    elif values.shape[1] == 2:
+        raise several_outcomes()
+
+
+def _labels_given(answer: np.ndarray, y: pd.Series | None) -> Classes:
     """The classes of a model that returns labels and does not list them."""
     labels = {*answer[:, 0].tolist(), *([] if y is None else y.unique().tolist())}
     return _sorted(labels | {0, 1} if labels < {0, 1} else labels)
 
 
-def labels_of_columns(n_columns: int, y: pd.Series | None) -> Classes:
+def _labels_of_columns(n_columns: int, y: pd.Series | None) -> Classes:
     """The likely classes of a model that returns probabilities and does not name them."""
     seen, n_classes = [] if y is None else y.unique().tolist(), max(2, n_columns)
     if len(seen) == n_classes or (len(seen) > 2 and n_columns == 1):
@@ -37,7 +99,7 @@ def labels_of_columns(n_columns: int, y: pd.Series | None) -> Classes:
     )
 
 
-def borne_out(
+def _borne_out(
     classes: Classes,
     y: pd.Series,
     target_class: Any,

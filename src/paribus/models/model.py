@@ -4,14 +4,22 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from paribus._runtime.broadcast import Broadcast
 from paribus.errors import InputError
+from paribus.models.predicts import Family, Predicts
 from paribus.models.structure import Part, read_structure
 from paribus.text import listing
+
+InverseLink = Literal["exp", "expit"]
+
+WHICH_SCALE = (
+    "Say what they are: predicts='logit' for log-odds, or predicts='score' for points or a margin. "
+    "Divide a percentage by 100 in a predict_function."
+)
 
 _ROUNDING = 1e-6
 _SECONDS_PER_CALL = 1.0
@@ -47,6 +55,11 @@ class Model(Broadcast):
     classes: tuple[Any, ...] = ()  # in the model's order; empty in a regression
     picked: tuple[int, ...] = (0,)  # the class behind each output
     gives_labels: bool = False  # `call` returns classes, which count as probabilities 0 and 1
+    predicts: Predicts = "mean"  # a "score" may have two classes, and yet has no bounds
+    inverse_link: InverseLink | None = None  # applied here to what `call` returns
+    family: Family | None = None
+    threshold: float | None = None  # the model's own cut-off, on the output
+    has_offset: bool = False  # it was fitted to totals, with the log of the exposure as an offset
     pace: Pace = field(default_factory=Pace)
     watch: Callable[[], None] | None = None
 
@@ -75,12 +88,14 @@ class Model(Broadcast):
     def read_answer(self, answer: np.ndarray) -> np.ndarray:
         if self.gives_labels:
             return self.select(self._indicators(answer[:, 0]))
-        return self.select(self._checked(as_numbers(answer)))
+        return self.select(self._checked(turned_back(as_numbers(answer), self.inverse_link)))
 
     def select(self, response: np.ndarray) -> np.ndarray:
         """The outputs, from a last axis of one column per class or of the second class alone."""
         if response.shape[-1] == 1:
-            return 1 - response if self.is_classifier and self.picked == (0,) else response
+            if not self.is_classifier or self.picked != (0,):
+                return response
+            return -response if self.predicts == "score" else 1 - response
         return response[..., self.picked] if self.n_outputs == 1 else response
 
     def _indicators(self, labels: np.ndarray) -> np.ndarray:
@@ -108,10 +123,10 @@ class Model(Broadcast):
                 f"{bad.any(axis=1).sum():,} of {len(response):,} rows. Predictions must be finite; "
                 "if the rows have missing values, the model must handle them."
             )
-        if self.is_classifier and (low < -_ROUNDING or high > 1 + _ROUNDING):
+        if self.predicts == "probability" and (low < -_ROUNDING or high > 1 + _ROUNDING):
             raise InputError(
                 f"The model returned values from {low:.3g} to {high:.3g}, which are not "
-                "probabilities. Return probabilities, or pass task='regression' to explain a score."
+                f"probabilities. {WHICH_SCALE}"
             )
         return response
 
@@ -125,7 +140,12 @@ def ask(call: Callable[[Any, Any], Any], fitted: Any, table: Any) -> np.ndarray:
         raise InputError(
             f"The model raised {type(error).__name__} when asked to predict: {error}"
         ) from error
-    answer = np.asarray(returned)
+    if isinstance(returned, list) and len(returned) == 2 and _are_dicts(returned[1]):
+        returned = returned[1]  # an ONNX session's labels, and then its probabilities
+    try:
+        answer = np.asarray(returned)
+    except ValueError:  # parts of different shapes
+        answer = np.empty(0)
     if n_rows == 1 and returned is not None and answer.ndim < 2 and answer.size == 1:
         answer = answer.reshape(1)
     if answer.ndim not in (1, 2) or len(answer) != n_rows or not answer.size:
@@ -134,6 +154,17 @@ def ask(call: Callable[[Any, Any], Any], fitted: Any, table: Any) -> np.ndarray:
             f"{n_rows:,} rows. It must return one prediction, or one row of probabilities, per row."
         )
     return answer.reshape(n_rows, -1)
+
+
+def _are_dicts(part: object) -> bool:
+    return isinstance(part, list) and bool(part) and isinstance(part[0], dict)
+
+
+def turned_back(numbers: np.ndarray, inverse_link: InverseLink | None) -> np.ndarray:
+    if inverse_link is None:
+        return numbers
+    with np.errstate(over="ignore"):
+        return np.exp(numbers) if inverse_link == "exp" else 1 / (1 + np.exp(-numbers))
 
 
 def as_numbers(answer: np.ndarray) -> np.ndarray:

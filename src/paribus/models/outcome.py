@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from paribus.errors import InputError
+from paribus.models.adapters import adapter_of
 from paribus.models.classes import REST, class_position
 from paribus.models.model import Model
 from paribus.models.reading import outcome_name
@@ -32,7 +33,7 @@ def read_outcome(y: pd.Series, model: Model) -> Outcome:
                 f"y has {value!r}, and a regression needs finite numbers. If the model is a "
                 "classifier, pass task='classification' and have it return probabilities."
             )
-        return Outcome(model.outputs[0], y.to_numpy(), numbers[:, None])
+        return Outcome(outcome_name(y, "y"), y.to_numpy(), numbers[:, None])
     codes, labels = pd.factorize(y)
     positions = np.array([_position(model, label) for label in labels.tolist()])[codes]
     values = (positions[:, None] == np.array(model.picked)).astype(float)
@@ -41,6 +42,11 @@ def read_outcome(y: pd.Series, model: Model) -> Outcome:
 
 def _position(model: Model, label: object) -> int:
     position = class_position(model.classes, label)
+    if position is None and adapter_of(model.structure.estimator).groups() == list(model.classes):
+        raise InputError(
+            f"y has {label!r}, and the model only sorts rows into groups of its own, such as "
+            "clusters, which predict no outcome. Leave y out."
+        )
     if position is None and model.classes[0] != REST:
         raise InputError(
             f"y has {label!r}, which is none of the model's classes "

@@ -1,4 +1,4 @@
-"""A model's task, classes and outputs, from the model, the outcomes and a trial call."""
+"""What a model predicts, from the model, the outcomes and a trial call."""
 
 import time
 from collections.abc import Callable
@@ -8,66 +8,71 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus._runtime.blocks import evenly_spaced
 from paribus.data.table import Table
 from paribus.errors import InputError
-from paribus.models.calling import Calling, calling_of
-from paribus.models.classes import (
-    REST,
-    Classes,
-    borne_out,
-    labels_given,
-    labels_of_columns,
-    picked_classes,
+from paribus.models.adapters.base import Calling
+from paribus.models.calling import (
+    by_keys,
+    calling_of,
+    custom_calling,
+    custom_meaning,
+    meaning_of,
+    own_threshold,
 )
-from paribus.models.guards import Watch, check_feature_order, check_features
-from paribus.models.model import Model, Pace, as_numbers, ask
+from paribus.models.classes import REST, classes_of_score, picked_classes, read_classes
+from paribus.models.exposure import as_rate
+from paribus.models.guards import Watch, check_feature_order, check_features, check_repeatable
+from paribus.models.model import InverseLink, Model, Pace
+from paribus.models.predicts import Declared, Family, Predicts, Quantile, check_predicts
+from paribus.models.scales import on_outcome_scale, why_off_scale
 from paribus.models.structure import read_structure
+from paribus.models.trial import FEW_ROWS, Trial, are_in, are_numbers, are_probabilities
 
-_TRIAL_ROWS = 32
+_INVERSE_LINKS: dict[object, InverseLink] = {"log": "exp", "logit": "expit"}
 
 
 def read_model(
     fitted: Any,
     data: Table,
     y: pd.Series | None,
-    predict_function: Callable[[Any, Any], Any] | None,
-    task: str,
-    target_class: Any,
+    *,
+    predict_function: Callable[[Any, Any], Any] | None = None,
+    task: str = "auto",
+    target_class: Any = None,
+    predicts: Declared | None = None,
+    exposure: np.ndarray | None = None,
 ) -> Model:
-    calling = _calling(fitted, predict_function)
+    _check_arguments(y, task, predicts)
     if predict_function is None:
-        check_features(fitted, data.schema.model_columns)
-    spread = evenly_spaced(len(data), _TRIAL_ROWS)
-    rows, start = data.schema.decode(data.values[spread]), time.perf_counter()
-    trial = ask(calling.predict, fitted, rows)
-    pace = Pace((time.perf_counter() - start) / len(spread))
-    is_custom = predict_function is not None
-
-    def predict(some: np.ndarray | slice) -> np.ndarray:
-        return ask(calling.predict, fitted, data.schema.decode(data.values[some]))
-
-    if _task(task, calling, is_custom, trial, y) == "regression":
-        if target_class is not None:
-            raise InputError(
-                f"target_class={target_class!r} has no meaning in a regression. Leave it out, "
-                "or pass task='classification'."
-            )
-        name = outcome_name(y, "prediction" if y is None else "y")
-        model = Model(fitted, calling.predict, is_custom, (name,))
+        calling, meaning = _own_calling(fitted, data, predicts), meaning_of(read_structure(fitted))
     else:
-        gives_labels = not calling.gives_probabilities and _are_labels(trial)
-        classes = _classes(calling, is_custom, predict, trial, y, target_class, gives_labels)
-        picked = picked_classes(classes, target_class)
-        if len(classes) > 2 and trial.shape[1] == 1 and not gives_labels and len(picked) == 1:
-            # One column for one of many classes: that class against the rest.
-            classes, picked = (REST, classes[picked[0]]), (1,)
-        outputs = tuple(str(classes[position]) for position in picked)
-        model = Model(fitted, calling.predict, is_custom, outputs, classes, picked, gives_labels)
-    model, sample = replace(model, pace=pace), data.take(spread)
-    predictions = model.read_answer(trial)
+        calling, meaning = custom_calling(fitted, predict_function), custom_meaning(fitted)
+    trial = Trial(fitted, calling, predict_function is not None, data, y, exposure)
+    start, first = time.perf_counter(), trial.answer.flat[0]
+    pace = Pace((time.perf_counter() - start) / len(trial.answer))
+    if isinstance(first, dict):
+        trial = replace(trial, calling=by_keys(calling, first))
+
+    said, is_declared = predicts or meaning.predicts, predicts is not None
+    trial = on_outcome_scale(trial, _INVERSE_LINKS.get(said), is_declared=is_declared)
+    if trial.inverse_link and not isinstance(said, Quantile):
+        said = meaning.predicts if isinstance(meaning.predicts, Quantile) else None
+    if _is_classifier(trial, task, said):
+        model = _classifier(trial, said, target_class)
+    elif target_class is not None:
+        raise InputError(
+            f"target_class={target_class!r} has no meaning in a regression. Leave it out, "
+            "or pass task='classification'."
+        )
+    else:
+        model = _regression(trial, said, meaning.family, task, is_declared=is_declared)
+
+    sample, predictions = data.take(trial.rows), model.read_answer(trial.answer)
+    check_repeatable(model, sample, predictions)
     check_feature_order(model, sample, predictions)
-    return replace(model, watch=Watch(model, sample, predictions))
+    threshold = own_threshold(model, trial.table(trial.rows), predictions)
+    model = replace(model, pace=pace, threshold=threshold, watch=Watch(model, sample, predictions))
+    return model if exposure is None else as_rate(model, trial, exposure)
 
 
 def default_label(fitted: Any) -> str:
@@ -81,71 +86,129 @@ def outcome_name(y: pd.Series | None, default: str) -> str:
     return default if y is None or y.name in (None, "") else str(y.name)
 
 
-def _calling(fitted: Any, predict_function: Callable[[Any, Any], Any] | None) -> Calling:
-    if predict_function is not None:
-        classes = getattr(fitted, "classes_", None)
-        if classes is None or not len(classes) or np.ndim(classes[0]):
-            return Calling(predict_function)
-        return Calling(predict_function, "classification", np.asarray(classes).tolist())
-    calling = calling_of(fitted)
+def _check_arguments(y: pd.Series | None, task: str, predicts: Declared | None) -> None:
+    check_predicts(predicts)
+    if task not in ("auto", _task_of(predicts) or task):
+        raise InputError(f"task={task!r} does not go with predicts={predicts!r}. Leave task out.")
+    if y is not None and isinstance(y.iloc[0], tuple | np.void):
+        raise InputError(
+            "y holds several values for each row, as a survival outcome does. Pass one of them, "
+            "such as whether the event came by a fixed time, with predicts='score' for a risk."
+        )
+
+
+def _own_calling(fitted: Any, data: Table, predicts: Declared | None) -> Calling:
+    calling = calling_of(fitted, predicts)
     if calling is None:
         raise InputError(
             f"model is a {type(fitted).__name__}, which has no predict method and cannot be "
             "called. Pass a fitted model, a function of the rows, or a predict_function."
         )
+    check_features(fitted, data.schema.model_columns)
     return calling
 
 
-def _task(task: str, calling: Calling, is_custom: bool, trial: np.ndarray, y: Any) -> str:
-    if task != "auto":
-        return task
-    if trial.shape[1] > 1 or not _are_numbers(trial):
-        return calling.task or "classification"
-    could_be_probabilities = bool(((trial >= 0) & (trial <= 1)).all())
-    if calling.task is not None:
-        is_score = is_custom and y is None and not could_be_probabilities
-        is_label = np.isin(trial, calling.classes or []).all()
-        return "regression" if is_score and not is_label else calling.task
-    if y is None:
+def _task_of(predicts: Declared | None) -> str | None:
+    if predicts == "mean" or isinstance(predicts, Quantile):
         return "regression"
-    if y.to_numpy().dtype.kind not in "iuf":
-        return "classification"
-    is_binary = y.head(99).nunique() <= 2 and (y.nunique() == 2 or y.isin([0, 1]).all())
-    return "classification" if is_binary and could_be_probabilities else "regression"
+    return "classification" if predicts in ("label", "probability") else None
 
 
-def _are_numbers(answer: np.ndarray) -> bool:
-    return answer.dtype.kind in "iufb" or not any(isinstance(cell, str) for cell in answer.flat)
-
-
-def _are_labels(trial: np.ndarray) -> bool:
-    """Floats that are all 0 or 1 serve as probabilities, whichever they were meant to be."""
-    if trial.shape[1] > 1:
+def _is_classifier(trial: Trial, task: str, said: Declared | None) -> bool:
+    calling, y, values = trial.calling, trial.y, trial.values
+    if said == "score":
+        n_classes = len(calling.classes or ()) if y is None else len(trial.two_classes)
+        return n_classes == 2 and task != "regression"
+    if told := _task_of(said) if task == "auto" else task:
+        return told == "classification"
+    if values.shape[1] > 1 or not are_numbers(values):
+        return calling.task != "regression"
+    if trial.inverse_link == "expit":
+        return trial.outcomes is None or bool(trial.two_classes)
+    if calling.task is not None:
+        is_known = are_probabilities(values) or are_in(values, calling.classes or ())
+        is_score = trial.is_custom and y is None and not is_known
+        return calling.task == "classification" and not is_score
+    if y is None or trial.exposure is not None:
         return False
-    if trial.dtype.kind in "iub" or not _are_numbers(trial):
+    if y.to_numpy().dtype.kind not in "iuf":
         return True
-    values = trial.astype(float)
-    return bool((values % 1 == 0).all() and ((values < 0) | (values > 1)).any())
+    is_label = len(y) > FEW_ROWS and are_in(values, trial.two_classes)
+    return bool(trial.two_classes) and (are_probabilities(values) or is_label)
 
 
-def _classes(
-    calling: Calling,
-    is_custom: bool,
-    predict: Callable[[Any], np.ndarray],
-    trial: np.ndarray,
-    y: pd.Series | None,
-    target_class: Any,
-    gives_labels: bool,
-) -> Classes:
-    n_columns = trial.shape[1]
-    if calling.classes is not None:
-        classes = tuple(calling.classes)
-        if gives_labels or not is_custom or n_columns > 1:
-            return classes
-    elif gives_labels:
-        return labels_given(predict(slice(None)) if y is None else trial, y)
+def _regression(
+    trial: Trial, said: Declared | None, family: Family | None, task: str, *, is_declared: bool
+) -> Model:
+    name = outcome_name(trial.y, "prediction" if trial.y is None else "y")
+    model = Model(
+        trial.fitted,
+        trial.calling.predict,
+        trial.is_custom,
+        outputs=("score" if said == "score" else name,),
+        predicts=said if said == "score" or isinstance(said, Quantile) else "mean",
+        inverse_link=trial.inverse_link,
+        family=family,
+    )
+    predictions = model.read_answer(trial.answer)
+    if is_declared or said == "score":
+        return model
+    if why := why_off_scale(trial, is_count=family is not None):
+        if task != "regression" or not trial.two_classes:
+            raise InputError(f"The predictions are not on the scale of y: {why}")
+        return replace(model, predicts="score")
+    is_margin = trial.calling.task == "classification" and not are_probabilities(predictions)
+    return replace(model, predicts="score") if is_margin else model
+
+
+def _classifier(trial: Trial, said: Declared | None, target_class: Any) -> Model:
+    if trial.exposure is not None:
+        raise InputError(
+            "exposure is for a model of a rate, and this one predicts classes. Leave it out, or "
+            "pass predicts='mean'."
+        )
+    gives_labels, is_one_column = _gives_labels(trial, said), trial.values.shape[1] == 1
+    predicts: Predicts
+    if said == "score":
+        predicts, classes = "score", classes_of_score(trial, target_class)
     else:
-        classes = labels_of_columns(n_columns, y)
-    if y is None:
-        return classes
-    return borne_out(classes, y, target_class, n_columns, lambda rows: as_numbers(predict(rows)))
+        is_open = said is None and not trial.calling.gives_probabilities and is_one_column
+        is_label = gives_labels or (is_open and are_in(trial.values, (0, 1)))
+        predicts = "label" if is_label else "probability"
+        classes = read_classes(trial, target_class, gives_labels=gives_labels)
+    picked = picked_classes(classes, target_class)
+    if len(classes) > 2 and is_one_column and not gives_labels and len(picked) == 1:
+        # One column for one of many classes: that class against the rest.
+        classes, picked = (REST, classes[picked[0]]), (1,)
+    return Model(
+        trial.fitted,
+        trial.calling.predict,
+        trial.is_custom,
+        outputs=tuple(str(classes[position]) for position in picked),
+        classes=classes,
+        picked=picked,
+        gives_labels=gives_labels,
+        predicts=predicts,
+        inverse_link=trial.inverse_link,
+    )
+
+
+def _gives_labels(trial: Trial, said: Declared | None) -> bool:
+    """Floats that are all 0 or 1 serve as probabilities, unless they are known to be labels."""
+    calling, values = trial.calling, trial.values
+    if calling.gives_labels:
+        if said in ("probability", "score"):
+            raise InputError(f"predicts={said!r} does not suit a model that gives only labels.")
+        return True
+    is_float = values.dtype.kind not in "iub" and are_numbers(values)
+    could_be = values.shape[1] == 1 and not (is_float and (values.astype(float) % 1).any())
+    if said == "label" and not could_be:
+        raise InputError(
+            "predicts='label' needs one class a row, and the model gives fractions or several "
+            "columns. Leave predicts out, or pass predicts='score'."
+        )
+    if said is not None or calling.gives_probabilities or not could_be:
+        return said == "label"
+    known = calling.classes or trial.two_classes
+    is_among_others = are_in(values, known) and not set(known) <= {0, 1}
+    return not is_float or not are_in(values, (0, 1)) or is_among_others

@@ -12,6 +12,7 @@ from paribus.data.table import Table
 from paribus.errors import InputError
 from paribus.models.adapters import adapter_of, package_of
 from paribus.models.adapters.base import cannot_refit
+from paribus.models.exposure import at_unit_exposure
 from paribus.models.model import Model
 from paribus.models.structure import (
     estimators_within,
@@ -41,15 +42,27 @@ def check_refittable(model: Model) -> None:
 
 
 def refit(
-    model: Model, data: Table, y: np.ndarray, weights: np.ndarray | None, train: np.ndarray
+    model: Model,
+    data: Table,
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    train: np.ndarray,
+    *,
+    exposure: np.ndarray | None = None,
 ) -> Model:
-    """A clone of the model, fitted to the rows `train` of `data`."""
-    rows, weights = (
-        data.schema.decode(data.values[train]),
-        None if weights is None else weights[train],
-    )
+    """A clone of the model, fitted to the rows `train` of `data`.
+
+    With `exposure`, `y` holds totals. The clone gets an offset if the model had one, and is
+    otherwise fitted to the rates, weighted by exposure.
+    """
+    rows, y, offsets = data.schema.decode(data.values[train]), y[train], None
+    weights = None if weights is None else weights[train]
+    if exposure is not None and model.has_offset:
+        offsets = np.log(exposure[train])
+    elif exposure is not None:
+        y, weights = y / exposure[train], exposure[train] * (1 if weights is None else weights)
     try:
-        estimator = _fitted_like(model.fitted, rows, y[train], weights)
+        estimator = _fitted_like(model.fitted, rows, y, weights, offsets)
     except InputError:
         raise
     except Exception as error:
@@ -63,17 +76,20 @@ def refit(
             f"A training part of cv has no row of class {listing(map(repr, absent))}. "
             "Use fewer folds, or stratified ones."
         )
-    return replace(model, fitted=estimator, watch=None)
+    return at_unit_exposure(replace(model, watch=None), estimator)
 
 
-def _fitted_like(fitted: Any, rows: Any, y: np.ndarray, weights: np.ndarray | None) -> Any:
+def _fitted_like(
+    fitted: Any, rows: Any, y: np.ndarray, weights: np.ndarray | None, offsets: np.ndarray | None
+) -> Any:
     import sklearn
 
-    estimator, arguments = _unfitted(fitted), _arguments(fitted, weights)
-    is_routed = sklearn.get_config()["enable_metadata_routing"] and weights is not None
-    if arguments is None or (is_routed and wrapper_of(fitted).kind != "single"):
-        if weights is None or _arguments(fitted, None) != {}:
-            raise cannot_refit("its wrapper cannot tell a member which features are categories")
+    estimator, arguments = _unfitted(fitted), _arguments(fitted, weights, offsets)
+    is_routable = weights is not None and _arguments(fitted, None, offsets) == {}
+    if arguments is None and not is_routable:
+        raise cannot_refit("its wrapper cannot hand a member its categories or its offset")
+    is_routed = sklearn.get_config()["enable_metadata_routing"]
+    if arguments is None or (is_routed and is_routable and wrapper_of(fitted).kind != "single"):
         with sklearn.config_context(enable_metadata_routing=True):
             is_wanted = _request_weights(estimator)
             estimator.fit(rows, y, **({_WEIGHTS: weights} if is_wanted else {}))
@@ -144,7 +160,9 @@ def _stopped_inside(fitted: Any) -> bool:
     return False
 
 
-def _arguments(fitted: Any, weights: np.ndarray | None) -> dict[str, Any] | None:
+def _arguments(
+    fitted: Any, weights: np.ndarray | None, offsets: np.ndarray | None
+) -> dict[str, Any] | None:
     """The keywords that bring each member its weights and its own arguments through `fit`.
 
     None if some wrapper would refuse or drop them without scikit-learn's metadata routing.
@@ -152,8 +170,10 @@ def _arguments(fitted: Any, weights: np.ndarray | None) -> dict[str, Any] | None
     kind, members = wrapper_of(fitted).kind, _members(fitted)
     if not members:
         is_taken = weights is not None and _takes_weights(fitted)
-        return adapter_of(fitted).fit_arguments() | ({_WEIGHTS: weights} if is_taken else {})
-    inner = [_arguments(member, weights) for member in members]
+        adapter = adapter_of(fitted)
+        offset = {} if offsets is None else {adapter.offset_argument: offsets}
+        return adapter.fit_arguments() | offset | ({_WEIGHTS: weights} if is_taken else {})
+    inner = [_arguments(member, weights, offsets) for member in members]
     first = inner[0]
     if first is None or None in inner:
         return None

@@ -13,7 +13,7 @@ A new wrapper is one line of `_WRAPPERS`. Nothing here imports a library or chan
 """
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -149,6 +149,26 @@ def read_structure(fitted: Any) -> Part:
         members = [replace(member, columns=np.asarray(columns)) for member, columns in drawn]
     final = read_structure(fitted.final_estimator_) if kind == "stack" else None
     return Part(fitted, (), fitted, kind, tuple(members), final=final)
+
+
+def with_singles(fitted: Any, change: Callable[[Any], Any]) -> Any:
+    """The model with `change` made to each single estimator, in copies of its wrappers."""
+    (kind, attribute, _), part = wrapper_of(fitted), read_structure(fitted)
+    if part.estimator is fitted:
+        if not part.members:
+            return change(fitted)
+        old = [member.fitted for member in part.members]
+    else:
+        old = [fitted.steps[-1][1] if kind == "pipeline" else getattr(fitted, attribute)]
+    new = [with_singles(one, change) for one in old]
+    if all(a is b for a, b in zip(old, new, strict=True)):
+        return fitted
+    if part.estimator is fitted:
+        return part.with_members(new)
+    wrapper = copy(fitted)
+    held = [*fitted.steps[:-1], (fitted.steps[-1][0], *new)] if kind == "pipeline" else new[0]
+    setattr(wrapper, attribute, held)
+    return wrapper
 
 
 def flat_steps(transformer: Any) -> tuple[Any, ...]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import pandas as pd
 
 from paribus.errors import InputError
+from paribus.models.predicts import Meaning
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Calling:
     task: str | None = None
     classes: Sequence[Any] | None = None
     gives_probabilities: bool = False
+    gives_labels: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,30 @@ NUMBER = Expected("number")
 @dataclass(frozen=True, eq=False)
 class Adapter:
     fitted: Any
+    offset_argument: ClassVar[str] = ""  # of `fit`, for the log of an exposure
 
     def calling(self) -> Calling | None:
         """None if there is no known way to call this object."""
         return Calling(_call) if callable(self.fitted) else None
+
+    def meaning(self) -> Meaning:
+        return Meaning()
+
+    def groups(self) -> list[Any] | None:
+        """The labels of a model that was fitted to none, such as the numbers of its clusters."""
+        return None
+
+    def threshold(self) -> float | None:
+        """The probability of the second class at which it decides, if that was set."""
+        return None
+
+    def had_offset(self) -> bool:
+        """Whether it was, or may have been, fitted with the log of an exposure as an offset."""
+        return False
+
+    def without_offset(self) -> Any:
+        """The model, or a copy, whose plain `predict` is that for an offset of 0."""
+        return self.fitted
 
     def feature_names(self) -> list[str] | None:
         """None if it was fitted on an array."""
@@ -74,6 +96,14 @@ def cannot_refit(why: str) -> InputError:
     return InputError(
         f"cv refits clones of the model, and {why}. Pass held-out rows as data without cv, or a "
         "scikit-learn style estimator as it came from its own fit."
+    )
+
+
+def several_outcomes() -> InputError:
+    return InputError(
+        "model predicts several outcomes or labels at once. Pick one with predict_function, such "
+        "as lambda model, rows: model.predict_proba(rows)[:, 0], and pass that label as y. If "
+        "predict_proba gives a list, take its [0]."
     )
 
 

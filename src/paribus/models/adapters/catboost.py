@@ -1,5 +1,6 @@
 """CatBoost's models and files, which keep class labels but only the hashes of levels."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,16 +15,21 @@ from paribus.models.adapters.base import (
     predict,
     predict_proba,
     real_names,
+    several_outcomes,
 )
 from paribus.models.adapters.scikit_learn import Estimator
+from paribus.models.predicts import Meaning, Quantile
 
 _TRIAL_ROWS = 1000
 _LOGGING = ("verbose", "verbose_eval", "silent", "logging_level")
 _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
 _STOPPING = ("use_best_model", "early_stopping_rounds", "od_type", "od_wait", "od_pval")
+_SCORES = ("Yeti", "Pair", "Query", "Stochastic", "LambdaMart", "Cox", "Survival", "Expectile")
 
 
 class CatBoost(Estimator):
+    offset_argument = "baseline"
+
     def calling(self) -> Calling | None:
         model = self.fitted
         classes = np.asarray(model.classes_).tolist() if model.is_fitted() else []
@@ -32,6 +38,31 @@ class CatBoost(Estimator):
         if classes:
             return Calling(_probabilities, "classification", classes, True)
         return Calling(predict, "regression")
+
+    def meaning(self) -> Meaning:
+        if not self.fitted.is_fitted():
+            return Meaning()
+        loss, _, settings = self.fitted.get_all_params().get("loss_function", "").partition(":")
+        if loss in ("MultiLogloss", "MultiCrossEntropy"):
+            raise several_outcomes()
+        if loss in ("Quantile", "GroupQuantile"):
+            level = re.search(r"alpha=([^;]+)", settings)
+            return Meaning(Quantile(float(level[1]) if level else 0.5))
+        if loss in ("Poisson", "Tweedie"):  # of which only the regressor gives the exponential
+            is_turned_back = any(
+                c.__name__ == "CatBoostRegressor" for c in type(self.fitted).__mro__
+            )
+            return Meaning(None if is_turned_back else "log", loss.lower())
+        return Meaning("score" if loss.startswith(_SCORES) else None)
+
+    def threshold(self) -> float | None:
+        is_classifier = hasattr(self.fitted, "predict_proba") and self.fitted.is_fitted()
+        value = self.fitted.get_probability_threshold() if is_classifier else 0.5
+        return None if value == 0.5 else value
+
+    def had_offset(self) -> bool:
+        """It does not say. But it starts from 0 either way, so a fit to rates is much the same."""
+        return self.meaning().family is not None
 
     def feature_names(self) -> list[str] | None:
         return real_names(self.fitted.feature_names_)

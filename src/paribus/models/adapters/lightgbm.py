@@ -5,8 +5,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from paribus.models.adapters.base import NUMBER, Calling, Expected, levels_of, predict, real_names
 from paribus.models.adapters.scikit_learn import Estimator
+from paribus.models.predicts import Meaning, Quantile
 
 # LightGBM's other names for the number of rounds, which win over `n_estimators`, and for stopping.
 _ROUND_SETTINGS = (
@@ -14,9 +18,18 @@ _ROUND_SETTINGS = (
     "num_boost_round max_iter early_stopping_round early_stopping_rounds early_stopping "
     "n_iter_no_change"
 )
+_MEANINGS = {
+    "poisson": Meaning(None, "poisson"),
+    "gamma": Meaning(None, "gamma"),
+    "tweedie": Meaning(None, "tweedie"),
+    "lambdarank": Meaning("score"),
+    "rank_xendcg": Meaning("score"),
+}
 
 
 class LightGBM(Estimator):
+    offset_argument = "init_score"
+
     @property
     def booster(self) -> Any:
         return self.fitted.booster_ if self._is_wrapper else self.fitted
@@ -27,6 +40,15 @@ class LightGBM(Estimator):
         if not self._setting("objective").startswith(("binary", "multiclass")):
             return Calling(predict)
         return Calling(predict, "classification", getattr(self.fitted, "classes_", None), True)
+
+    def meaning(self) -> Meaning:
+        if (objective := self._setting("objective")) == "quantile":
+            return Meaning(Quantile(float(self._setting("alpha"))))
+        return _MEANINGS.get(objective, Meaning())
+
+    def had_offset(self) -> bool:
+        """Without one it starts from the mean, which goes into a first tree that is not shrunk."""
+        return self.meaning().family is not None and "\nshrinkage=1\n" not in self._text
 
     def feature_names(self) -> list[str] | None:
         """With an underscore for each space."""
@@ -45,10 +67,21 @@ class LightGBM(Estimator):
     def unplaced_levels(self) -> list[Expected]:
         """Levels of some of the features, in their order, where it does not say of which.
 
-        It lists the levels of ordered categories too, but does not mark those as categorical.
+        It lists the levels of each `category` column, but may mark other columns as categorical:
+        no ordered one, and integers too. Where levels are numbers, a swap would go unnoticed.
         """
         levels = self.booster.pandas_categorical or []
-        return [] if len(levels) == len(self._categorical) else [*map(levels_of, levels)]
+        ranges = re.findall(r"^feature_infos=(.*)$", self._text, re.MULTILINE)[0].split()
+        could_be_swapped = any(
+            f"[0:{len(known) - 1}]" in ranges
+            and pd.to_numeric(pd.Series(known), "coerce").notna().all()
+            for known in levels
+        )
+        highest = [
+            max(map(int, re.findall(r"\d+", ranges[j])), default=0) for j in self._categorical
+        ]
+        is_placed = len(levels) == len(highest) and all(np.less(highest, [*map(len, levels)]))
+        return [] if is_placed and not could_be_swapped else [*map(levels_of, levels)]
 
     def marks_of_fit(self) -> list[object] | None:
         return [self.booster] if self._is_wrapper else None

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from paribus._runtime import private
-from paribus.errors import InputError
 from paribus.models.adapters.base import (
     NUMBER,
     Adapter,
@@ -17,27 +16,63 @@ from paribus.models.adapters.base import (
     predict,
     predict_proba,
     real_names,
+    several_outcomes,
 )
+from paribus.models.predicts import Family, Meaning, Quantile
 from paribus.models.structure import sklearn_name
+
+_FAMILIES: dict[object, Family] = {
+    "poisson": "poisson",
+    "gamma": "gamma",
+    "PoissonRegressor": "poisson",
+    "GammaRegressor": "gamma",
+}
 
 
 class Estimator(Adapter):
     def calling(self) -> Calling | None:
         model, classes = self.fitted, getattr(self.fitted, "classes_", None)
         if isinstance(classes, list) and classes and np.ndim(classes[0]):
-            raise InputError(
-                "model predicts several outcomes at once. Pick one with predict_function, such as "
-                "lambda model, rows: model.predict_proba(rows)[0]."
-            )
+            raise several_outcomes()
         classes = np.asarray(classes).tolist() or None  # a CatBoost regressor has an empty array
         if hasattr(model, "predict_proba"):
             return Calling(predict_proba, "classification", classes, gives_probabilities=True)
         if not hasattr(model, "predict"):
             return super().calling()
         if classes is not None:
-            return Calling(predict, "classification", classes)
+            return Calling(predict, "classification", classes, gives_labels=True)
         is_regressor = hasattr(model, "get_params") and hasattr(model, "n_features_in_")
         return Calling(predict, "regression" if is_regressor else None)
+
+    def meaning(self) -> Meaning:
+        from sklearn.utils import get_tags
+
+        model = self.fitted
+        lineage = [cls.__name__ for cls in type(model).__mro__]
+        if "SurvivalAnalysisMixin" in lineage:  # scikit-survival
+            return Meaning("score")
+        if "BaseEstimator" not in lineage:
+            return Meaning()
+        kind, loss = get_tags(model).estimator_type, getattr(model, "loss", None)
+        if kind in ("clusterer", "outlier_detector") or "BaseMixture" in lineage:
+            return Meaning("label")
+        is_quantile = loss == "quantile" or getattr(model, "strategy", None) == "quantile"
+        if is_quantile or "QuantileRegressor" in lineage:
+            level = model.alpha if "BaseGradientBoosting" in lineage else model.quantile
+            return Meaning(Quantile(level) if 0 < level < 1 else "score")
+        if "TweedieRegressor" in lineage:
+            return Meaning(None, tweedie_family(model.power))
+        names = (str(loss), str(getattr(model, "criterion", None)), *lineage)
+        return Meaning(None, next((_FAMILIES[name] for name in names if name in _FAMILIES), None))
+
+    def groups(self) -> list[Any] | None:
+        model = self.fitted
+        if hasattr(model, "classes_"):
+            return None
+        if hasattr(model, "offset_"):  # an outlier detector
+            return [-1, 1]
+        centres = getattr(model, "cluster_centers_", getattr(model, "means_", None))
+        return None if centres is None else list(range(len(centres)))
 
     def feature_names(self) -> list[str] | None:
         return real_names(getattr(self.fitted, "feature_names_in_", None))
@@ -73,6 +108,10 @@ class ScikitLearn(Estimator):
 
     def marks_of_fit(self) -> list[object] | None:
         return [value for name, value in vars(self.fitted).items() if name.endswith("_")]
+
+
+def tweedie_family(power: float) -> Family | None:
+    return None if power < 1 else "poisson" if power == 1 else "gamma" if power == 2 else "tweedie"
 
 
 def own_categories(trees: Any) -> dict[int, np.ndarray]:

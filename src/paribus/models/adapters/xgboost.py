@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from copy import copy
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from paribus._runtime import private
 from paribus.errors import InputError
 from paribus.models.adapters.base import (
     NUMBER,
@@ -18,13 +20,24 @@ from paribus.models.adapters.base import (
     cannot_refit,
     levels_of,
     real_names,
+    several_outcomes,
 )
 from paribus.models.adapters.scikit_learn import Estimator
+from paribus.models.predicts import Meaning, Quantile
 
 _COUNTS_BYTES = [3, 4]  # the version from which levels that are not ASCII are recorded whole
+_MEANINGS = {
+    "count:poisson": Meaning(None, "poisson"),
+    "reg:gamma": Meaning(None, "gamma"),
+    "reg:tweedie": Meaning(None, "tweedie"),
+    "binary:logitraw": Meaning("logit"),
+    "binary:hinge": Meaning("label"),
+}
 
 
 class XGBoost(Estimator):
+    offset_argument = "base_margin"
+
     @property
     def booster(self) -> Any:
         return self.fitted.get_booster() if self._is_wrapper else self.fitted
@@ -38,7 +51,37 @@ class XGBoost(Estimator):
             return Calling(_predict, "classification", classes, gives_probabilities=True)
         if objective == "multi:softmax":
             return Calling(_softmax, "classification", classes, gives_probabilities=True)
-        return Calling(_predict, "classification" if objective.startswith("binary") else None)
+        task = "classification" if objective.startswith("binary") else None
+        return Calling(_predict, task, classes, gives_labels=objective == "binary:hinge")
+
+    def meaning(self) -> Meaning:
+        config = _config(self.booster)
+        objective, n_targets = config["objective"], int(config["learner_model_param"]["num_target"])
+        name = objective["name"]
+        if name.startswith("binary") and n_targets > 1:
+            raise several_outcomes()
+        if name == "reg:quantileerror" and n_targets == 1:
+            level = objective["quantile_loss_param"]["quantile_alpha"].strip("[()], ")
+            return Meaning(Quantile(round(float(level), 6)))
+        is_score = name.startswith(("rank:", "survival:", "reg:expectile"))
+        return Meaning("score") if is_score else _MEANINGS.get(name, Meaning())
+
+    def had_offset(self) -> bool:
+        """Without one it starts from the mean, so the root of its first tree has nothing to add."""
+        if self.meaning().family is None or _is_linear(self.booster):
+            return self.meaning().family is not None
+        return abs(_ensemble(_saved(self.booster[:1]))["trees"][0]["base_weights"][0]) > 1e-4
+
+    def without_offset(self) -> Any:
+        """An offset takes the place of the `base_score`, which `predict` would otherwise use."""
+        saved = _saved(self.booster)
+        saved["learner"]["learner_model_param"]["base_score"] = "[1E0]"
+        booster = _loaded(saved)
+        if not self._is_wrapper:
+            return booster
+        wrapper = copy(self.fitted)
+        private.set_booster(wrapper, booster)
+        return wrapper
 
     def feature_names(self) -> list[str] | None:
         return real_names(self.booster.feature_names)
@@ -125,7 +168,7 @@ def load_xgboost(path: Path) -> Any:
     kept = _saved(booster[: int(best) + 1])
     if "cats" in (whole := _ensemble(_saved(booster))):
         _ensemble(kept)["cats"] = whole["cats"]  # a slice forgets its levels
-    return xgboost.Booster(model_file=bytearray(json.dumps(kept, ensure_ascii=False).encode()))
+    return _loaded(kept)
 
 
 def decoded_levels(encoding: dict[str, Any], counts_bytes: bool = False) -> list[Any]:
@@ -167,6 +210,12 @@ def _encodings(saved: dict[str, Any]) -> list[dict[str, list[int]]]:
 
 def _saved(booster: Any) -> dict[str, Any]:
     return json.loads(booster.save_raw("json"))
+
+
+def _loaded(saved: dict[str, Any]) -> Any:
+    import xgboost
+
+    return xgboost.Booster(model_file=bytearray(json.dumps(saved, ensure_ascii=False).encode()))
 
 
 def _ensemble(saved: dict[str, Any]) -> dict[str, Any]:
