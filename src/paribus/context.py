@@ -115,9 +115,9 @@ class Context:
     @property
     def cutoff(self) -> float | None:
         """Where the prediction turns into a decision, if it does at any one value."""
-        if self.given_cutoff is not None:
-            return self.given_cutoff
-        return 0.5 if len(self.model.classes) == 2 else None
+        model = self.model
+        usual = 0.5 if len(model.classes) == 2 and model.predicts != "score" else None
+        return next((x for x in (self.given_cutoff, model.threshold) if x is not None), usual)
 
     def need_outcome(self, method: str) -> Outcome:
         if self.outcome is None:

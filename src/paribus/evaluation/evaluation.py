@@ -16,11 +16,24 @@ from paribus.errors import InputError
 from paribus.evaluation.caveats import Caveats, Flattery, WildRow
 from paribus.evaluation.clusters import Clusters, clusters_of
 from paribus.models.model import Model, ask
+from paribus.models.predicts import Quantile
+from paribus.stats.segments import Segments
 from paribus.models.refit import refit
 from paribus.stats.clusters import intraclass_correlation
 from paribus.stats.inference import Design
 from paribus.stats.noise import relative_variances, wild_rows
 from paribus.stats.scores.truth import DecisionRule, Truth, are_saturated
+
+
+_TIE = 0.01  # of the outcomes' mean absolute deviation
+
+
+class Identified(NamedTuple):
+    """Each is `(rows, outputs)`. For a quantile, an outcome is whether it lies above."""
+
+    observed: np.ndarray
+    claimed: np.ndarray
+    ties: np.ndarray | float = 0.0
 
 
 class Fold(NamedTuple):
@@ -89,12 +102,49 @@ class Evaluation:
 
     @cached_property
     def has_probabilities(self) -> bool:
-        """False for a regression, and for a classifier that gives only its decisions."""
-        if not self.model.is_classifier or self.model.gives_labels:
+        """False too for a function that gives only 0 and 1, which are decisions."""
+        if self.model.predicts != "probability":
             return False
         if not self.model.is_custom and hasattr(self.model.fitted, "predict_proba"):
             return True
         return not np.isin(self.predictions, (0, 1)).all()
+
+    @property
+    def quantile(self) -> float | None:
+        """The level of the quantile that the model predicts, if it predicts one."""
+        return self.model.predicts.level if isinstance(self.model.predicts, Quantile) else None
+
+    @property
+    def claims_a_level(self) -> bool:
+        """False for a score or a label, which no outcome can show to be too high or too low."""
+        return self.has_probabilities or self.model.predicts == "mean" or self.quantile is not None
+
+    @property
+    def can_decide(self) -> bool:
+        """A score has no cut-off of its own."""
+        is_cut = self.model.predicts != "score" or self.context.cutoff is not None
+        return self.model.is_classifier and is_cut
+
+    def refuse_a_score(self, method: str) -> None:
+        if self.model.predicts == "score":
+            raise InputError(
+                f"{method} tests whether predictions are too high or too low, and this model gives "
+                "a score, which only ranks. Use performance(), or pass predicts= if its number "
+                "does estimate the outcome."
+            )
+
+    @cached_property
+    def identified(self) -> "Identified":
+        """The identification function (Gneiting, 2011), as two sides that agree on average
+        wherever the prediction is what it claims to be."""
+        outcomes, predictions = self.outcomes, self.predictions
+        if self.quantile is None:
+            return Identified(outcomes, predictions.clip(0, 1) if self.has_probabilities else predictions)
+        # Where outcomes heap on a few values, a prediction at one of them is right either way.
+        gaps, has_heaps = outcomes - predictions, len(np.unique(outcomes)) < 0.8 * len(outcomes)
+        near = _TIE * has_heaps * np.abs(outcomes - np.median(outcomes)).mean()
+        ties = (np.abs(gaps) <= near) * 1.0
+        return Identified((gaps > near) * 1.0, np.full(gaps.shape, 1 - self.quantile), ties)
 
     @cached_property
     def shown_residuals(self) -> np.ndarray:
@@ -105,13 +155,17 @@ class Evaluation:
         pairs = zip(self.outcomes.T.copy(), self.predictions.T.copy(), strict=True)
         return np.column_stack([_checked(partial(function, *pair), len(pair[0])) for pair in pairs])
 
+    @property
+    def are_events(self) -> bool:
+        """Whether each identified outcome is 0 or 1, against a chance of it."""
+        return self.has_probabilities or self.quantile is not None
+
     @cached_property
     def variances(self) -> np.ndarray:
         """`(rows, outputs)`, of a right model's residuals; for a regression, up to a factor."""
-        if self.has_probabilities:
-            probabilities = self.predictions.clip(0, 1)
-            return probabilities * (1 - probabilities)
-        if self.model.is_classifier:
+        if self.are_events:
+            return self.identified.claimed * (1 - self.identified.claimed)
+        if self.model.predicts != "mean":
             return np.ones(self.predictions.shape)
         return relative_variances(self.outcomes[:, 0], self.predictions[:, 0], self.weights)[
             :, None
@@ -120,7 +174,7 @@ class Evaluation:
     @cached_property
     def wild_rows(self) -> np.ndarray:
         """The few rows of a regression that are so far off that they alone would decide a test."""
-        if self.model.is_classifier:
+        if self.model.predicts != "mean":
             return np.empty(0, np.intp)
         return self.counted[wild_rows(self._standardized, self.outcomes[self.counted, 0])]
 
@@ -160,7 +214,8 @@ class Evaluation:
     @cached_property
     def rule(self) -> DecisionRule:
         """An estimator breaks a tie as scikit-learn does, and a bare function as R does."""
-        model, cutoff = self.model, self.context.given_cutoff
+        model, given = self.model, self.context.given_cutoff
+        cutoff = model.threshold if given is None else given
         target = model.picked[0] if model.n_outputs == 1 else None
         is_inclusive = cutoff is not None or not hasattr(model.fitted, "predict_proba")
         return DecisionRule(target, cutoff, is_inclusive)
@@ -186,10 +241,10 @@ class Evaluation:
         predictions = np.ascontiguousarray(self.class_predictions[rows].T)[None]
         design, classes = self.design.take(rows), self.context.need_outcome("y").class_positions
         if classes is None:
-            truth = Truth(self.outcomes[rows].T.copy(), design.shares)
+            truth = Truth(self.outcomes[rows].T.copy(), design.shares, level=self.quantile)
         else:
             events = np.array(self.folds[0].engine.model.picked)[:, None] == classes[rows]
-            is_saturated = are_saturated(predictions)
+            is_saturated = self.has_probabilities and are_saturated(predictions)
             truth = Truth(events * 1.0, design.shares, classes[rows], self.rule, is_saturated)
         engines = [fold.engine for fold in self.folds]
         fold = np.repeat(np.arange(len(sizes)), sizes)
@@ -204,14 +259,19 @@ class Evaluation:
     @cached_property
     def _standardized(self) -> np.ndarray:
         """For the rows that count, of the output that varies most. Classes keep their scale."""
-        residuals = (self.outcomes - self.predictions)[self.counted]
-        if self.model.is_classifier:
+        residuals = (self.identified.observed - self.identified.claimed)[self.counted]
+        if self.model.predicts == "score":  # it claims no level, so give it the outcomes' own
+            by_score = Segments.by_quantile(self.predictions[self.counted, 0], 20).filled()
+            outcomes = self.outcomes[self.counted, 0]
+            return outcomes - (np.bincount(by_score, outcomes) / np.bincount(by_score))[by_score]
+        if self.model.predicts != "mean":
             return residuals[:, residuals.var(axis=0).argmax()]
         return residuals[:, 0] / np.sqrt(self.variances[self.counted, 0])
 
     def _decide(self, model: Model, rows: Table, predictions: np.ndarray) -> np.ndarray:
         has_both = hasattr(model.fitted, "predict") and hasattr(model.fitted, "predict_proba")
-        if has_both and not model.is_custom and self.context.given_cutoff is None:
+        has_both = has_both and not model.is_custom and model.predicts != "score"
+        if has_both and self.context.given_cutoff is None:
             blocks = row_blocks(len(rows), BLOCK_CELLS // len(rows.schema))
             tables = (rows.schema.decode(np.array(rows.values[block])) for block in blocks)
             labels = [ask(lambda fitted, x: fitted.predict(x), model.fitted, x) for x in tables]
@@ -266,7 +326,7 @@ def _fold_engines(context: Context) -> list[tuple[np.ndarray, Engines]]:
     if context.splits is None:
         return [(np.arange(len(data)), engines)]
     weights = context.weights if context.is_weighted else None
-    fit = partial(refit, engines.model, data, context.need_outcome("cv").given, weights)
+    fit = partial(refit, engines.model, data, context.need_outcome("cv").given, weights, exposure=context.exposure)
     clones = context.runner.map(fit, [split.train for split in context.splits])
     return [
         (np.sort(split.test), Engines(clone, data, context.runner, engines.preference))

@@ -1,8 +1,4 @@
-"""The residuals of an `Evaluation`, in the forms that verdicts and weak spots test.
-
-They are the model's identification function (Gneiting, 2011), whose mean is zero wherever the
-prediction is what it claims to be.
-"""
+"""The residuals of an `Evaluation`, in the forms that verdicts and weak spots test."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -36,19 +32,17 @@ class Residuals(Broadcast):
 
     @classmethod
     def _of(cls, evaluation: Evaluation) -> Self:
-        outcomes, predictions = evaluation.outcomes, evaluation.predictions
-        if evaluation.model.is_classifier:
-            predictions = predictions.clip(0, 1)
+        outcomes, predictions, ties = evaluation.identified
         residuals = outcomes - predictions
         if np.abs(residuals).max() <= _ROUNDING * np.abs(outcomes).max():
             residuals[:] = 0  # an exact model has no bias, whatever its last digits show
         design, weights = evaluation.design, evaluation.weights / evaluation.weights.max()
         weights[evaluation.wild_rows] = 0
         design = Design(weights, design.clusters, design.correlation)
-        terms = LocalTerms.of(design, residuals, predictions, evaluation.variances)
-        is_amount = not evaluation.model.is_classifier and outcomes[weights > 0].min() >= 0
+        terms = LocalTerms.of(design, residuals, predictions, evaluation.variances, ties)
+        is_amount = evaluation.model.predicts == "mean" and outcomes[weights > 0].min() >= 0
         whole = terms.total(np.arange(len(weights)))
-        return cls(terms, evaluation.has_probabilities, bool(is_amount), whole, outcomes)
+        return cls(terms, evaluation.are_events, bool(is_amount), whole, outcomes)
 
     @property
     def design(self) -> Design:

@@ -117,7 +117,7 @@ def judge_rows(context: Context, rows: Table | None, options: VerdictOptions) ->
         findings["remoteness"] > MOST_REMOTE, Verdict.UNCOVERED, findings["tested"]
     )
     verdicts[list(novel)] = Verdict.UNCOVERED
-    if context.model.is_classifier and not evaluation.has_probabilities:
+    if not evaluation.claims_a_level:
         verdicts[:] = Verdict.INCONCLUSIVE
     elif evaluation.flattery is not Flattery.NONE:
         verdicts[verdicts == Verdict.FITS] = Verdict.INCONCLUSIVE
@@ -132,6 +132,7 @@ def default_verdicts(context: Context, rows: Table) -> list[str]:
 
 def _judge(context: Context, rows: Table | None, options: VerdictOptions) -> "Judge":
     context.need_outcome("local_fidelity")
+    Evaluation.of(context).refuse_a_score("local_fidelity")
     n_rows, n_outputs = len(rows or context.data), context.model.n_outputs
     check_fits(n_rows * n_outputs, "local_fidelity", "Pass fewer rows at a time.")
     sizes = _sizes(context, options.n_neighbors, n_rows)

@@ -8,70 +8,60 @@ import pandas as pd
 
 from paribus.context import Context
 from paribus.data.libraries import Labels
+from paribus.errors import InputError
 from paribus.evaluation.caveats import Caveats
 from paribus.evaluation.evaluation import Evaluation
-from paribus.plots.performance import calibration_chart, residual_chart
+from paribus.evaluation.level import Level
+from paribus.evaluation.scores import scores_with_intervals
+from paribus.plots.performance import calibration_chart, residual_chart, trend_chart
 from paribus.result import About, Columns, Result, stacked
-from paribus.stats.inference import Interval
-from paribus.stats.scores import SCORES, in_words, is_error
+from paribus.stats.scores import in_words, is_error
 from paribus.stats.scores.calibration import Bin, calibration_bins
-from paribus.stats.scores.intervals import score_interval
 from paribus.text import counted, listing, number
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
-
-_OF_NUMBERS = (
-    "r2", "neg_root_mean_squared_error", "neg_mean_squared_error", "neg_mean_absolute_error",
-    "neg_median_absolute_error",
-)  # fmt: skip
-_OF_ONE_CLASS = (
-    "roc_auc", "accuracy", "balanced_accuracy", "precision", "recall", "f1", "average_precision",
-    "neg_log_loss", "neg_brier_score",
-)  # fmt: skip
-_OF_MANY_CLASSES = (
-    "roc_auc_ovr", "accuracy", "balanced_accuracy", "precision_macro", "recall_macro", "f1_macro",
-    "neg_log_loss", "neg_brier_score",
-)  # fmt: skip
-_MOST_POINTS = 1500
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Performance(Result):
     """Scores under scikit-learn's names, with 95% intervals over the sampling of the rows.
 
-    Higher is always better, so an error has a minus sign. A score that these rows leave undefined,
-    such as AUC where all have one class, is left out.
+    Higher is better, so an error has a minus sign; but `observed_over_expected` and
+    `calibration_slope` are best at 1, and `coverage` at the quantile's level. A score that these
+    rows leave undefined, such as AUC where all have one class, is left out.
     """
 
     scorings: tuple[str, ...]
     scores: np.ndarray  # (scorings, 3): the score, and the ends of its interval
-    bins: tuple[Bin, ...]
-    points: np.ndarray  # (some rows, 2): prediction and residual, for a regression's chart
+    bins: tuple[list[Bin], ...]  # by output
     n_rows: int
+    claims_a_level: bool
+    level: Level
     caveats: Caveats
 
     @property
     def summary(self) -> str:
-        scores = listing(self._phrase(position, with_interval=True) for position in (0, 1))
-        rows = counted(self.n_rows, "row")
-        return f"On {rows}, {self.about.model} has {scores}. {self.caveats.for_scores()}".strip()
+        phrases = [self._phrase(k, with_interval=True) for k in range(min(2, len(self.scorings)))]
+        lead = f"On {counted(self.n_rows, 'row')}, {self.about.model} has {listing(phrases)}."
+        return " ".join(filter(None, [lead, self.level.sentence, self.caveats.for_scores()]))
 
     def plot(self, *others: Self) -> "Figure":
-        """Calibration for a classifier; residuals against predictions for a regression."""
-        results = self._together(others)
+        """How the outcomes follow the predictions, in groups of rows with similar predictions."""
+        results, about = self._together(others), self.about
         bins = stacked({label: result._bin_frame() for label, result in results.items()})
         title = "; ".join(f"{label} has {result._phrase(0)}" for label, result in results.items())
-        if not others:
+        if not others and self.claims_a_level:
             title += f", and {self._agreement()}"
-        notes = " ".join(dict.fromkeys(result.caveats.for_scores() for result in results.values()))
-        if self.about.is_classifier:
-            axes = {name: self.about.quantity(j) for j, name in enumerate(self.about.outputs)}
+        notes = " ".join(dict.fromkeys(r.caveats.for_scores() for r in results.values()))
+        if about.quantile or about.predicts == "score":
+            observed = "Observed share" if about.is_classifier else "Mean outcome"
+            observed = "Share of outcomes at or below the prediction" if about.quantile else observed
+            return trend_chart(bins, (about.quantity(), observed), about.quantile, title, notes)
+        if about.is_classifier:
+            axes = {name: about.quantity(j) for j, name in enumerate(about.outputs)}
             return calibration_chart(bins, axes, title, notes)
-        points = stacked({label: result._point_frame() for label, result in results.items()})
-        if len(self.points) < self.n_rows:
-            notes = f"Dots are a sample of {len(self.points):,} rows. {notes}"
-        return residual_chart(bins, points, self.about.quantity(), title, notes)
+        return residual_chart(bins, about.quantity(), title, notes)
 
     def _columns(self) -> Columns:
         score, low, high = self.scores.T
@@ -85,60 +75,40 @@ class Performance(Result):
         return f"{in_words(name)} {number(score)}{interval if with_interval else ''}"
 
     def _agreement(self) -> str:
-        n_off = sum(group.is_clearly_off for group in self.bins)
-        if not n_off:
+        are_off = [group.is_clearly_off for bins in self.bins for group in bins]
+        if not any(are_off):
             return "its predictions show no clear bias at any level"
-        return f"its predictions are clearly off in {n_off} of {counted(len(self.bins), 'group')}"
+        return f"its predictions are clearly off in {sum(are_off)} of {counted(len(are_off), 'group')}"
 
     def _bin_frame(self) -> pd.DataFrame:
-        return pd.DataFrame(self.bins)
-
-    def _point_frame(self) -> pd.DataFrame:
-        return pd.DataFrame(self.points, columns=["prediction", "residual"])
+        pairs = zip(self.about.outputs, self.bins, strict=True)
+        return pd.concat([pd.DataFrame(bins).assign(output=name) for name, bins in pairs])
 
 
 def performance(context: Context) -> Performance:
     context.need_outcome("performance")
     evaluation = Evaluation.of(context)
-    scored = evaluation.scored
-    truth, predictions = scored.truth, scored.predictions[0]
-    found = {name: _score(evaluation, name) for name in _names(evaluation)}
-    scores = {name: interval for name, interval in found.items() if interval}
-    outputs = range(len(truth.values)) if truth.target is None else [truth.target_output]
-    bins = [
-        found
-        for name, output in zip(context.model.outputs, outputs, strict=True)
-        for found in calibration_bins(name, truth, predictions, output, scored.design)
-    ]
-    n_points = min(len(scored), _MOST_POINTS) if truth.classes is None else 0
-    shown = np.random.default_rng(0).choice(len(scored), n_points, replace=False)
+    if not (scores := scores_with_intervals(evaluation)):
+        raise InputError("A score is judged by how it ranks, and y is the same for every row.")
     return Performance(
         about=About.of(context),
-        engine=scored.engines[0].choice,
+        engine=evaluation.scored.engines[0].choice,
         scorings=tuple(scores),
         scores=np.array(list(scores.values())),
-        bins=tuple(bins),
-        points=np.column_stack([predictions[0], truth.values[0] - predictions[0]])[shown],
-        n_rows=len(scored),
+        bins=tuple(_bins(evaluation, output) for output in range(context.model.n_outputs)),
+        n_rows=len(evaluation.scored),
+        claims_a_level=evaluation.claims_a_level,
+        level=Level.of(evaluation),
         caveats=evaluation.caveats,
     )
 
 
-def _names(evaluation: Evaluation) -> list[str]:
-    truth = evaluation.scored.truth
-    of_classes = _OF_MANY_CLASSES if truth.target is None else _OF_ONE_CLASS
-    return [
-        name
-        for name in (_OF_NUMBERS if truth.classes is None else of_classes)
-        if SCORES[name].is_defined(truth)
-        and (SCORES[name].reads != "probabilities" or evaluation.has_probabilities)
-    ]
-
-
-def _score(evaluation: Evaluation, name: str) -> Interval | None:
-    scored = evaluation.scored
-    truth, predictions = scored.truth, scored.predictions
-    if SCORES[name].reads == "decisions" and evaluation.has_own_decisions:
-        picked = np.array(scored.engines[0].model.picked)
-        predictions = 1.0 * (picked[:, None] == evaluation.decisions[scored.rows])[None]
-    return score_interval(name, truth, predictions, scored.design)
+def _bins(evaluation: Evaluation, output: int) -> list[Bin]:
+    rows, scored = evaluation.scored.rows, evaluation.scored
+    predictions = scored.truth.without_rounding_error(evaluation.predictions[rows, output])
+    observed, claimed = (side[rows, output] for side in evaluation.identified[:2])
+    if evaluation.quantile is not None:  # shown as coverage
+        observed, claimed = 1 - observed, 1 - claimed
+    # A tie could count on either side, so where there are any a coverage is not called off.
+    is_claimed = evaluation.claims_a_level and np.mean(evaluation.identified.ties) < 0.02
+    return calibration_bins(predictions, observed, claimed if is_claimed else None, scored.design)

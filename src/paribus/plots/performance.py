@@ -33,37 +33,45 @@ def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, note
     return figure(rows, title, subtitle, width=max(460, min(3, len(panels)) * (size + 50)))
 
 
-def residual_chart(
-    bins: pd.DataFrame, points: pd.DataFrame, predicted: str, title: str, notes: str
-) -> "Figure":
-    models = bins["model"].unique().tolist()
+def residual_chart(bins: pd.DataFrame, predicted: str, title: str, notes: str) -> "Figure":
+    models, residual = bins["model"].unique().tolist(), bins["outcome"] - bins["prediction"]
     means = bins.assign(
-        residual=bins["outcome"] - bins["prediction"],
+        residual=residual,
         low=bins["low"] - bins["prediction"],
         high=bins["high"] - bins["prediction"],
+        below=residual - bins["spread"],
+        above=residual + bins["spread"],
     )
     x = quantity("prediction", predicted[0].upper() + predicted[1:], zero=False)
     y = quantity("residual", "Residual: outcome less prediction")
-    color = by_model(models)
-    dots = {
-        "data": points,
-        "mark": {"type": "circle", "size": 12, "opacity": 0.22},
-        "encoding": {
-            "x": x,
-            "y": y,
-            "color": color,
-            "tooltip": tooltip("model", numbers=["prediction", "residual"]),
-        },
+    ends = {"y": {**y, "field": "below"}, "y2": {"field": "above"}}
+    band: Spec = {
+        "data": means,
+        "mark": {"type": "area", "opacity": 0.12},
+        "encoding": {"x": x, "color": by_model(models), **ends, "tooltip": tooltip("model", numbers=["prediction", "spread"])},
     }
-    zero = guide(_UNBIASED, y=0)
-    view = {"width": 540, "height": 320, "layer": [dots, zero, *_means(means, models, x, y)]}
-    if legend := color["legend"]:
+    if legend := band["encoding"]["color"]["legend"]:
         legend["symbolOpacity"] = 1
+    layers = [band, guide(_UNBIASED, y=0), *_means(means, models, x, y)]
     subtitle = (
-        "The line joins the mean residuals of groups of rows, with 95% intervals. "
-        f"Above zero, the model predicts too little. {notes}"
+        "The line joins the mean residuals of groups of rows, with 95% intervals, and the band is "
+        f"one standard deviation wide on each side. Above zero, the model predicts too little. {notes}"
     )
-    return figure([view], title, subtitle)
+    return figure([{"width": 540, "height": 320, "layer": layers}], title, subtitle)
+
+
+def trend_chart(
+    bins: pd.DataFrame, axes: tuple[str, str], level: float | None, title: str, notes: str
+) -> "Figure":
+    """For a score; or for a quantile, whose coverage should be at its `level` throughout."""
+    x = quantity("prediction", axes[0][0].upper() + axes[0][1:], zero=False)
+    y = quantity("outcome", axes[1], zero=False)
+    layers = _means(bins, bins["model"].unique().tolist(), x, y)
+    subtitle = "Each point is a group of rows with similar predictions, with its 95% interval."
+    if level is not None:
+        layers.append(guide("As the model claims", y=level))
+        subtitle += " A right quantile lies on the dashed line."
+    return figure([{"width": 540, "height": 320, "layer": layers}], title, f"{subtitle} {notes}")
 
 
 def _means(bins: pd.DataFrame, models: list[str], x: Spec, y: Spec) -> list[Spec]:

@@ -10,6 +10,7 @@ import numpy as np
 from paribus.data.distribution import Distribution
 from paribus.data.feature import Feature
 
+FEWEST_SHOWN = 10  # a figure about fewer rows could give one of them away
 OTHERS = "(all others)"
 MOST_READ_LEVELS, _FEW_VALUES = 50, 8
 _FEW_CUTS = 24  # up to here, comparing with each is quicker than bisecting

@@ -4,6 +4,7 @@ from paribus.context import Context
 from paribus.data.table import Table
 from paribus.engines.interface import Job
 from paribus.evaluation.evaluation import Evaluation
+from paribus.evaluation.level import Level
 from paribus.evaluation.verdicts import VerdictOptions, judge_rows
 from paribus.methods.fidelity.result import Details, LocalFidelity
 from paribus.methods.fidelity.text import Wording
@@ -32,10 +33,10 @@ def local_fidelity(
         rows=table.bare(),
         metric=metric_name(metric),
         leading=[neighborhood.features for neighborhood in judge.neighborhoods],
-        whole=judge.residuals.whole,
+        level=Level.of(evaluation),
         n_data=len(context.data),
         caveats=evaluation.caveats,
-        claims_a_level=evaluation.has_probabilities or not context.model.is_classifier,
+        claims_a_level=evaluation.claims_a_level,
         novelties=novelties,
     )
     # The engine that did the most: the one behind the model's weights, if they were needed.

@@ -232,14 +232,15 @@ class LocalFidelity(Result):
     def _explanation(self) -> str:
         caveat, notes = self._wording.caveat, self._wording.caveats.on_rows()
         if len(self._rows) > 1:
+            notes = f"{self._wording.level.sentence} {notes}".strip()
             return (
-                f"{words.tally_figures(self._findings)} {caveat or words.HELD_OUT} {notes}".strip()
+                f"{words.tally_figures(self.about, self._findings)} {caveat or words.HELD_OUT} {notes}".strip()
             )
         findings = self._findings[0]
         output = words.most_concerning(findings)
         sentences = [
             self._reasons.names[self._reasons.positions[output]],  # ends with any caveat
-            words.row_figures(findings[output], self.confidence),
+            words.row_figures(self.about, findings[output], self.confidence),
             words.other_outputs(self.about, findings),
             "" if caveat else words.HELD_OUT,
             notes,

@@ -10,9 +10,9 @@ from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.evaluation.caveats import Caveats, Flattery
 from paribus.evaluation.coverage import Novelty
-from paribus.evaluation.verdicts import VERDICT_NAMES, Verdict
+from paribus.evaluation.verdicts import MEASURES, VERDICT_NAMES, Verdict
 from paribus.result import About
-from paribus.stats.local_sums import Sums
+from paribus.evaluation.level import Level
 from paribus.text import counted, listing, number, signed
 
 _NO_COVER = (
@@ -23,7 +23,6 @@ _NO_PROBABILITIES = (
     "predict_function that returns probabilities, or wrap it in CalibratedClassifierCV."
 )
 _NAMED = 3
-_SURE_SCORE = 3
 _LARGE_PART = 0.25
 
 
@@ -33,7 +32,7 @@ class Wording:
     rows: Table
     metric: str
     leading: list[list[str]]  # the features of each neighborhood
-    whole: Sums
+    level: Level
     n_data: int
     caveats: Caveats
     claims_a_level: bool
@@ -101,16 +100,15 @@ class Wording:
         return f"This row is farther from its neighbors than 99% of data{cause}. {_NO_COVER}"
 
     def _biased(self, size: int, neighborhood: int, output: int, bias: float) -> str:
-        text = (
-            f"For {self._rows(size, neighborhood)}, the {self.about.quantity(output)} is about "
-            f"{number(abs(bias))} too {'low' if bias > 0 else 'high'} on average."
-        )
-        overall, error = self.whole.bias[output], self.whole.standard_error[output]
-        if overall / bias >= _LARGE_PART and abs(overall) > _SURE_SCORE * error:
+        text = f"For {self._rows(size, neighborhood)}, {self.about.misfit(output, bias, 'about ')}."
+        level = self.level
+        is_large_part = (level.observed - level.expected) / bias >= _LARGE_PART
+        is_alike = is_large_part or (level.is_amount and level.expected > 2 * level.observed > 0 > bias)
+        if level.is_off and level.output == output and is_alike:
             cause = ", as a class-weighted one is" if self.about.is_classifier else ""
             return (
-                f"{text} The whole model is off in the same way{cause}, by "
-                f"{number(abs(overall), 2)} overall: recalibrate it first."
+                f"{text} The whole model is off in the same way{cause}: recalibrate it first. "
+                f"{level.sentence}"
             )
         return f"{text} Allow for that, or improve the model there."
 
@@ -126,6 +124,11 @@ class Wording:
         rows, limit = self._rows(size, neighborhood), number(tolerance)
         if self.caveats.flattery is not Flattery.NONE:
             return f"For {rows}, no bias shows, but that is no proof of a fit."
+        if self.about.quantile:
+            return (
+                f"For {rows}, {self.about.quantile:.0%} of the outcomes are at or below the "
+                f"prediction, as they should be, to within {number(100 * tolerance, 2)} points."
+            )
         return (
             f"The model is right on average for {rows}, to within {limit}. "
             "One prediction can still be further off."
@@ -220,9 +223,12 @@ def row_headline(about: About, verdict: int, output: int, row_name: str) -> str:
     )
 
 
-def row_figures(finding: np.void, confidence: float) -> str:
+def row_figures(about: About, finding: np.void, confidence: float) -> str:
     if np.isnan(finding["bias"]):
         return ""
+    if about.quantile:
+        share, high, low = np.clip([about.quantile - finding[name] for name in MEASURES[:3]], 0, 1)
+        return f"The neighbors' coverage is {share:.0%} ({100 * confidence:g}% interval {low:.0%} to {high:.0%})."
     limits = f"{signed(finding['bias_low'])} to {signed(finding['bias_high'])}"
     return (
         f"The neighbors' mean residual is {signed(finding['bias'])} ({100 * confidence:g}% "
@@ -250,7 +256,9 @@ def tally_headline(about: About, findings: np.ndarray) -> str:
     return f"Over {subject}, {about.model} {listing(judged)}{'; ' * bool(rest)}{listing(rest)}"
 
 
-def tally_figures(findings: np.ndarray) -> str:
+def tally_figures(about: About, findings: np.ndarray) -> str:
+    if about.quantile:
+        return f"A fit means that {about.quantile:.0%} of similar rows are at or below their prediction."
     errors = findings["local_error"][~np.isnan(findings["local_error"])]
     typical = f"; the typical error nearby is {number(np.median(errors))}" if len(errors) else ""
     return f"{_MEANING}{typical}."

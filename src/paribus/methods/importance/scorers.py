@@ -17,8 +17,9 @@ import numpy as np
 from paribus._runtime.private import scorer_parts
 from paribus.errors import InputError
 from paribus.evaluation.evaluation import Evaluation, ScoredRows
+from paribus.evaluation.scores import has_deviance, usual_scores
 from paribus.result import distinct_labels
-from paribus.stats.scores import SCORES, Score, is_error
+from paribus.stats.scores import CHECKS, SCORES, Score, is_error
 from paribus.stats.scores.truth import Formula, Truth
 
 OneScoring = str | Callable[..., float]
@@ -275,11 +276,8 @@ def is_negated(name: str, scoring: OneScoring, scorer: Scorer) -> bool:
 
 
 def _default(evaluation: Evaluation) -> str:
-    if not evaluation.model.is_classifier:
-        return "r2"
-    if not evaluation.has_probabilities:
-        return "accuracy"
-    return "roc_auc" if evaluation.model.n_outputs == 1 else "roc_auc_ovr"
+    """The first of the model's usual scores that is better when higher."""
+    return next(name for name in usual_scores(evaluation) if name not in CHECKS)
 
 
 def _name(scoring: OneScoring) -> str:
@@ -293,7 +291,7 @@ def _name(scoring: OneScoring) -> str:
 
 def _has_formula(evaluation: Evaluation, name: str, score: Score) -> bool:
     truth = evaluation.scored.truth
-    if score.reads != "numbers" and truth.classes is None:
+    if score.reads not in ("numbers", "levels") and truth.classes is None:
         raise InputError(
             f"scoring={name!r} is for classifiers, and this is a regression. Use a score such as "
             "'r2', or pass task='classification'."
@@ -304,7 +302,21 @@ def _has_formula(evaluation: Evaluation, name: str, score: Score) -> bool:
             f"scoring={name!r} is undefined, as y is the same for every row. "
             f"Pass rows with other outcomes too, or scoring={other!r}."
         )
-    if score.reads == "probabilities" and evaluation.model.gives_labels:
+    if name in CHECKS:
+        raise InputError(
+            f"scoring={name!r} is best at one value, not when higher, so its fall says nothing. "
+            "performance() reports it."
+        )
+    is_ranked = score.reads == "ranks" or name == "rank_correlation"
+    is_decided = score.reads == "decisions" and evaluation.can_decide
+    if evaluation.model.predicts == "score" and not (is_ranked or is_decided):
+        raise InputError(
+            f"scoring={name!r} needs more than a score, which only ranks. Use "
+            f"{_default(evaluation)!r}; for a score of decisions, pass cutoff to the Explainer."
+        )
+    if "deviance" in name and not has_deviance(evaluation, name):
+        return False  # for scikit-learn's own error
+    if score.reads in ("probabilities", "ranks") and evaluation.model.gives_labels:
         return score.is_defined(truth) and not _has(evaluation, "decision_function")
     is_plain = score.reads != "decisions" or not evaluation.has_own_decisions
     return score.is_defined(truth) and is_plain

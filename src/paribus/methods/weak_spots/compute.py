@@ -12,6 +12,7 @@ from paribus.context import Context
 from paribus.data.table import Table
 from paribus.errors import check_seed, check_share
 from paribus.evaluation.evaluation import Evaluation
+from paribus.evaluation.level import Level
 from paribus.evaluation.residuals import Residuals
 from paribus.methods.weak_spots.result import Spot, WeakSpots
 from paribus.methods.weak_spots.rules import Binning
@@ -35,7 +36,9 @@ def weak_spots(
     context.need_outcome("weak_spots")
     check_share("confidence", confidence)
     check_seed(random_state)
-    evaluation, residuals = Evaluation.of(context), Residuals.of(context)
+    evaluation = Evaluation.of(context)
+    evaluation.refuse_a_score("weak_spots")
+    residuals = Residuals.of(context)
     order, n_searched = _split(context, residuals, np.random.default_rng(random_state))
     can_tell = 0 < n_searched < len(order)
     return WeakSpots(
@@ -47,6 +50,7 @@ def weak_spots(
         n_tested=len(order) - n_searched,
         confidence=float(confidence),
         caveats=evaluation.caveats,
+        level=Level.of(evaluation),
     )
 
 
@@ -71,9 +75,11 @@ def _find(context: Context, order: np.ndarray, n_searched: int, alpha: float) ->
     binned = order[: _most_rows(data)]
     binning = Binning.of(data.schema.features, data.values, binned)
     # Bare decisions are off on average almost everywhere, so only their error rate says anything.
-    seeks_bias = residuals.are_events or not context.model.is_classifier
+    seeks_bias = Evaluation.of(context).claims_a_level
     search = partial(searched_boxes, residuals, binning.head(n_searched), order[:n_searched])
     boxes = list(context.runner.map(partial(search, seeks_bias), outputs))
+    if Evaluation.of(context).quantile:  # how far its misses go is no part of a quantile's claim
+        boxes = [[box for box in found if box.is_about_bias] for found in boxes]
     singles = [single_rules(residuals, binning, binned, o) for o in outputs if seeks_bias]
 
     tests = context.remember("region tests", lambda: residuals.tests(_SIZES))

@@ -10,6 +10,7 @@ from paribus.data.libraries import Labels
 from paribus.data.reading import read_rows
 from paribus.data.schema import Schema
 from paribus.evaluation.caveats import Caveats
+from paribus.evaluation.level import Level
 from paribus.methods.weak_spots.rules import Rule
 from paribus.plots.weak_spots import weak_spots_chart
 from paribus.result import Columns, Result, stacked
@@ -59,10 +60,12 @@ class WeakSpots(Result):
     n_tested: int
     confidence: float
     caveats: Caveats
+    level: Level
 
     @property
     def summary(self) -> str:
-        return f"{self._finding()}. {self._detail()} {self.caveats.for_tests()}".strip()
+        notes = self._detail(), self.level.sentence, self.caveats.for_tests()
+        return " ".join(filter(None, [f"{self._finding()}.", *notes]))
 
     def __repr__(self) -> str:
         """A line for each region, since a table would cut the rules short."""
@@ -98,8 +101,7 @@ class WeakSpots(Result):
         ]
         if any(len(result.spots) > _MOST_SHOWN for result in results.values()):
             notes.append(f"A model's first {_MOST_SHOWN} regions are shown.")
-        axis = f"Bias: outcome less {self.about.quantity()}"
-        return weak_spots_chart(spots, list(results), axis, title, " ".join(filter(None, notes)))
+        return weak_spots_chart(spots, list(results), self.about.bias_title(), title, " ".join(filter(None, notes)))
 
     def _columns(self) -> Columns:
         def of_spots(name: str, kind: type) -> np.ndarray:
@@ -144,8 +146,9 @@ class WeakSpots(Result):
         if not spot.is_about_bias:
             return f"{rows}, the errors are {number(spot.error_ratio, 2)} times the expected size."
         low, high = sorted(map(abs, (spot.bias_low, spot.bias_high)))
+        if level := self.about.quantile:
+            low, high = np.clip([level - spot.bias_high, level - spot.bias_low], 0, 1)
         return (
-            f"{rows}, the {self.about.quantity(spot.output)} is too "
-            f"{'low' if spot.bias > 0 else 'high'} by {number(abs(spot.bias))} on average "
+            f"{rows}, {self.about.misfit(spot.output, spot.bias)} "
             f"({number(100 * self.confidence, 4)}% interval {number(low)} to {number(high)})."
         )

@@ -1,6 +1,7 @@
 """The common scores, under scikit-learn's names, with each row's influence on them.
 
-As in scikit-learn, higher is always better, so an error has a minus sign.
+As in scikit-learn, higher is better, so an error has a minus sign. Those of `CHECKS` are instead
+best at one value.
 """
 
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from paribus.stats.scores import decisions, losses, ranking
+from paribus.stats.scores import calibration, decisions, losses, ranking
 from paribus.stats.scores.truth import Formula, Truth
 
 
@@ -17,39 +18,40 @@ from paribus.stats.scores.truth import Formula, Truth
 class Score:
     words: str
     formula: Formula
-    reads: Literal["numbers", "probabilities", "decisions"]
-    # A share lies between 0 and 1. Any other score is its best value less a positive error.
-    is_share: bool = False
+    reads: Literal["numbers", "levels", "probabilities", "ranks", "decisions"]
+    # A share lies between 0 and 1, and a ratio above 0. An error is taken off the best value.
+    kind: Literal["error", "share", "ratio", "any"] = "error"
     best: float = 0.0
     needs_target: bool = False  # it is about one class
     needs_variety: bool = False  # it is undefined if all the rows have one outcome
 
     def is_defined(self, truth: Truth) -> bool:
-        if (self.reads == "numbers") != (truth.classes is None):
+        if self.reads != "levels" and (self.reads == "numbers") != (truth.classes is None):
             return False
-        if self.needs_target and truth.target is None:
+        if self.needs_target and truth.classes is not None and truth.target is None:
             return False
         values = truth.values[[truth.target_output]] if self.needs_target else truth.values
         return not self.needs_variety or bool(np.ptp(values, axis=1).any())
 
 
 def _ranking(words: str, formula: Formula, needs_target: bool = False) -> Score:
-    return Score(words, formula, "probabilities", True, 1, needs_target, needs_variety=True)
+    return Score(words, formula, "ranks", "share", 1, needs_target, needs_variety=True)
 
 
 def _deciding(words: str, formula: decisions.OfShares) -> Score:
-    return Score(words, partial(decisions.of_decisions, formula), "decisions", True, 1)
+    return Score(words, partial(decisions.of_decisions, formula), "decisions", "share", 1)
 
 
 def _per_class(name: str, words: str, formula: decisions.OfShares) -> dict[str, Score]:
     of_target = partial(decisions.of_target_class, formula)
     return {
-        name: Score(words, of_target, "decisions", True, 1, needs_target=True),
+        name: Score(words, of_target, "decisions", "share", 1, needs_target=True),
         f"{name}_macro": _deciding(f"macro {words}", partial(decisions.macro, formula)),
         f"{name}_weighted": _deciding(f"weighted {words}", partial(decisions.by_size, formula)),
     }
 
 
+CHECKS = ("coverage", "observed_over_expected", "calibration_slope")
 SCORES: dict[str, Score] = {
     "r2": Score("R²", losses.r2, "numbers", best=1, needs_variety=True),
     "explained_variance": Score(
@@ -63,6 +65,23 @@ SCORES: dict[str, Score] = {
     "neg_median_absolute_error": Score("median absolute error", losses.median_error, "numbers"),
     "neg_mean_absolute_percentage_error": Score(
         "mean relative error", losses.relative_error, "numbers"
+    ),
+    "neg_mean_pinball_loss": Score("pinball loss", losses.pinball_loss, "numbers"),
+    "coverage": Score("coverage", losses.coverage, "numbers", "share"),
+    **{
+        f"neg_mean_{family.lower()}_deviance": Score(
+            f"{family} deviance", partial(losses.deviance, power), "numbers"
+        )
+        for family, power in (("Poisson", 1), ("Tweedie", 1.5), ("gamma", 2))
+    },
+    "rank_correlation": Score(
+        "rank correlation", ranking.rank_correlation, "numbers", "any", needs_variety=True
+    ),
+    "observed_over_expected": Score(
+        "observed over expected", losses.observed_over_expected, "levels", "ratio", needs_target=True
+    ),
+    "calibration_slope": Score(
+        "calibration slope", calibration.calibration_slope, "levels", "any", needs_variety=True
     ),
     "neg_log_loss": Score("log loss", losses.log_loss, "probabilities"),
     "neg_brier_score": Score("Brier score", losses.squared_error, "probabilities"),

@@ -1,45 +1,85 @@
-"""How the outcomes follow the predictions, in segments of rows with similar predictions."""
+"""How the outcomes follow the predictions: by segments of like predictions, and by one slope."""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from paribus.stats.inference import Design
-from paribus.stats.scores.truth import Truth
-from paribus.stats.segments import Segments
+from paribus.stats.scores.truth import Scored, Truth
+from paribus.stats.segments import FEWEST_SHOWN, Segments
 
 _MOST_BINS, _BIN_ROWS = 15, 40
 _SURE = 0.997  # which chance seldom exceeds in any of the bins
+_NEAREST = 1e-4  # to 0 or 1, for a probability's log-odds
 
 
 class Bin(NamedTuple):
     """Rows with similar predictions: their means, and a 95% interval for that of the outcome."""
 
-    output: str
     rows: int
     prediction: float
     outcome: float
     low: float
     high: float
+    spread: float  # the standard deviation of the residuals
     is_clearly_off: bool
 
 
 def calibration_bins(
-    name: str, truth: Truth, predictions: np.ndarray, output: int, design: Design
+    predictions: np.ndarray, outcomes: np.ndarray, claimed: np.ndarray | None, design: Design
 ) -> list[Bin]:
-    """Segments of about equal weight. Equal predictions stay together."""
-    predictions = truth.without_rounding_error(predictions[output])
+    """Segments of about equal weight. `claimed` is what the model says each outcome averages.
+
+    Equal predictions stay together. A few rows between two such heaps are not shown.
+    """
     n_bins = int(np.clip(design.n_effective // _BIN_ROWS, 2, _MOST_BINS))
-    bins = []
-    for rows in Segments.by_quantile(predictions, n_bins, design.weights).members().values():
-        part, outcomes = design.take(rows), truth.values[output, rows]
-        predicted = float(predictions[rows] @ part.shares)
-        if truth.classes is None:
-            shifted = outcomes - predictions[rows] + predicted
-            usual, sure = (part.mean(shifted, level) for level in (0.95, _SURE))
-        else:
-            usual, sure = (part.proportion(outcomes, level) for level in (0.95, _SURE))
-        slack = 1e-9 * (1 + abs(predicted))
-        is_off = not sure.low - slack <= predicted <= sure.high + slack
-        bins.append(Bin(name, len(rows), predicted, *usual, is_off))
+    n_bins = min(n_bins, max(1, len(design) // FEWEST_SHOWN))
+    segments = Segments.by_quantile(predictions, n_bins, design.weights).members().values()
+    are_events, bins = np.isin(outcomes, (0, 1)).all(), []
+    for rows in [rows for rows in segments if len(rows) >= FEWEST_SHOWN] or [np.arange(len(design))]:
+        part = design.take(rows)
+        claims = np.zeros(len(rows)) if claimed is None else claimed[rows]
+        claim, residuals = float(claims @ part.shares), outcomes[rows] - claims
+        usual, sure = (
+            part.proportion(outcomes[rows], level) if are_events else part.mean(residuals + claim, level)
+            for level in (0.95, _SURE)
+        )
+        slack = 1e-9 * (1 + abs(claim))
+        is_off = claimed is not None and not sure.low - slack <= claim <= sure.high + slack
+        spread = float(np.sqrt((residuals - residuals @ part.shares) ** 2 @ part.shares))
+        bins.append(Bin(len(rows), float(predictions[rows] @ part.shares), *usual, spread, is_off))
     return bins
+
+
+def calibration_slope(truth: Truth, predictions: np.ndarray) -> Scored:
+    """Of the outcome on the prediction; for probabilities, on the log-odds (Cox, 1958).
+
+    Under 1, the predictions are too extreme. Many classes give the mean of their slopes.
+    """
+    varied = np.flatnonzero(np.ptp(truth.values, axis=1))
+    outputs = varied if truth.target is None else [truth.target_output]
+    fits = [[_slope(truth, truth.values[o], of_set[o]) for o in outputs] for of_set in predictions]
+    slopes, influence = (np.mean([[fit[k] for fit in f] for f in fits], axis=1) for k in (0, 1))
+    return slopes, influence
+
+
+def _slope(truth: Truth, outcomes: np.ndarray, predicted: np.ndarray) -> tuple[float, np.ndarray]:
+    """By Newton's method. NaN if the predictions do not vary, or part the classes perfectly."""
+    is_logistic = truth.classes is not None
+    x = logit(predicted.clip(_NEAREST, 1 - _NEAREST)) if is_logistic else predicted
+    center, slope = x @ truth.weights, 0.0
+    x = x - center
+    intercept = float(logit(outcomes @ truth.weights)) if is_logistic else 0.0
+    for _ in range(25 if np.ptp(x) > 1e-9 * abs(center) else 0):
+        mean = expit(intercept + slope * x) if is_logistic else intercept + slope * x
+        curvature = truth.weights * (mean * (1 - mean) if is_logistic else 1)
+        tilted = x - curvature @ x / curvature.sum()
+        if not (information := curvature @ tilted**2) > 0:
+            break
+        influence = (outcomes - mean) * tilted / information
+        step, shift = influence @ truth.weights, (outcomes - mean) @ truth.weights / curvature.sum()
+        slope, intercept = slope + step, intercept + shift - step * (x[0] - tilted[0])
+        if abs(step) < 1e-7 and abs(shift) < 1e-7 * (1 + abs(intercept)):
+            return slope, influence
+    return np.nan, np.zeros(len(x))

@@ -12,17 +12,27 @@ _BY_CLASS = {"balanced_accuracy": "recall_macro"}
 def score_interval(
     name: str, truth: Truth, predictions: np.ndarray, design: Design
 ) -> Interval | None:
-    """Wilson's for a share, and for an error one that is symmetric in its logarithm.
+    """Wilson's for a share, and for an error or a ratio one that is symmetric in its logarithm.
 
-    None for a share of no rows, such as the precision of a model that flags none.
+    None where these rows leave it undefined, as the precision of a model that flags none.
     """
     score = SCORES[name]
     [value], [influence] = score.formula(truth, predictions)
     variance = design.variance(influence)
-    if not score.is_share:
-        error, reach = score.best - value, margin(variance, design.n_effective)
-        factor = np.exp(reach / error) if error > 0 else 1
-        return Interval(value, score.best - error * factor, score.best - error / factor)
+    reach = margin(variance, design.n_effective)
+    if not np.isfinite(value):
+        return None
+    if score.kind == "any":
+        return Interval(value, value - reach, value + reach)
+    if score.kind == "ratio" and not value:  # the rule of three, for no events at all
+        expected = design.n_effective * predictions[0, truth.target_output] @ design.shares
+        return Interval(0, 0, 3 / expected)
+    if score.kind != "share":
+        size = value if score.kind == "ratio" else score.best - value
+        low, high = size * np.exp(np.array([-1, 1]) * reach / (size if size > 0 else np.inf))
+        if score.kind == "ratio":
+            return Interval(value, low, high)
+        return Interval(value, score.best - high, score.best - low)
     kind, _, average = _BY_CLASS.get(name, name).partition("_")
     if kind not in ("precision", "recall", "f1"):
         return design.wilson(value, variance, _fewest_trials(truth, design, score.reads))

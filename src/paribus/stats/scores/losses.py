@@ -1,6 +1,7 @@
 """Scores of how far the predictions lie from the outcomes."""
 
 import numpy as np
+from scipy.special import xlogy
 
 from paribus.stats.scores.truth import ROUNDING, Scored, Truth
 
@@ -62,3 +63,32 @@ def log_loss(truth: Truth, predictions: np.ndarray) -> Scored:
 
 def _mean(terms: np.ndarray, truth: Truth) -> Scored:
     return np.einsum("sr,r->s", terms, truth.weights), terms
+
+
+def pinball_loss(truth: Truth, predictions: np.ndarray) -> Scored:
+    residuals, level = truth.values - predictions[:, 0], truth.level or 0.5
+    return _mean(-np.maximum(level * residuals, (level - 1) * residuals), truth)
+
+
+def coverage(truth: Truth, predictions: np.ndarray) -> Scored:
+    return _mean(1.0 * (truth.values <= predictions[:, 0]), truth)
+
+
+def deviance(power: float, truth: Truth, predictions: np.ndarray) -> Scored:
+    """Tweedie's, for a power from 1 (Poisson) to 2 (gamma)."""
+    y, mean = truth.values, np.maximum(predictions[:, 0], np.finfo(float).tiny ** 0.25)
+    if power == 1:
+        halves = xlogy(y, y / mean) - y + mean
+    elif power == 2:
+        halves = np.log(mean / y) + y / mean - 1
+    else:
+        a, b = 1 - power, 2 - power
+        halves = y**b / (a * b) - y * mean**a / a + mean**b / b
+    return _mean(-2 * halves, truth)
+
+
+def observed_over_expected(truth: Truth, predictions: np.ndarray) -> Scored:
+    outcomes, predicted = truth.values[truth.target_output], predictions[:, truth.target_output]
+    expected = predicted @ truth.weights
+    ratio = outcomes @ truth.weights / expected
+    return ratio, (outcomes - ratio[:, None] * predicted) / expected[:, None]

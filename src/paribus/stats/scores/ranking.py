@@ -35,6 +35,27 @@ def of_each_class(
     return scores, influence
 
 
+def rank_correlation(truth: Truth, predictions: np.ndarray) -> Scored:
+    """Spearman's. A row moves it through its own ranks, and by shifting those of the others."""
+    weights, outcomes = truth.weights, truth.values[0]
+    theirs = _weight_below(outcomes, weights) - 0.5
+    scores, influence = [], []
+    for predicted in predictions[:, 0]:
+        ours = _weight_below(predicted, weights) - 0.5
+        scale = np.sqrt((ours**2 @ weights) * (theirs**2 @ weights)) or np.inf
+        shifts = _weight_below(predicted, weights * theirs) + _weight_below(outcomes, weights * ours)
+        scores.append((ours * theirs) @ weights / scale)
+        influence.append((ours * theirs - shifts) / scale)
+    return np.array(scores), np.array(influence)
+
+
+def _weight_below(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each value, the weight of the smaller ones and half that of the equal ones."""
+    places = np.unique(values, return_inverse=True)[1]
+    masses = np.bincount(places, weights)
+    return (np.cumsum(masses) - masses / 2)[places]
+
+
 def roc_area(masses: np.ndarray, event_share: float) -> Scored:
     """The chance that an event outranks a non-event, a tie counting half."""
     below = np.cumsum(masses, axis=2)
@@ -74,6 +95,8 @@ def _rank_cells(probabilities: np.ndarray, is_saturated: bool) -> np.ndarray:
     """
     if is_saturated:
         probabilities = _spread_tails(probabilities)
+    elif (largest := max(probabilities.max(), -probabilities.min())) > 1.5:  # scores
+        probabilities = probabilities / largest
     position_bits = probabilities.size.bit_length()
     keys = (probabilities * 2.0 ** min(_PRECISION_BITS, 62 - position_bits)).astype(np.int64)
     keys <<= position_bits

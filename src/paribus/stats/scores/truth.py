@@ -50,6 +50,7 @@ class Truth:
     classes: np.ndarray | None = None  # each row's position among the model's classes
     rule: DecisionRule = field(default_factory=DecisionRule)
     is_saturated: bool = False  # probabilities come so near 0 or 1 that tiny gaps are real
+    level: float | None = None  # of the quantile that is predicted, if one is
 
     @property
     def n_classes(self) -> int:
@@ -75,7 +76,7 @@ class Truth:
 
     def without_rounding_error(self, predictions: np.ndarray) -> np.ndarray:
         """Probabilities that are equal, and exactly 0 or 1, whichever engine summed them."""
-        if self.classes is None:
+        if self.classes is None or np.abs(predictions - 0.5).max() > 0.501:  # or they are scores
             return predictions
         return np.clip(predictions if self.is_saturated else predictions.round(12), 0, 1)
 
