@@ -57,7 +57,7 @@ def load(tmp_path):
             chosen = replace(inputs, target_class=target_class, jobs=jobs)
             return replace(study, inputs=chosen).explainer()
 
-        return SimpleNamespace(**vars(study), data=study.data, explainer=explainer)
+        return SimpleNamespace(**vars(study), data=study.data[study.features], explainer=explainer)
 
     return load
 

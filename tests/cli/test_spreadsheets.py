@@ -39,7 +39,7 @@ def read(load, loans):
         joblib.dump(model.fit(fitted_on.drop(columns="loss"), fitted_on["loss"]), "model.pkl")
         (table.to_excel if name.endswith("xlsx") else table.to_csv)(name, index=False)
         study = load("model.pkl", name, "loss", **options)
-        return study.rows.assign(loss=study.y)
+        return study.rows[study.features].assign(loss=study.y)
 
     return read
 

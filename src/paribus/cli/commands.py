@@ -121,7 +121,8 @@ def check(
     """Write a verdict for each row: does the model fit the rows like it?
 
     The table has one line per row and output, with the prediction, the verdict, its reason and
-    the figures behind it. Rows are numbered from 0, in the order of the file.
+    the figures behind it. Rows are in the order of the file, and without --id-column are
+    numbered from 0.
     """
     from paribus.cli.loading.study import load_study
     from paribus.cli.writing import check_output, in_file_order, write_table
@@ -135,11 +136,11 @@ def check(
     judge = partial(explainer.local_fidelity, confidence=confidence, tolerance=tolerance)
     fidelity = judge(new)
     findings = {"Does the model fit the rows like each one?": fidelity.summary}
-    tables = [((study.y if new is None else new).index, fidelity.table)]
+    tables = [(study.row_names(study.data if new is None else new), fidelity.table)]
     if new is None and len(waiting := study.rows_without_outcome):
         fidelity = judge(waiting)
         findings["And the rows like those without an outcome?"] = fidelity.summary
-        tables.append((waiting.index, fidelity.table))
+        tables.append((study.row_names(waiting), fidelity.table))
     write_table(in_file_order(tables), output)
     say(f"Wrote {output}")
     for question, answer in findings.items():

@@ -106,7 +106,51 @@ class Inputs:
         Option(
             metavar="A,B,...",
             help="The model's features in order, if it was fitted without names. By default, "
-            "every column but the target.",
+            "every column that no other option names.",
+        ),
+    ] = None
+    id_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that names the rows.")
+    ] = None
+    predicts: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help="What the model's number is: mean, probability, logit, log, label, score or a "
+            "quantile, such as quantile:0.9. By default, read from the model.",
+        ),
+    ] = None
+    exposure: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="Each row's exposure, such as years insured. The target is then a total, and the "
+            "prediction a rate.",
+        ),
+    ] = None
+    clusters: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Rows that share a value here are not independent."),
+    ] = None
+    cutoff: Annotated[
+        float | None,
+        Option(
+            metavar="NUMBER",
+            help="Where a probability or score turns into a decision. By default, the model's own "
+            "threshold, or else 0.5.",
+        ),
+    ] = None
+    sample_weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column with each row's weight.")
+    ] = None
+    columns: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="A TOML file with the columns' labels, units, levels, codes for missing, dummies "
+            "and reasons.",
         ),
     ] = None
     file_options: FileOptions
@@ -117,7 +161,7 @@ class Inputs:
     @property
     def paths(self) -> list[Path]:
         """The files that are read."""
-        return [self.model, self.data]
+        return [self.model, self.data, *([self.columns] if self.columns else [])]
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -245,16 +245,33 @@ def cast_columns(
     return pd.DataFrame(values, copy=False)
 
 
+def cast_extra(column: FileColumn, *, is_name: bool = False) -> Values:
+    """A column that the model never sees, so no cell is a fault. Names keep their every digit."""
+    if not column.is_text:
+        return column.stored()
+    numbers = column.plain_numbers
+    if numbers is not None and not is_name and not (np.abs(numbers) >= 2**53).any():
+        return _whole_if_possible(numbers)
+    codes, texts = column.texts()
+    words = _tidy_words(texts)
+    if numbers is not None and words.str.fullmatch(r"0|[1-9]\d{0,17}", na=False).all():
+        return words.to_numpy().astype(np.int64)[codes]
+    if not is_name and words.dropna().str.fullmatch(_YEAR_FIRST_DATE).all():
+        with suppress(ValueError):
+            return pd.to_datetime(words, format="ISO8601").array[codes]
+    return words.to_numpy()[codes]
+
+
 def place_levels(
     unplaced: list[Expected], columns: Mapping[str, FileColumn]
 ) -> dict[str, Expected]:
     """Give each list of levels to the column that has them."""
     if not unplaced:
         return {}
-    found = {name: set(map(_level_key, column.first_texts())) for name, column in columns.items()}
+    found = {name: set(map(level_key, column.first_texts())) for name, column in columns.items()}
 
     def holds(name: str, expected: Expected) -> bool:
-        return 2 * len(found[name] & set(map(_level_key, expected.levels))) > len(found[name])
+        return 2 * len(found[name] & set(map(level_key, expected.levels))) > len(found[name])
 
     def matched(names: Iterator[str], wanted: list[Expected]) -> list[str | None]:
         return [next((name for name in names if holds(name, one)), None) for one in wanted]
@@ -269,7 +286,7 @@ def place_levels(
     return dict(zip(map(str, forwards), unplaced, strict=True))
 
 
-def _level_key(level: object) -> Decimal | bool | str:
+def level_key(level: object) -> Decimal | bool | str:
     """The same for a level and for the ways that a file may spell it."""
     text = folded(str(level)).removesuffix("_00:00:00")
     if re.fullmatch(r"[+-]?\d+([.,]\d*)?(e[+-]?\d{1,3})?", text):
@@ -363,7 +380,7 @@ def _tidied(text: str) -> str:
 def _levels(column: FileColumn, levels: tuple[object, ...]) -> pd.Categorical:
     codes, texts = column.texts()
     spelled = {str(level): level for level in levels}
-    keyed = {_level_key(level): level for level in levels}
+    keyed = {level_key(level): level for level in levels}
     values = []
     for text in texts:
         if text in spelled or text.strip() in spelled:
@@ -371,7 +388,7 @@ def _levels(column: FileColumn, levels: tuple[object, ...]) -> pd.Categorical:
         elif text.strip() in MISSING_MARKS:
             values.append(None)
         else:
-            values.append(keyed.get(_level_key(text), _new_level(_tidied(text), levels)))
+            values.append(keyed.get(level_key(text), _new_level(_tidied(text), levels)))
     new = sorted(set(values) - {None, *levels}, key=str)
     categories = pd.Index([*levels, *new])
     return pd.Categorical.from_codes(categories.get_indexer(values)[codes], categories)
@@ -379,7 +396,7 @@ def _levels(column: FileColumn, levels: tuple[object, ...]) -> pd.Categorical:
 
 def _new_level(text: str, levels: tuple[object, ...]) -> int | float | str:
     """An unknown code among numbers is a number too."""
-    key = _level_key(text)
+    key = level_key(text)
     if isinstance(key, Decimal) and not any(isinstance(level, str) for level in levels):
         return int(key) if key == int(key) else float(key)
     return text

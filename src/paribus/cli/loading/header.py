@@ -3,6 +3,7 @@
 import difflib
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -33,8 +34,8 @@ class Header:
         exact = [i for i, cell in enumerate(self.names) if cell == name]
         return exact or [i for i, cell in enumerate(self.names) if folded(cell) == folded(name)]
 
-    def names_besides(self, target: str) -> list[str]:
-        skipped = self.positions(target)
+    def names_besides(self, taken: Iterable[str]) -> list[str]:
+        skipped = {position for name in taken for position in self.positions(name)}
         names = (name for i, name in enumerate(self.names) if i not in skipped)
         return [name for name in names if not _SAVED_INDEX.fullmatch(name)]
 
@@ -73,6 +74,17 @@ def columns_below(path: Path, header: Header, wanted: Sequence[str]) -> dict[str
     if not database.table(table).limit(1).fetchall():
         raise InputError(f"{path} has a header and no rows below it.")
     return columns
+
+
+def other_columns(path: Path, header: Header, taken: Iterable[str]) -> dict[str, FileColumn]:
+    """Call after `columns_below`. Columns that share a name, or hold lists, are left out."""
+    counts = Counter(header.names_besides(taken))
+    positions = {name: i for i, name in enumerate(header.names) if counts[name] == 1}
+    return {
+        name: column
+        for name, column in _columns(path, header, positions).items()
+        if column.cells.types[0].id not in ("list", "array", "struct", "map", "blob")
+    }
 
 
 def _columns(path: Path, header: Header, positions: Mapping[str, int]) -> dict[str, FileColumn]:

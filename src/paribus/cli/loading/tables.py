@@ -1,7 +1,7 @@
 """Reading a table file as the features and the outcomes of one model."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,14 +20,15 @@ from paribus.cli.loading.ambiguity import (
     take_percent_reading,
     with_percents,
 )
-from paribus.cli.loading.columns import FileColumn, cast_columns, place_levels
-from paribus.cli.loading.header import Header, columns_below, find_header
+from paribus.cli.loading.columns import FileColumn, cast_columns, cast_extra, folded, place_levels
+from paribus.cli.loading.header import Header, columns_below, find_header, other_columns
 from paribus.cli.loading.sheets import open_sheets
 from paribus.cli.options import FileOptions
 from paribus.errors import InputError
 from paribus.models.adapters.catboost_files import fit_to_catboost
 from paribus.models.calling import Calling
 from paribus.models.expected import (
+    NUMBER,
     Expected,
     expectations,
     expected_like,
@@ -43,8 +44,23 @@ _FEW_ROWS = 10
 
 
 @dataclass(frozen=True)
+class Roles:
+    """The columns that options name, besides the outcome."""
+
+    names: tuple[str, ...] = ()  # of rows or of clusters
+    numbers: tuple[str, ...] = ()  # exposures and weights
+
+    def besides(self, taken: Iterable[str]) -> list[str]:
+        return sorted({*self.names, *self.numbers} - set(taken))
+
+
+_NO_ROLES = Roles()
+
+
+@dataclass(frozen=True)
 class DataFile:
-    rows: pd.DataFrame  # the model's features, in its order and types, indexed by position
+    rows: pd.DataFrame  # the features, in the model's order and types, and then the extra columns
+    features: list[str]
     y: pd.Series  # of the rows that have an outcome
     options: FileOptions  # with what was settled, to read more rows in the same way
 
@@ -57,19 +73,25 @@ def read_data(
     target: str,
     outcome: Expected,
     features: list[str] | None,
+    roles: Roles,
     options: FileOptions,
 ) -> DataFile:
     names = _known_names(model, target, features)
     trial = Trial(partial(ask, calling.predict, model))
     with _opened(path, [*(names or ()), target], options) as header:
         if names is None:
-            names = header.names_besides(target)
-        columns = columns_below(path, header, [*names, target])
+            names = _unnamed_features(model, header, target, roles)
+        named = roles.besides([*names, target])
+        columns = columns_below(path, header, [*names, target, *named])
         columns[target] = outcomes.without_marks(columns[target], options.unknown_outcome or [])
         _check_count(model, names)
         expected = dict.fromkeys(names, Expected()) | expectations(model, names)
         expected |= place_levels(unplaced_levels(model), {name: columns[name] for name in names})
-        table = cast_columns(columns, expected | {target: outcome}, options)
+        numbers = dict.fromkeys(set(named) & set(roles.numbers), NUMBER)
+        wanted = expected | {target: outcome} | numbers
+        table = cast_columns({name: columns[name] for name in wanted}, wanted, options)
+        extra = _with_percents_like(table[sorted(numbers)], columns, pd.DataFrame(), options)
+        table = table.drop(columns=list(numbers))
         y = outcomes.known_outcomes(columns[target], table.pop(target), outcome)
         _warn_of_new_levels(path, table, expected)
         if empty := [name for name in names if not table[name].count()]:
@@ -95,12 +117,18 @@ def read_data(
         if _percent_columns(y.to_frame(), columns):
             predictions = pd.DataFrame({target: trial.answers(table)[:, 0]})
             y = _with_percents_like(y.to_frame(), columns, predictions, options)[target]
+        others = {name: columns[name] for name in named if name not in numbers}
+        others = other_columns(path, header, columns) | others
+        cast = {name: cast_extra(one, is_name=name in roles.names) for name, one in others.items()}
+        table = pd.concat([table, extra, pd.DataFrame(cast, index=table.index)], axis=1)
     settled = [f"{name}={reading}" for name, reading in readings.items()]
-    return DataFile(table, y, replace(options, percent=[*(options.percent or ()), *settled]))
+    return DataFile(table, names, y, replace(options, percent=[*(options.percent or ()), *settled]))
 
 
-def read_rows(path: Path, model: object, like: pd.DataFrame, options: FileOptions) -> pd.DataFrame:
-    """More rows, with the features of `like`."""
+def read_rows(
+    path: Path, model: object, like: pd.DataFrame, options: FileOptions, roles: Roles = _NO_ROLES
+) -> pd.DataFrame:
+    """More rows, with the features of `like`, and those of the named columns that they have."""
     names = list(like.columns)
     of_model = {
         name: one for name, one in expectations(model, names).items() if like[name].dtype != bool
@@ -108,13 +136,17 @@ def read_rows(path: Path, model: object, like: pd.DataFrame, options: FileOption
     expected = {name: of_model.get(name) or expected_like(like[name]) for name in names}
     expected |= {name: Expected() for name in names if like[name].dtype.kind == "m"}
     with _opened(path, names, options) as header:
-        columns = columns_below(path, header, names)
-        table = cast_columns(columns, expected, options)
+        named = [name for name in roles.besides(names) if header.positions(name)]
+        columns = columns_below(path, header, [*names, *named])
+        expected |= {name: NUMBER for name in named if name in roles.numbers}
+        table = cast_columns({name: columns[name] for name in expected}, expected, options)
         for name in names:
             is_numbered = table[name].dtype.kind in "if" and table[name].count()
             if is_numbered and like[name].dtype.kind == "M":
                 table[name] = as_dates(columns[name], table[name], options)
         table = _with_percents_like(table, columns, like, options)
+        for name in (name for name in named if name not in expected):
+            table[name] = cast_extra(columns[name], is_name=True)
     _warn_of_new_levels(path, table, of_model)
     return table
 
@@ -129,7 +161,7 @@ def _with_percents_like(
     names = _percent_columns(table, columns)
     readings = given_percent_readings(options, names)
     for name in (name for name in names if name not in readings):
-        found = percent_reading_like(table[name], like[name])
+        found = percent_reading_like(table[name], like[name]) if name in like else None
         readings[name] = take_percent_reading(columns[name], found)
     return with_percents(table, readings)
 
@@ -148,14 +180,24 @@ def _opened(path: Path, wanted: list[str], options: FileOptions) -> Iterator[Hea
 
 def _known_names(model: object, target: str, features: list[str] | None) -> list[str] | None:
     names = feature_names(model)
-    if names and features:
-        raise InputError("This model records its features' names, so leave --features out.")
+    if names and features and set(map(folded, names)) != set(map(folded, features)):
+        raise InputError(
+            f"This model records its features' names, {listing(map(repr, names))}, so leave "
+            "--features out."
+        )
     names = names or features
     if names and target in names:
         raise InputError(
             f"--target {target!r} is one of the model's features. Name the column that it predicts."
         )
     return names
+
+
+def _unnamed_features(model: object, header: Header, target: str, roles: Roles) -> list[str]:
+    """A column that an option names is no feature, unless the model takes them all."""
+    names = header.names_besides([target])
+    is_all = feature_count(model) == len(names)
+    return names if is_all else header.names_besides([target, *roles.besides([])])
 
 
 def _check_count(model: object, names: list[str]) -> None:
