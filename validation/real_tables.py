@@ -135,7 +135,12 @@ def claims(quick: bool) -> list[Claim]:
     n_runs = 5 if quick else 100
     share = np.mean([_finds_missing_income(run) for run in range(n_runs)])
     case = "153 of 1,782 rows without an income, off by 4.7 standard errors"
-    return [*found, Claim("A flaw on one condition is found", case, share, 0.6 if quick else 0.9, n_runs=n_runs)]
+    return [
+        *found,
+        Claim(
+            "A flaw on one condition is found", case, share, 0.6 if quick else 0.9, n_runs=n_runs
+        ),
+    ]
 
 
 def case_claims(case: Case, quick: bool) -> Iterator[Claim]:
@@ -143,13 +148,21 @@ def case_claims(case: Case, quick: bool) -> Iterator[Claim]:
     n_runs, slack = (2, 0.15) if quick else (60, 0)
     claim = partial(Claim, case=case.name, n_runs=n_runs)
     verdicts, spots = zip(*(_simulate(case, run, 0) for run in range(n_runs)), strict=True)
-    yield claim("False alarms", measured=pd.concat(verdicts).isin(BIASED).mean(), most=case.most + slack)
-    yield claim("Any weak spot is reported", measured=np.mean(spots), most=0.5 if quick else case.most)
+    yield claim(
+        "False alarms", measured=pd.concat(verdicts).isin(BIASED).mean(), most=case.most + slack
+    )
+    yield claim(
+        "Any weak spot is reported", measured=np.mean(spots), most=0.5 if quick else case.most
+    )
     if case.flaw:
         n_runs = 2 if quick else 20
-        claim = partial(Claim, case=f"{case.name}, {case.flaw} in a corner", n_runs=n_runs, least=0.9 - slack)
+        claim = partial(
+            Claim, case=f"{case.name}, {case.flaw} in a corner", n_runs=n_runs, least=0.9 - slack
+        )
         verdicts, spots = zip(*(_simulate(case, run, 1) for run in range(n_runs)), strict=True)
-        yield claim("Bias found, with its sign", measured=pd.concat(verdicts).eq("underpredicts").mean())
+        yield claim(
+            "Bias found, with its sign", measured=pd.concat(verdicts).eq("underpredicts").mean()
+        )
         yield claim("A weak spot is reported", measured=np.mean(spots))
 
 

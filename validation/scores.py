@@ -54,7 +54,9 @@ class _Case:
 
         class Recording(LogisticRegression if is_classifier else LinearRegression):
             def fit(self, x, y):
-                fits.append(lambda x: self.predict_proba(x)[:, 1] if is_classifier else self.predict(x))
+                fits.append(
+                    lambda x: self.predict_proba(x)[:, 1] if is_classifier else self.predict(x)
+                )
                 return super().fit(x, y)
 
         return Recording()
@@ -96,7 +98,9 @@ def _simulate(case: _Case, n_runs: int) -> tuple[float, float, float]:
     def truth_of(fits: list[Callable]) -> np.ndarray:
         """The scores, then the importances. Each fit predicts its own share of the rows."""
         unchanged, *others = (
-            np.concatenate([f(part) for f, part in zip(fits, np.array_split(x, len(fits)), strict=True)])
+            np.concatenate(
+                [f(part) for f, part in zip(fits, np.array_split(x, len(fits)), strict=True)]
+            )
             for x in (true_x, *shuffled)
         )
         scores = [_METRICS[name](true_y, unchanged) for name in names]
@@ -115,7 +119,10 @@ def _simulate(case: _Case, n_runs: int) -> tuple[float, float, float]:
         )
         performance = explainer.performance()
         importance = explainer.permutation_importance(n_repeats=5, random_state=run)
-        tables = performance.table.set_index("scoring").loc[names], importance.table.sort_values("feature")
+        tables = (
+            performance.table.set_index("scoring").loc[names],
+            importance.table.sort_values("feature"),
+        )
         covered.append(_covers(pd.concat(tables), truth_of(fits[-5:]) if case.has_cv else truth))
         alarms.append(any(group.is_clearly_off for group in performance.bins[0]))
     scores, importances = np.split(np.array(covered), [len(names)], axis=1)

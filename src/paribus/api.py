@@ -16,11 +16,12 @@ from paribus.methods.stability import LocalStability
 from paribus.methods.weak_spots import WeakSpots
 from paribus.methods.what_if import Oscillations, WhatIf
 from paribus.methods.what_if_2d import WhatIf2D
+from paribus.models.predicts import Quantile
 from paribus.neighbors.metrics import Gower, Minkowski
 from paribus.report import Report
 
 __all__ = [
     "Advice", "BreakDown", "Column", "Dependence", "Explainer", "Gower", "Importance", "InputError",
     "Interactions", "LocalFidelity", "LocalStability", "Minkowski", "Neighbors", "Oscillations",
-    "Performance", "Report", "Shapley", "WeakSpots", "WhatIf", "WhatIf2D",
+    "Performance", "Quantile", "Report", "Shapley", "WeakSpots", "WhatIf", "WhatIf2D",
 ]  # fmt: skip

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -41,6 +42,15 @@ class Context:
     given_cutoff: float | None = None
     splits: list[Split] | None = None  # under `cv`
     _remembered: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.exposure is not None and self.model.predicts != "mean":
+            raise InputError(
+                "exposure is for a model of the mean rate of a count or an amount, and this one is "
+                "not. Leave exposure out, or pass predicts='mean'."
+            )
+        if self.given_cutoff is not None:
+            _check_cutoff(self.given_cutoff, self.model)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_remembered": {}}
@@ -113,11 +123,15 @@ class Context:
         return self.weights[drawn] if is_everyone else np.ones(len(drawn))
 
     @property
+    def stated_cutoff(self) -> float | None:
+        """The user's, or else the model's own."""
+        return self.model.threshold if self.given_cutoff is None else self.given_cutoff
+
+    @property
     def cutoff(self) -> float | None:
         """Where the prediction turns into a decision, if it does at any one value."""
-        model = self.model
-        usual = 0.5 if len(model.classes) == 2 and model.predicts != "score" else None
-        return next((x for x in (self.given_cutoff, model.threshold) if x is not None), usual)
+        is_halved = len(self.model.classes) == 2 and self.model.predicts != "score"
+        return 0.5 if self.stated_cutoff is None and is_halved else self.stated_cutoff
 
     def need_outcome(self, method: str) -> Outcome:
         if self.outcome is None:
@@ -125,3 +139,17 @@ class Context:
                 f"{method} compares predictions with true outcomes. Pass y to the Explainer."
             )
         return self.outcome
+
+
+def _check_cutoff(cutoff: object, model: Model) -> None:
+    if isinstance(cutoff, bool) or not isinstance(cutoff, Real) or not np.isfinite(float(cutoff)):
+        raise InputError(f"cutoff={cutoff!r} must be a number, such as 0.5.")
+    if model.predicts == "label":
+        raise InputError(
+            f"cutoff={cutoff!r} cannot apply, since the model gives only labels. To cut its "
+            "margin, pass predicts='score'."
+        )
+    if model.n_outputs > 1:
+        raise InputError(f"cutoff={cutoff!r} is for one class of many. Pass target_class too.")
+    if model.predicts == "probability" and not 0 < float(cutoff) < 1:
+        raise InputError(f"cutoff={cutoff!r} must be a probability between 0 and 1, such as 0.08.")

@@ -1,21 +1,29 @@
 """The public class. Each of its methods reads the arguments and calls one module of `methods`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from paribus._runtime.blocks import Runner
 from paribus.context import Context
 from paribus.data.column import Column
 from paribus.data.reading import count_rows, read_data, read_row, read_rows
 from paribus.data.table import Table
-from paribus.data.vectors import names_column, read_vector, read_weights
+from paribus.data.vectors import (
+    names_column,
+    read_clusters,
+    read_exposure,
+    read_vector,
+    read_weights,
+)
 from paribus.engines.choice import PREFERENCES, Engines
 from paribus.errors import InputError, check_callable, check_choice
 from paribus.evaluation.folds import read_splits
 from paribus.methods.advice import Advice, advise
+from paribus.methods.advice.request import Vary
 from paribus.methods.break_down import BreakDown, break_down
 from paribus.methods.dependence import (
     Dependence,
@@ -36,6 +44,7 @@ from paribus.methods.what_if import WhatIf, what_if
 from paribus.methods.what_if_2d import WhatIf2D, what_if_2d
 from paribus.models.expected import fitted_features, missing_codes
 from paribus.models.outcome import read_outcome
+from paribus.models.predicts import Declared
 from paribus.models.reading import default_label, read_model
 from paribus.models.stored_zeros import check_stored_zeros
 from paribus.neighbors.metrics import Metric
@@ -43,8 +52,25 @@ from paribus.profiles.grids import GridRequest
 from paribus.report import Report, model_report, row_report
 from paribus.result import check_fits
 
+
+class NativeTable(Protocol):
+    """A pandas or Polars frame, a PyArrow table, a 2-D array or a sparse matrix."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+class Splitter(Protocol):
+    """One of scikit-learn's, such as `KFold`."""
+
+    def split(self, *arrays: Any) -> Iterable[tuple[ArrayLike, ArrayLike]]: ...
+
+
+Rows = NativeTable | Mapping[str, object] | Sequence[object]
+Vector = ArrayLike | str  # a value for each row, or the name of their column
 Features = str | Sequence[str] | None
-Grid = str | Mapping[str, Any]
+Grid = Literal["quantile", "uniform", "exact"] | Mapping[str, ArrayLike]
+Scale = Literal["response", "logit", "log"]
 
 
 class Explainer:
@@ -79,6 +105,19 @@ class Explainer:
         A `Column` for any column's name: its wording, codes for missing, formula or dummies.
     id_column
         The column that names the rows. By default a pandas index does, else the position.
+    predicts
+        What the model's number is: `"mean"`, `"probability"`, `"logit"`, `"log"`, `"label"`,
+        `"score"` (it only ranks) or a `Quantile`. By default it is read from the model. A logit or
+        a log is turned back, so that results are on the outcome's scale.
+    exposure
+        Each row's time at risk or size, or their column's name. `y` is then a total, and the
+        prediction a rate.
+    clusters
+        A value for each row, or their column's name. Rows that share one, such as a customer's,
+        are not independent, and every interval, test, split and fold allows for it.
+    cutoff
+        The prediction from which the decision is for the target class. By default the model's own
+        threshold, or else 0.5.
     categorical_features
         Numeric columns that are really categories, such as postal codes.
     cv
@@ -110,22 +149,26 @@ class Explainer:
 
     def __init__(
         self,
-        model: Any,
-        data: Any,
-        y: Any = None,
+        model: object,
+        data: NativeTable,
+        y: Vector | None = None,
         *,
         label: str | None = None,
         predict_function: Callable[[Any, Any], Any] | None = None,
-        residual_function: Callable[[Any, Any], Any] | None = None,
-        task: str = "auto",
-        target_class: Any = None,
-        sample_weight: Any = None,
+        residual_function: Callable[[np.ndarray, np.ndarray], ArrayLike] | None = None,
+        task: Literal["auto", "regression", "classification"] = "auto",
+        target_class: Hashable = None,
+        sample_weight: Vector | None = None,
         features: Features = None,
         columns: Mapping[str, Column] | None = None,
         id_column: str | None = None,
+        predicts: Declared | None = None,
+        exposure: Vector | None = None,
+        clusters: Vector | None = None,
+        cutoff: float | None = None,
         categorical_features: Features = None,
-        cv: Any = None,
-        engine: str = "auto",
+        cv: int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None = None,
+        engine: Literal["auto", "generic", "tree"] = "auto",
         n_jobs: int | None = None,
         progress: bool | None = None,
     ) -> None:
@@ -146,21 +189,35 @@ class Explainer:
             id_column=id_column,
             missing_codes=None if predict_function else missing_codes(model),
         )
-        y = None if y is None else read_vector(y, data, "y")
-        weights = read_weights(sample_weight, data)
-        wrapped = read_model(model, table, y, predict_function, task, target_class)
+        outcomes = None if y is None else read_vector(y, data, "y")
+        weights, exposures = (
+            read_weights(sample_weight, data),
+            read_exposure(exposure, data, outcomes),
+        )
+        wrapped = read_model(
+            model,
+            table,
+            outcomes,
+            predict_function=predict_function,
+            task=task,
+            target_class=target_class,
+            predicts=predicts,
+            exposure=exposures,
+        )
         check_stored_zeros(wrapped, data, table)
-        outcome = None if y is None else read_outcome(y, wrapped)
         context = Context(
             label=default_label(model) if label is None else str(label),
             model=wrapped,
             data=table,
-            outcome=outcome,
+            outcome=None if outcomes is None else read_outcome(outcomes, wrapped),
             weights=weights,
             is_weighted=sample_weight is not None,
             residual_function=residual_function,
             engines=Engines(wrapped, table, runner, engine),
             runner=runner,
+            exposure=exposures,
+            clusters=read_clusters(clusters, data),
+            given_cutoff=cutoff,
         )
         if cv is not None:
             context = replace(context, splits=read_splits(cv, context))
@@ -191,13 +248,13 @@ class Explainer:
         n_rows, n_features = self._unchecked.data.values.shape
         return f"<Explainer of {self.label} on {n_rows:,} rows of {n_features:,} features>"
 
-    def predict(self, rows: Any) -> np.ndarray:
+    def predict(self, rows: Rows) -> np.ndarray:
         """One prediction per row, or a column for each class of a multiclass model."""
         predictions = self._context.predict(self._rows(rows))
         return predictions[:, 0] if predictions.shape[1] == 1 else predictions
 
     def neighbors(
-        self, rows: Any, n_neighbors: int = 20, *, metric: Metric = "weighted_gower"
+        self, rows: Rows, n_neighbors: int = 20, *, metric: Metric = "weighted_gower"
     ) -> Neighbors:
         """The rows of `data` most like each of `rows`.
 
@@ -208,7 +265,7 @@ class Explainer:
 
     def local_fidelity(
         self,
-        rows: Any = None,
+        rows: Rows | None = None,
         n_neighbors: int | str = "auto",
         *,
         metric: Metric = "auto",
@@ -232,14 +289,14 @@ class Explainer:
 
     def local_stability(
         self,
-        rows: Any,
+        rows: Rows,
         features: Features = None,
         n_neighbors: int = 10,
         *,
         metric: Metric = "weighted_gower",
         grid: Grid = "quantile",
         grid_resolution: int = 101,
-        scale: str = "response",
+        scale: Scale = "response",
     ) -> LocalStability:
         """Are the what-if profiles of a row and its neighbors close, and parallel?"""
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
@@ -247,12 +304,12 @@ class Explainer:
 
     def what_if(
         self,
-        rows: Any,
+        rows: Rows,
         features: Features = None,
         *,
         grid: Grid = "quantile",
         grid_resolution: int = 101,
-        scale: str = "response",
+        scale: Scale = "response",
     ) -> WhatIf:
         """The prediction as one feature at a time changes and all the others stay."""
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
@@ -260,12 +317,12 @@ class Explainer:
 
     def what_if_2d(
         self,
-        row: Any,
+        row: Rows,
         features: Sequence[str],
         *,
         grid: Grid = "quantile",
         grid_resolution: int = 101,
-        scale: str = "response",
+        scale: Scale = "response",
     ) -> WhatIf2D:
         """The prediction for one row as two features change together."""
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
@@ -278,7 +335,7 @@ class Explainer:
         by: str | None = None,
         grid: Grid = "quantile",
         grid_resolution: int = 101,
-        scale: str = "response",
+        scale: Scale = "response",
     ) -> Dependence:
         """The mean what-if profile of all the rows, or of each group of the feature `by`."""
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
@@ -291,7 +348,7 @@ class Explainer:
         by: str | None = None,
         grid: Grid = "quantile",
         grid_resolution: int = 101,
-        scale: str = "response",
+        scale: Scale = "response",
     ) -> Dependence:
         """A feature's effect from small changes only, which suits correlated features."""
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
@@ -304,7 +361,7 @@ class Explainer:
         by: str | None = None,
         grid: Grid = "quantile",
         grid_resolution: int = 101,
-        scale: str = "response",
+        scale: Scale = "response",
     ) -> Dependence:
         """The mean profile of the rows whose own value is near each grid point."""
         request = GridRequest(self._features(features), grid, grid_resolution, scale)
@@ -314,7 +371,7 @@ class Explainer:
         self,
         features: Features = None,
         *,
-        scale: str = "response",
+        scale: Scale = "response",
         max_rows: int = 200,
         random_state: int | None = 0,
     ) -> Interactions:
@@ -352,11 +409,11 @@ class Explainer:
 
     def break_down(
         self,
-        rows: Any,
+        rows: Rows,
         *,
         order: Sequence[str] | None = None,
         interactions: bool = False,
-        scale: str = "response",
+        scale: Scale = "response",
     ) -> BreakDown:
         """From the mean prediction to the row's, by fixing one feature, or pair, at a time."""
         return break_down(
@@ -369,10 +426,10 @@ class Explainer:
 
     def shapley(
         self,
-        rows: Any,
+        rows: Rows,
         *,
-        background: Any = None,
-        scale: str = "response",
+        background: Rows | None = None,
+        scale: Scale = "response",
         random_state: int | None = 0,
     ) -> Shapley:
         """Interventional Shapley values, against all of `data` unless a background is given."""
@@ -386,8 +443,8 @@ class Explainer:
 
     def advise(
         self,
-        row: Any,
-        vary: Sequence[str] | Mapping[str, Any],
+        row: Rows,
+        vary: Vary,
         *,
         at_least: float | None = None,
         at_most: float | None = None,
@@ -400,7 +457,7 @@ class Explainer:
 
         `vary` lists the features that may change, or maps each to `"any"`, `"up"`, `"down"`, a
         `(low, high)` tuple or a list of allowed values. The advice also holds for the model of
-        each explainer in `compare_with`.
+        each explainer in `compare_with`. Without a goal, it is to cross the cut-off.
         """
         others = _contexts(compare_with)
         return advise(
@@ -425,7 +482,7 @@ class Explainer:
 
     def report(
         self,
-        row: Any = None,
+        row: Rows | None = None,
         *,
         features: Features = None,
         advice: Advice | None = None,
@@ -440,24 +497,24 @@ class Explainer:
             raise InputError("advice is for one row. Pass that row too, or leave advice out.")
         return model_report(contexts, shown)
 
-    def _rows(self, rows: Any) -> Table:
+    def _rows(self, rows: Rows) -> Table:
         return read_rows(self._unchecked.data.schema, rows)
 
-    def _attributed(self, rows: Any) -> Table:
+    def _attributed(self, rows: Rows) -> Table:
         """Rows that get a line for each feature. Too many are refused before they are copied."""
         n_lines = count_rows(rows) * len(self.features) * len(self.outputs)
         check_fits(n_lines, "A contribution for each feature", "Pass fewer rows at a time.")
         return self._rows(rows)
 
-    def _row(self, row: Any) -> Table:
+    def _row(self, row: Rows) -> Table:
         return read_row(self._unchecked.data.schema, row)
 
     def _features(self, features: Features) -> list[int]:
         return self._unchecked.data.schema.positions(features)
 
 
-def _contexts(compare_with: Any) -> list[Context]:
-    others = compare_with if isinstance(compare_with, list | tuple) else [compare_with]
+def _contexts(compare_with: "Sequence[Explainer] | Explainer") -> list[Context]:
+    others: list[Any] = list(compare_with) if isinstance(compare_with, list | tuple) else [compare_with]
     for other in others:
         if not isinstance(other, Explainer):
             raise InputError(

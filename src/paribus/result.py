@@ -17,12 +17,15 @@ from paribus.data.libraries import Labels, library
 from paribus.data.table import Table
 from paribus.engines.interface import EngineChoice
 from paribus.errors import InputError
+from paribus.models.predicts import Predicts, Quantile
 from paribus.text import listing, number
 
 Columns = dict[str, Any]  # each an array or `Labels`
 
 MAX_TABLE_LINES = 50_000_000
 _SHOWN_LINES = 12
+_NOUNS = {"probability": "probability of", "score": "score for", "label": "decision (1 or 0) for"}
+_SCALED = {"logit": "log-odds of", "log": "log probability of"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,9 @@ class About:
     scale: str
     wording: Wording
     data_ids: Table
+    predicts: Predicts
+    is_rate: bool
+    cutoff: float | None  # for charts to draw: none unless the user or the model states one
 
     @classmethod
     def of(cls, context: Context, scale: str = "response") -> "About":
@@ -52,21 +58,52 @@ class About:
             scale,
             context.data.schema.wording,
             context.data.only_ids(),
+            model.predicts,
+            context.exposure is not None,
+            context.stated_cutoff if scale == "response" else None,
         )
 
     def quantity(self, output: int | None = None) -> str:
         """Such as "probability of default = yes" or "predicted price". None is for all outputs."""
         outcome = self.outcome and self.wording.label(self.outcome)
         if not self.is_classifier:
-            name = f"predicted {outcome}" if self.outcome else "prediction"
+            name = self._number(outcome)
             return f"log of the {name}" if self.scale == "log" else name
-        noun = {"response": "probability", "logit": "log-odds", "log": "log probability"}[
-            self.scale
-        ]
+        noun = _SCALED.get(self.scale) or _NOUNS[str(self.predicts)]
         if output is None and len(self.outputs) > 1:
-            return f"{noun} of each class of {outcome}" if self.outcome else f"{noun} of each class"
+            return f"{noun} each class of {outcome}" if outcome else f"{noun} each class"
         label = self.wording.level(self.outcome or "y", self.outputs[output or 0])
-        return f"{noun} of {outcome} = {label}" if self.outcome else f"{noun} of class {label}"
+        return f"{noun} {outcome} = {label}" if outcome else f"{noun} class {label}"
+
+    @property
+    def quantile(self) -> float | None:
+        return self.predicts.level if isinstance(self.predicts, Quantile) else None
+
+    def misfit(self, output: int, bias: float, roughly: str = "") -> str:
+        """What a bias comes to, such as "the predicted price is 300 too low on average"."""
+        if self.quantile:
+            return (
+                f"{roughly}{min(1, max(0, self.quantile - bias)):.0%} of the outcomes are at or "
+                f"below the prediction, where {100 * self.quantile:g}% should be"
+            )
+        side = "low" if bias > 0 else "high"
+        return f"the {self.quantity(output)} is {roughly}{number(abs(bias))} too {side} on average"
+
+    def bias_title(self) -> str:
+        if self.quantile:
+            return f"Bias: {100 * self.quantile:g}% less the share at or below the prediction"
+        return f"Bias: outcome less {self.quantity()}"
+
+    def _number(self, outcome: str | None) -> str:
+        if self.predicts == "score":
+            return "score"
+        if self.quantile:
+            return (
+                f"predicted {100 * self.quantile:g}% quantile{f' of {outcome}' if outcome else ''}"
+            )
+        if self.is_rate:
+            return f"predicted rate of {outcome}" if outcome else "predicted rate"
+        return f"predicted {outcome}" if outcome else "prediction"
 
     def is_like(self, other: "About") -> bool:
         """Whether two models predict the same thing. The classes 1, 1.0 and True are one."""
@@ -76,7 +113,12 @@ class About:
             classes = [spellings.get(name, name.removesuffix(".0")) for name in about.outputs]
             return about.scale, classes if about.is_classifier else None
 
-        return key(self) == key(other) and len({self.outcome, other.outcome} - {None}) < 2
+        is_same_claim = self.quantile == other.quantile and self.is_rate == other.is_rate
+        return (
+            is_same_claim
+            and key(self) == key(other)
+            and len({self.outcome, other.outcome} - {None}) < 2
+        )
 
     def in_words(self, lines: pd.DataFrame) -> pd.DataFrame:
         """Lines of profiles, with the user's words for their levels."""

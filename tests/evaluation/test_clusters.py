@@ -38,19 +38,27 @@ SHOWN = {
     "share a value of name": lambda t: shuffled(t.assign(name=t.pop("account").map("A{}".format))),
     "share an index label": lambda t: shuffled(t).set_index(["month", "account"]),
     "table's order": lambda t: t.drop(columns="account"),
-    "by the table's order": lambda t: t.sort_values(["month", "account"], ignore_index=True).drop(columns="account"),
+    "by the table's order": lambda t: t.sort_values(["month", "account"], ignore_index=True).drop(
+        columns="account"
+    ),
 }
 
 
 @pytest.mark.parametrize("said", SHOWN)
 def test_clusters_that_the_table_shows_are_allowed_for_and_named(said):
-    explainer = paribus.Explainer(model, SHOWN[said](accounts()), "y", features=["income", "balance"])
-    given = paribus.Explainer(model, accounts(), "y", features=["income", "balance"], clusters="account")
+    explainer = paribus.Explainer(
+        model, SHOWN[said](accounts()), "y", features=["income", "balance"]
+    )
+    given = paribus.Explainer(
+        model, accounts(), "y", features=["income", "balance"], clusters="account"
+    )
     verdicts = explainer.local_fidelity()
     assert verdicts.table["verdict"].isin(["overpredicts", "underpredicts"]).mean() < 0.1
     assert said in verdicts.summary
     assert "clusters=" not in given.performance().summary
-    widths = [np.ptp(e.performance().table[["low", "high"]], axis=1)[:4] for e in (explainer, given)]
+    widths = [
+        np.ptp(e.performance().table[["low", "high"]], axis=1)[:4] for e in (explainer, given)
+    ]
     np.testing.assert_allclose(*widths, rtol=0.25)
 
 

@@ -48,7 +48,10 @@ def test_a_quantile_booster_is_judged_by_its_coverage(x, rng):
     found = scores(explainer)
     assert found["coverage"] == pytest.approx(np.mean(y <= model.predict(x)))
     loss = metrics.mean_pinball_loss(y, model.predict(x), alpha=0.9)
-    assert found.to_dict() == {"coverage": found["coverage"], "neg_mean_pinball_loss": pytest.approx(-loss)}
+    assert found.to_dict() == {
+        "coverage": found["coverage"],
+        "neg_mean_pinball_loss": pytest.approx(-loss),
+    }
     assert flagged(explainer) < 0.15
     assert "90% quantile" in explainer.what_if(x[:1]).summary
     assert explainer.permutation_importance().scorings == ("neg_mean_pinball_loss",)
@@ -76,7 +79,9 @@ def test_the_right_quantile_of_a_count_is_not_flagged_for_its_ties(x, rng):
 def test_a_rate_is_scored_against_totals_over_their_exposure(x, rng):
     years = rng.uniform(0.05, 2, N_ROWS)
     claims = rng.poisson(years * rate(x))
-    explainer = paribus.Explainer(rate, x.assign(years=years), claims, features=list(x), exposure="years")
+    explainer = paribus.Explainer(
+        rate, x.assign(years=years), claims, features=list(x), exposure="years"
+    )
     found = scores(explainer)
     deviance = metrics.mean_poisson_deviance(claims / years, rate(x), sample_weight=years)
     assert found["neg_mean_poisson_deviance"] == pytest.approx(-deviance)
@@ -100,7 +105,9 @@ def test_the_noise_of_a_right_poisson_model_is_no_weak_spot(x, seed):
 
 def test_noise_beyond_what_the_mean_explains_is_one(x, rng):
     frailty = np.where(x["c"] > 1, rng.gamma(0.5, 2, N_ROWS), 1)
-    spots = paribus.Explainer(lambda r: 20 * rate(r), x, rng.poisson(20 * rate(x) * frailty)).weak_spots()
+    spots = paribus.Explainer(
+        lambda r: 20 * rate(r), x, rng.poisson(20 * rate(x) * frailty)
+    ).weak_spots()
     assert spots.table["rule"].str.contains("c >").any()
 
 
@@ -147,12 +154,27 @@ def test_a_score_of_a_number_gets_spearmans_correlation_with_a_jackknifes_error(
 @pytest.mark.parametrize("is_classifier", [False, True])
 def test_the_calibration_slope_is_statsmodels_with_its_robust_interval(x, rng, is_classifier):
     if is_classifier:
-        y, model, family = 1 * (rng.random(N_ROWS) < expit(x["a"])), lambda r: expit(2 * r["a"]), sm.families.Binomial()
+        y, model, family = (
+            1 * (rng.random(N_ROWS) < expit(x["a"])),
+            lambda r: expit(2 * r["a"]),
+            sm.families.Binomial(),
+        )
     else:
-        y, model, family = x["a"] + rng.normal(size=N_ROWS), lambda r: 2 * r["a"], sm.families.Gaussian()
+        y, model, family = (
+            x["a"] + rng.normal(size=N_ROWS),
+            lambda r: 2 * r["a"],
+            sm.families.Gaussian(),
+        )
     fit = sm.GLM(y, sm.add_constant(2 * x["a"]), family).fit(cov_type="HC0")
-    line = paribus.Explainer(model, x, y).performance().table.set_index("scoring").loc["calibration_slope"]
-    assert line[["score", "low", "high"]].tolist() == pytest.approx([fit.params["a"], *fit.conf_int().loc["a"]], abs=1e-4)
+    line = (
+        paribus.Explainer(model, x, y)
+        .performance()
+        .table.set_index("scoring")
+        .loc["calibration_slope"]
+    )
+    assert line[["score", "low", "high"]].tolist() == pytest.approx(
+        [fit.params["a"], *fit.conf_int().loc["a"]], abs=1e-4
+    )
 
 
 def test_one_cutoff_serves_scores_importance_advice_and_pages(x, rng):
@@ -162,8 +184,12 @@ def test_one_cutoff_serves_scores_importance_advice_and_pages(x, rng):
     flags = model.predict_proba(x)[:, 1] >= 0.08
     assert scores(explainer)["f1"] == pytest.approx(metrics.f1_score(y, flags))
     kappa = metrics.make_scorer(metrics.cohen_kappa_score)
-    found = explainer.permutation_importance(scoring=["recall", kappa, metrics.f1_score], n_repeats=2)
-    expected = [f(y, flags) for f in (metrics.recall_score, metrics.cohen_kappa_score, metrics.f1_score)]
+    found = explainer.permutation_importance(
+        scoring=["recall", kappa, metrics.f1_score], n_repeats=2
+    )
+    expected = [
+        f(y, flags) for f in (metrics.recall_score, metrics.cohen_kappa_score, metrics.f1_score)
+    ]
     assert found.baseline == pytest.approx(expected)
     for row in x[flags][:1], x[~flags][:1]:
         after = model.predict_proba(explainer.advise(row, ["a"]).rows)[0, 1]
@@ -179,7 +205,7 @@ def test_one_cutoff_serves_scores_importance_advice_and_pages(x, rng):
     [
         ({"cutoff": 8}, "cutoff=8"),
         ({"cutoff": "high"}, "cutoff='high'"),
-        ({"exposure": np.ones(N_ROWS)}, "exposure"),
+        ({"exposure": -np.ones(N_ROWS)}, "exposure"),
         ({"clusters": np.zeros(N_ROWS)}, "clusters"),
         ({"clusters": "customer"}, "customer"),
     ],

@@ -1,4 +1,4 @@
-"""Outcomes and weights: one value for each row of `data`."""
+"""Outcomes, weights, exposures and clusters: one value for each row of `data`."""
 
 from typing import Any
 
@@ -8,6 +8,8 @@ import pandas as pd
 from paribus.data.libraries import library, library_name
 from paribus.data.schema import position_of
 from paribus.errors import InputError
+
+_FEWEST_CLUSTERS = 3
 
 
 def names_column(vector: object, data: Any) -> bool:
@@ -52,19 +54,51 @@ def read_vector(vector: Any, data: Any, argument: str) -> pd.Series:
     return series
 
 
-def read_weights(sample_weight: Any, data: Any) -> np.ndarray:
+def read_weights(sample_weight: object, data: Any) -> np.ndarray:
     if sample_weight is None:
         return np.ones(data.shape[0])
-    given = read_vector(sample_weight, data, "sample_weight")
-    weights = pd.to_numeric(given, errors="coerce").to_numpy(dtype=float)
-    for position in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
+    return _read_sizes(sample_weight, data, "sample_weight")
+
+
+def read_exposure(exposure: object, data: Any, y: pd.Series | None) -> np.ndarray | None:
+    if exposure is None:
+        return None
+    sizes = _read_sizes(exposure, data, "exposure")
+    totals = np.zeros(1) if y is None else pd.to_numeric(y, errors="coerce").to_numpy(dtype=float)
+    for position in np.flatnonzero((sizes == 0) & (np.abs(totals) > 0))[:1]:
         raise InputError(
-            f"sample_weight is {given.tolist()[position]!r} at position {position}. "
-            "Weights must be finite numbers, zero or more."
+            f"exposure is 0 at position {position}, where y is not, so that row has no rate. "
+            "Correct it, or leave it out."
         )
-    if not weights.any():
-        raise InputError("sample_weight is zero for every row. Give at least one row a weight.")
-    return weights
+    return sizes
+
+
+def read_clusters(clusters: object, data: Any) -> np.ndarray | None:
+    if clusters is None:
+        return None
+    codes, distinct = pd.factorize(read_vector(clusters, data, "clusters"))
+    if len(distinct) < _FEWEST_CLUSTERS:
+        raise InputError(
+            f"clusters has only {len(distinct)} distinct values, and an interval needs at least "
+            f"{_FEWEST_CLUSTERS} independent groups. Name the unit that was sampled, such as the "
+            "customer."
+        )
+    return codes
+
+
+def _read_sizes(vector: object, data: Any, argument: str) -> np.ndarray:
+    given = read_vector(vector, data, argument)
+    sizes = pd.to_numeric(given, errors="coerce").to_numpy(dtype=float)
+    for position in np.flatnonzero(~np.isfinite(sizes) | (sizes < 0) | (given.dtype.kind in "mM"))[
+        :1
+    ]:
+        raise InputError(
+            f"{argument} is {given.tolist()[position]!r} at position {position}. "
+            "Each must be a finite number, zero or more."
+        )
+    if not sizes.any():
+        raise InputError(f"{argument} is zero for every row. Give at least one row more than that.")
+    return sizes
 
 
 def _column(data: Any, name: object, argument: str) -> pd.Series:

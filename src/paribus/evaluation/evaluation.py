@@ -17,13 +17,12 @@ from paribus.evaluation.caveats import Caveats, Flattery, WildRow
 from paribus.evaluation.clusters import Clusters, clusters_of
 from paribus.models.model import Model, ask
 from paribus.models.predicts import Quantile
-from paribus.stats.segments import Segments
 from paribus.models.refit import refit
 from paribus.stats.clusters import intraclass_correlation
 from paribus.stats.inference import Design
 from paribus.stats.noise import relative_variances, wild_rows
 from paribus.stats.scores.truth import DecisionRule, Truth, are_saturated
-
+from paribus.stats.segments import Segments
 
 _TIE = 0.01  # of the outcomes' mean absolute deviation
 
@@ -139,7 +138,9 @@ class Evaluation:
         wherever the prediction is what it claims to be."""
         outcomes, predictions = self.outcomes, self.predictions
         if self.quantile is None:
-            return Identified(outcomes, predictions.clip(0, 1) if self.has_probabilities else predictions)
+            return Identified(
+                outcomes, predictions.clip(0, 1) if self.has_probabilities else predictions
+            )
         # Where outcomes heap on a few values, a prediction at one of them is right either way.
         gaps, has_heaps = outcomes - predictions, len(np.unique(outcomes)) < 0.8 * len(outcomes)
         near = _TIE * has_heaps * np.abs(outcomes - np.median(outcomes)).mean()
@@ -214,8 +215,7 @@ class Evaluation:
     @cached_property
     def rule(self) -> DecisionRule:
         """An estimator breaks a tie as scikit-learn does, and a bare function as R does."""
-        model, given = self.model, self.context.given_cutoff
-        cutoff = model.threshold if given is None else given
+        model, cutoff = self.model, self.context.stated_cutoff
         target = model.picked[0] if model.n_outputs == 1 else None
         is_inclusive = cutoff is not None or not hasattr(model.fitted, "predict_proba")
         return DecisionRule(target, cutoff, is_inclusive)
@@ -326,7 +326,14 @@ def _fold_engines(context: Context) -> list[tuple[np.ndarray, Engines]]:
     if context.splits is None:
         return [(np.arange(len(data)), engines)]
     weights = context.weights if context.is_weighted else None
-    fit = partial(refit, engines.model, data, context.need_outcome("cv").given, weights, exposure=context.exposure)
+    fit = partial(
+        refit,
+        engines.model,
+        data,
+        context.need_outcome("cv").given,
+        weights,
+        exposure=context.exposure,
+    )
     clones = context.runner.map(fit, [split.train for split in context.splits])
     return [
         (np.sort(split.test), Engines(clone, data, context.runner, engines.preference))

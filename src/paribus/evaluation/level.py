@@ -40,17 +40,23 @@ class Level:
         expected = float(design.shares @ predictions[rows, output])
         high += float(np.mean(ties))
         is_amount = bool(outcomes.min() >= 0 and expected > 0)
-        slight = _SLIGHT * min(np.sqrt(design.shares @ residuals**2), expected if is_amount else np.inf)
+        slight = _SLIGHT * min(
+            np.sqrt(design.shares @ residuals**2), expected if is_amount else np.inf
+        )
         is_off = (low > 0 or high < 0) and abs(bias) > max(slight, 1e-9 * abs(expected))
         model = evaluation.model
-        is_total = is_amount and (model.family is not None or not (outcomes % 1).any() and outcomes.min() == 0)
+        is_total = is_amount and (
+            model.family is not None or (not (outcomes % 1).any() and outcomes.min() == 0)
+        )
         return cls(
             output=output,
             observed=expected + bias,
             expected=expected,
             is_off=evaluation.claims_a_level and is_off,
             is_amount=is_amount,
-            may_lack_exposure=is_total and model.predicts == "mean" and evaluation.context.exposure is None,
+            may_lack_exposure=is_total
+            and model.predicts == "mean"
+            and evaluation.context.exposure is None,
             is_quantile=evaluation.quantile is not None,
         )
 

@@ -56,7 +56,9 @@ class Performance(Result):
         notes = " ".join(dict.fromkeys(r.caveats.for_scores() for r in results.values()))
         if about.quantile or about.predicts == "score":
             observed = "Observed share" if about.is_classifier else "Mean outcome"
-            observed = "Share of outcomes at or below the prediction" if about.quantile else observed
+            observed = (
+                "Share of outcomes at or below the prediction" if about.quantile else observed
+            )
             return trend_chart(bins, (about.quantity(), observed), about.quantile, title, notes)
         if about.is_classifier:
             axes = {name: about.quantity(j) for j, name in enumerate(about.outputs)}
@@ -78,7 +80,9 @@ class Performance(Result):
         are_off = [group.is_clearly_off for bins in self.bins for group in bins]
         if not any(are_off):
             return "its predictions show no clear bias at any level"
-        return f"its predictions are clearly off in {sum(are_off)} of {counted(len(are_off), 'group')}"
+        return (
+            f"its predictions are clearly off in {sum(are_off)} of {counted(len(are_off), 'group')}"
+        )
 
     def _bin_frame(self) -> pd.DataFrame:
         pairs = zip(self.about.outputs, self.bins, strict=True)

@@ -183,7 +183,7 @@ class WhatIf(Result):
         color
             A feature by which to colour the rows.
         cutoff
-            Where to draw a decision line.
+            Where to draw a decision line, if not at the explainer's own cut-off.
         """
         check_choice("x", x, ("value", "offset", "quantile"))
         check_count("max_features", max_features)
@@ -204,7 +204,7 @@ class WhatIf(Result):
             panels([r.profiles for r in results.values()], names),
             x="relative quantile" if relative else x,
             color=color,
-            cutoff=cutoff,
+            cutoff=self.about.cutoff if cutoff is None else cutoff,
             title=self._oscillations.finding,
             note=note,
             quantity=self.about.quantity(),

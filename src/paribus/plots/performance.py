@@ -48,14 +48,19 @@ def residual_chart(bins: pd.DataFrame, predicted: str, title: str, notes: str) -
     band: Spec = {
         "data": means,
         "mark": {"type": "area", "opacity": 0.12},
-        "encoding": {"x": x, "color": by_model(models), **ends, "tooltip": tooltip("model", numbers=["prediction", "spread"])},
+        "encoding": {
+            "x": x,
+            "color": by_model(models),
+            **ends,
+            "tooltip": tooltip("model", numbers=["prediction", "spread"]),
+        },
     }
     if legend := band["encoding"]["color"]["legend"]:
         legend["symbolOpacity"] = 1
     layers = [band, guide(_UNBIASED, y=0), *_means(means, models, x, y)]
     subtitle = (
         "The line joins the mean residuals of groups of rows, with 95% intervals, and the band is "
-        f"one standard deviation wide on each side. Above zero, the model predicts too little. {notes}"
+        f"one standard deviation each way. Above zero, the model predicts too little. {notes}"
     )
     return figure([{"width": 540, "height": 320, "layer": layers}], title, subtitle)
 

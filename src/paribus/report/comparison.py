@@ -49,7 +49,7 @@ def shared_features(
 
 def decisions_section(contexts: Sequence[Context], rows: Sequence[Table] = ()) -> list[Section]:
     """For classifiers: how often, and where, the first model decides otherwise than the rest."""
-    if len(contexts) < 2 or not contexts[0].model.is_classifier:
+    if len(contexts) < 2 or not all(Evaluation.of(context).can_decide for context in contexts):
         return []
     own, *others = evaluations = [Evaluation.of(context) for context in contexts]
     answers, places = [], []

@@ -46,7 +46,8 @@ def model_report(contexts: Sequence[Context], features: list[int] | None) -> Rep
         ]
         sizes = importances[0].falls[0].mean(axis=1)
         ranked = [importances[0].features[j] for j in np.argsort(-sizes, kind="stable")]
-        closing = [Section.of("Where is it wrong?", [weak_spots(c) for c in judged])]
+        spots = [weak_spots(c) for c in judged if c.model.predicts != "score"]
+        closing = [Section.of("Where is it wrong?", spots)] if spots else []
     shown = ranked[:_FEATURES] if features is None else [own.data.schema.names[j] for j in features]
     sections = [
         *opening,

@@ -106,8 +106,16 @@ def _fidelity(contexts: Sequence[Context], rows: Sequence[Table]) -> Section:
             "No true outcomes were given, so the model's errors on rows like this one are unknown."
         )
         return Section(heading, [text], answer=text)
-    pairs = [(c, row) for c, row in zip(contexts, rows, strict=True) if c.outcome is not None]
-    return Section.of(heading, [local_fidelity(c, row) for c, row in pairs])
+    if contexts[0].model.predicts == "score":
+        text = (
+            "The model gives a score, which only ranks rows, so it cannot be too high or too low."
+        )
+        return Section(heading, [text], answer=text)
+    pairs = zip(contexts, rows, strict=True)
+    return Section.of(
+        heading,
+        [local_fidelity(c, row) for c, row in pairs if c.outcome and c.model.predicts != "score"],
+    )
 
 
 def _neighbors(result: Any, row: Table, leading: Sequence[str]) -> Section:

@@ -99,9 +99,9 @@ class Segments:
     def names(self, feature: Feature) -> list[str]:
         missing = feature.text(np.nan)
         if self.levels is not None:
-            return [*map(feature.text, self.levels), OTHERS, missing]
+            return [*map(feature.worded, self.levels), OTHERS, missing]
         assert self.cuts is not None
-        texts = [*map(feature.text, self.cuts)]
+        texts = [*map(feature.worded, self.cuts)]
         between = [f"over {low}, up to {high}" for low, high in pairwise(texts)]
         ranges = [f"up to {texts[0]}", *between, f"over {texts[-1]}"] if texts else ["any"]
         return [*ranges, missing]

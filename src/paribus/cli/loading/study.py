@@ -38,7 +38,7 @@ class Study:
     rows: pd.DataFrame  # all those of the file, indexed by position, with the extra columns
     features: list[str]
     y: pd.Series  # of the rows whose outcome is known
-    predicts: str | Quantile | None
+    predicts: Declared | None
     columns: dict[str, Column]
     missing_codes: dict[str, tuple[object, ...]]  # those that the model must get as NaN
 

@@ -37,7 +37,7 @@ def advise(
     others: Sequence[Context],
     random_state: int | None,
 ) -> Advice:
-    goal = read_goal(at_least, at_most, context.model)
+    goal = read_goal(at_least, at_most, context, row)
     check_count("max_changes", max_changes)
     check_count("n_options", n_options)
     check_seed(random_state)
@@ -111,7 +111,12 @@ def _option(
 
 
 def _verdicts(context: Context, rows: Table) -> list[str | None]:
-    if context.outcome is None or not len(rows) or len(context.data) < 2:
+    if (
+        context.outcome is None
+        or context.model.predicts == "score"
+        or not len(rows)
+        or len(context.data) < 2
+    ):
         return [None] * len(rows)
     return list(default_verdicts(context, rows))
 

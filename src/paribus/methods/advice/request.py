@@ -64,25 +64,32 @@ class Goal:
         return np.log((values + _SMOOTHING) / (1 + _SMOOTHING - values))
 
 
-def read_goal(at_least: float | None, at_most: float | None, model: Model) -> Goal:
+def read_goal(at_least: float | None, at_most: float | None, context: Context, row: Table) -> Goal:
+    """By default, the other side of the cut-off."""
+    model, cutoff = context.model, context.cutoff
     if model.n_outputs > 1:
         raise InputError(
             f"advise needs one prediction to aim for, and the model has {model.n_outputs} classes. "
             f"Pass the Explainer a target_class, one of {listing(map(repr, model.classes))}."
         )
     if at_least is None and at_most is None:
-        raise InputError("advise needs a goal. Pass at_least, at_most or both.")
+        if cutoff is None:
+            raise InputError(
+                "advise needs a goal. Pass at_least or at_most, or give the Explainer a cutoff."
+            )
+        is_over = context.predict(row)[0, 0] >= cutoff
+        at_least, at_most = (None, math.nextafter(cutoff, -math.inf)) if is_over else (cutoff, None)
     low = -math.inf if at_least is None else _bound("at_least", at_least, model)
     high = math.inf if at_most is None else _bound("at_most", at_most, model)
     if low > high:
         raise InputError(f"at_least={at_least!r} is above at_most={at_most!r}. Swap them.")
-    return Goal(low, high, model.is_classifier)
+    return Goal(low, high, model.predicts in ("probability", "label"))
 
 
 def _bound(argument: str, value: object, model: Model) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{argument}={value!r} must be a finite number.")
-    if model.is_classifier and not 0 <= float(value) <= 1:
+    if model.predicts in ("probability", "label") and not 0 <= float(value) <= 1:
         raise InputError(
             f"{argument}={value!r} must be a probability between 0 and 1, such as 0.5."
         )

@@ -71,9 +71,8 @@ def read_groups(context: Context, by: str | None) -> tuple[list[str | None], np.
     is_counted = context.weights > 0
     if by is None:
         return [None], np.where(is_counted, 0, -1)
-    j = context.data.schema.position(by, "by")
-    feature, distribution = context.data.schema[j], context.distribution(j)
-    column, distinct = context.data.values[:, j], distribution.distinct()
+    feature, column = context.data.column(by, "by")
+    distinct = np.unique(column[is_counted & ~np.isnan(column)]) if feature.is_categorical else ()
     if feature.is_categorical and len(distinct) > MOST_READ_LEVELS:
         raise InputError(
             f"by={by!r} has {len(distinct):,} levels, and the limit is {MOST_READ_LEVELS}. "

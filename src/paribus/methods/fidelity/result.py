@@ -233,9 +233,8 @@ class LocalFidelity(Result):
         caveat, notes = self._wording.caveat, self._wording.caveats.on_rows()
         if len(self._rows) > 1:
             notes = f"{self._wording.level.sentence} {notes}".strip()
-            return (
-                f"{words.tally_figures(self.about, self._findings)} {caveat or words.HELD_OUT} {notes}".strip()
-            )
+            figures = words.tally_figures(self.about, self._findings)
+            return f"{figures} {caveat or words.HELD_OUT} {notes}".strip()
         findings = self._findings[0]
         output = words.most_concerning(findings)
         sentences = [

@@ -10,9 +10,9 @@ from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.evaluation.caveats import Caveats, Flattery
 from paribus.evaluation.coverage import Novelty
+from paribus.evaluation.level import Level
 from paribus.evaluation.verdicts import MEASURES, VERDICT_NAMES, Verdict
 from paribus.result import About
-from paribus.evaluation.level import Level
 from paribus.text import counted, listing, number, signed
 
 _NO_COVER = (
@@ -103,7 +103,9 @@ class Wording:
         text = f"For {self._rows(size, neighborhood)}, {self.about.misfit(output, bias, 'about ')}."
         level = self.level
         is_large_part = (level.observed - level.expected) / bias >= _LARGE_PART
-        is_alike = is_large_part or (level.is_amount and level.expected > 2 * level.observed > 0 > bias)
+        is_alike = is_large_part or (
+            level.is_amount and level.expected > 2 * level.observed > 0 > bias
+        )
         if level.is_off and level.output == output and is_alike:
             cause = ", as a class-weighted one is" if self.about.is_classifier else ""
             return (
@@ -228,7 +230,8 @@ def row_figures(about: About, finding: np.void, confidence: float) -> str:
         return ""
     if about.quantile:
         share, high, low = np.clip([about.quantile - finding[name] for name in MEASURES[:3]], 0, 1)
-        return f"The neighbors' coverage is {share:.0%} ({100 * confidence:g}% interval {low:.0%} to {high:.0%})."
+        limits = f"{100 * confidence:g}% interval {low:.0%} to {high:.0%}"
+        return f"The neighbors' coverage is {share:.0%} ({limits})."
     limits = f"{signed(finding['bias_low'])} to {signed(finding['bias_high'])}"
     return (
         f"The neighbors' mean residual is {signed(finding['bias'])} ({100 * confidence:g}% "
@@ -258,7 +261,7 @@ def tally_headline(about: About, findings: np.ndarray) -> str:
 
 def tally_figures(about: About, findings: np.ndarray) -> str:
     if about.quantile:
-        return f"A fit means that {about.quantile:.0%} of similar rows are at or below their prediction."
+        return f"In a fit, {about.quantile:.0%} of like rows are at or below their prediction."
     errors = findings["local_error"][~np.isnan(findings["local_error"])]
     typical = f"; the typical error nearby is {number(np.median(errors))}" if len(errors) else ""
     return f"{_MEANING}{typical}."

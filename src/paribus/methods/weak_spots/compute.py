@@ -152,7 +152,8 @@ class _Test:
         alike = [r for r in regions if r.spot.is_about_bias and r.spot.bias * spot.bias > 0]
         twins = [r for r in alike if _overlap(r.holds, holds) >= _MOST_OVERLAP]
         rest = holds & ~np.any([r.holds for r in alike], axis=0)
-        if (rest != holds).any() and not self._is_biased(rest, spot):
+        is_tiled = len(alike) > 1 and rest.sum() < (1 - _MOSTLY) * holds.sum()
+        if (rest != holds).any() and not is_tiled and not self._is_biased(rest, spot):
             clearest = max((self._z(twin) for twin in twins), default=np.inf)
             if self._z(single) < 0.98 * clearest:
                 return regions
@@ -160,7 +161,7 @@ class _Test:
             r.spot
             for r in alike
             if holds[r.holds].mean() >= _MOSTLY * (not any(r is twin for twin in twins))
-            and not _is_worse(r.spot, spot.bias)
+            and not _is_worse(r.spot, spot.bias * self._growth(r, single))
         ]
         return [*(r for r in regions if r.spot not in replaced), single]
 
@@ -170,6 +171,12 @@ class _Test:
         sums = self._sums(holds, like.output)
         tail = self.tests[like.output].tail(sums).item()
         return sums.bias.item() * like.bias > 0 and tail < _REST_TAIL
+
+    def _growth(self, part: _Region, whole: _Region) -> float:
+        """An amount that is off by one factor everywhere is further off where it is larger."""
+        sums = [self._sums(region.holds, whole.spot.output) for region in (part, whole)]
+        growth = (sums[0].w_p / sums[0].w / (sums[1].w_p / sums[1].w)).item()
+        return max(1.0, growth) if self.residuals.is_amount else 1.0
 
     def _z(self, region: _Region) -> float:
         sums = self._sums(region.holds, region.spot.output)

@@ -101,7 +101,9 @@ class WeakSpots(Result):
         ]
         if any(len(result.spots) > _MOST_SHOWN for result in results.values()):
             notes.append(f"A model's first {_MOST_SHOWN} regions are shown.")
-        return weak_spots_chart(spots, list(results), self.about.bias_title(), title, " ".join(filter(None, notes)))
+        return weak_spots_chart(
+            spots, list(results), self.about.bias_title(), title, " ".join(filter(None, notes))
+        )
 
     def _columns(self) -> Columns:
         def of_spots(name: str, kind: type) -> np.ndarray:

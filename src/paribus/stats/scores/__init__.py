@@ -78,7 +78,11 @@ SCORES: dict[str, Score] = {
         "rank correlation", ranking.rank_correlation, "numbers", "any", needs_variety=True
     ),
     "observed_over_expected": Score(
-        "observed over expected", losses.observed_over_expected, "levels", "ratio", needs_target=True
+        "observed over expected",
+        losses.observed_over_expected,
+        "levels",
+        "ratio",
+        needs_target=True,
     ),
     "calibration_slope": Score(
         "calibration slope", calibration.calibration_slope, "levels", "any", needs_variety=True

@@ -1,5 +1,6 @@
 """How the outcomes follow the predictions: by segments of like predictions, and by one slope."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -37,12 +38,16 @@ def calibration_bins(
     n_bins = min(n_bins, max(1, len(design) // FEWEST_SHOWN))
     segments = Segments.by_quantile(predictions, n_bins, design.weights).members().values()
     are_events, bins = np.isin(outcomes, (0, 1)).all(), []
-    for rows in [rows for rows in segments if len(rows) >= FEWEST_SHOWN] or [np.arange(len(design))]:
+    for rows in [rows for rows in segments if len(rows) >= FEWEST_SHOWN] or [
+        np.arange(len(design))
+    ]:
         part = design.take(rows)
         claims = np.zeros(len(rows)) if claimed is None else claimed[rows]
         claim, residuals = float(claims @ part.shares), outcomes[rows] - claims
         usual, sure = (
-            part.proportion(outcomes[rows], level) if are_events else part.mean(residuals + claim, level)
+            part.proportion(outcomes[rows], level)
+            if are_events
+            else part.mean(residuals + claim, level)
             for level in (0.95, _SURE)
         )
         slack = 1e-9 * (1 + abs(claim))
@@ -57,10 +62,13 @@ def calibration_slope(truth: Truth, predictions: np.ndarray) -> Scored:
 
     Under 1, the predictions are too extreme. Many classes give the mean of their slopes.
     """
-    varied = np.flatnonzero(np.ptp(truth.values, axis=1))
+    varied = np.flatnonzero(np.ptp(truth.values, axis=1)).tolist()
     outputs = varied if truth.target is None else [truth.target_output]
-    fits = [[_slope(truth, truth.values[o], of_set[o]) for o in outputs] for of_set in predictions]
-    slopes, influence = (np.mean([[fit[k] for fit in f] for f in fits], axis=1) for k in (0, 1))
+    slopes, influence = np.zeros(len(predictions)), np.zeros(predictions[:, 0].shape)
+    for k, output in product(range(len(predictions)), outputs):
+        slope, of_rows = _slope(truth, truth.values[output], predictions[k, output])
+        slopes[k] += slope / len(outputs)
+        influence[k] += of_rows / len(outputs)
     return slopes, influence
 
 

@@ -43,7 +43,9 @@ def rank_correlation(truth: Truth, predictions: np.ndarray) -> Scored:
     for predicted in predictions[:, 0]:
         ours = _weight_below(predicted, weights) - 0.5
         scale = np.sqrt((ours**2 @ weights) * (theirs**2 @ weights)) or np.inf
-        shifts = _weight_below(predicted, weights * theirs) + _weight_below(outcomes, weights * ours)
+        shifts = _weight_below(predicted, weights * theirs) + _weight_below(
+            outcomes, weights * ours
+        )
         scores.append((ours * theirs) @ weights / scale)
         influence.append((ours * theirs - shifts) / scale)
     return np.array(scores), np.array(influence)
