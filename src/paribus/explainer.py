@@ -514,7 +514,9 @@ class Explainer:
 
 
 def _contexts(compare_with: "Sequence[Explainer] | Explainer") -> list[Context]:
-    others: list[Any] = list(compare_with) if isinstance(compare_with, list | tuple) else [compare_with]
+    others: list[Any] = (
+        list(compare_with) if isinstance(compare_with, list | tuple) else [compare_with]
+    )
     for other in others:
         if not isinstance(other, Explainer):
             raise InputError(

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -26,6 +26,7 @@ from paribus.explainer import Explainer
 from paribus.models.calling import calling_of
 from paribus.models.expected import library_of
 from paribus.models.model import ask
+from paribus.models.predicts import Declared
 from paribus.text import counted
 
 _PREDICTS = ("mean", "probability", "logit", "log", "label", "score")
@@ -145,9 +146,9 @@ def _roles(inputs: Inputs) -> Roles:
     )
 
 
-def _predicts(text: str | None) -> str | Quantile | None:
+def _predicts(text: str | None) -> Declared | None:
     if text is None or text in _PREDICTS:
-        return text
+        return cast(Declared | None, text)
     if level := re.fullmatch(r"quantile:(0?\.\d*[1-9]\d*)", text):
         return Quantile(float(level[1]))
     raise InputError(
