@@ -185,6 +185,7 @@ def test_a_declared_logit_is_a_probability():
             pd.Series(rng.poisson(0.74 * np.exp(0.4 * X["a"]))),
             "predicts='log'",
         ),
+        (lambda rows: 6 + 0.01 * rows["b"], PRICE, "predicts='log'"),
         (lambda rows: (6 + 0.5 * rows["a"]) / np.log(10), PRICE, "base 10"),
         (lambda rows: np.exp(6 + 0.5 * rows["a"]), np.log(PRICE), "y looks like their logarithm"),
         (logit, expit(logit(X) + 0.3 * X["b"]), "predicts='logit'"),
@@ -327,6 +328,7 @@ def test_a_dict_for_each_row_names_its_classes(with_labels):
     ("y", "options", "message"),
     [
         (pd.Series(zip(EVENT, PRICE, strict=True)), {}, "survival outcome"),
+        (PRICE, {"predicts": "probability"}, "needs classes in y"),
         (EVENT, {"predicts": "odds"}, "predicts='odds' is not known"),
         (EVENT, {"predicts": "logit"}, "the model gives probabilities"),
         (EVENT, {"predicts": "label", "task": "regression"}, "does not go with"),

@@ -90,6 +90,11 @@ def _check_arguments(y: pd.Series | None, task: str, predicts: Declared | None) 
     check_predicts(predicts)
     if task not in ("auto", _task_of(predicts) or task):
         raise InputError(f"task={task!r} does not go with predicts={predicts!r}. Leave task out.")
+    if predicts == "probability" and y is not None and y.dtype.kind == "f" and (y % 1).any():
+        raise InputError(
+            "predicts='probability' needs classes in y, which has fractions. For a share or a "
+            "rate, pass predicts='mean'."
+        )
     if y is not None and isinstance(y.iloc[0], tuple | np.void):
         raise InputError(
             "y holds several values for each row, as a survival outcome does. Pass one of them, "

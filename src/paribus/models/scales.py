@@ -19,6 +19,7 @@ from paribus.models.trial import FEW_ROWS, Trial, are_in, are_probabilities
 Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _SURELY = 3  # standard errors
+_VASTLY = 20
 _ROOM = 1.2  # a weak model may do this much worse than the outcomes' mean
 _STRAY = 0.05  # a linear model of two classes is on average less far than this outside them
 _OTHER_SCALES = {
@@ -120,6 +121,9 @@ def _other_scale(predictions: np.ndarray, y: np.ndarray, exposure: np.ndarray) -
             is_fair = losses.mean() < _ROOM * flat.mean() and not _is_far(turned * exposure, y)
             if is_fair and (is_better or not could_be_factor):
                 return name
+    if y.min() > 0 and y.mean() > _VASTLY * max(totals.mean(), 1):  # the logs of a weak model
+        logs = np.log(y / exposure)
+        return "log" if _squared_errors(logs, predictions).mean() < _ROOM * logs.var() else None
     return None
 
 
