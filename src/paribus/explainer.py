@@ -43,10 +43,10 @@ from paribus.methods.weak_spots import WeakSpots, weak_spots
 from paribus.methods.what_if import WhatIf, what_if
 from paribus.methods.what_if_2d import WhatIf2D, what_if_2d
 from paribus.models.expected import fitted_features, missing_codes
+from paribus.models.guards import check_stored_zeros
 from paribus.models.outcome import read_outcome
 from paribus.models.predicts import Declared
 from paribus.models.reading import default_label, read_model
-from paribus.models.stored_zeros import check_stored_zeros
 from paribus.neighbors.metrics import Metric
 from paribus.profiles.grids import GridRequest
 from paribus.report import Report, model_report, row_report

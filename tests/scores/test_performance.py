@@ -11,6 +11,8 @@ from support import drawn
 
 import paribus
 
+NAMES = metrics.get_scorer_names()
+
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 3))
 NOISY = X + RNG.normal(size=X.shape)
@@ -34,7 +36,7 @@ def test_each_score_is_scikit_learn_s_on_repeated_rows_and_is_drawn(case):
     counts = np.random.default_rng(1).integers(0, 5, len(y))
     rows = np.repeat(np.arange(len(y)), counts)
     result = paribus.Explainer(model, X, y, sample_weight=counts).performance()
-    for line in result.table.itertuples():
+    for line in result.table.query("scoring in @NAMES").itertuples():
         assert line.score == pytest.approx(
             metrics.get_scorer(line.scoring)(model, X[rows], y[rows])
         )

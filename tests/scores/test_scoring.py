@@ -37,6 +37,8 @@ def importance(model, y, scoring, **options):
 def applies(name, kind):
     score = SCORES[name]
     is_for_classes = score.reads != "numbers"
+    if name not in metrics.get_scorer_names():
+        return False
     return is_for_classes == (kind != "numbers") and not (kind == "three" and score.needs_target)
 
 

@@ -33,6 +33,11 @@ def read_vector(vector: Any, data: Any, argument: str) -> pd.Series:
         values = np.array(vector)
     except ValueError as error:
         raise InputError(f"{argument} is ragged. Pass one value for each row of data.") from error
+    if values.dtype.names:
+        raise InputError(
+            f"{argument} has the fields {', '.join(values.dtype.names)}, as a survival outcome "
+            "does. Pass one value for each row, such as whether the event came by a fixed time."
+        )
     values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.shape != data.shape[:1]:
         raise InputError(

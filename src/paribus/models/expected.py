@@ -35,9 +35,6 @@ def fitted_features(fitted: Any, columns: Sequence[str] = ()) -> list[str] | Non
     return None
 
 
-feature_names = fitted_features
-
-
 def respelled(names: Sequence[str], columns: Sequence[str]) -> list[str]:
     spellings = {name.replace(" ", "_"): name for name in columns} | {n: n for n in columns}
     return [spellings.get(name, name) for name in names]

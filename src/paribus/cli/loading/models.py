@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from paribus.cli.loading.skops_types import TRUSTED_TYPES
 from paribus.errors import InputError
-from paribus.models.adapters.catboost_files import load_catboost
-from paribus.models.adapters.xgboost_files import load_xgboost
-from paribus.models.expected import library_of
+from paribus.models.adapters import library_of
+from paribus.models.adapters.catboost import load_catboost
+from paribus.models.adapters.xgboost import load_xgboost
 from paribus.text import listing
 
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav", ".gz", ".z", ".bz2", ".xz", ".lzma")

@@ -23,8 +23,8 @@ from paribus.cli.options import Inputs
 from paribus.cli.terminal import note
 from paribus.errors import InputError
 from paribus.explainer import Explainer
+from paribus.models.adapters import library_of
 from paribus.models.calling import calling_of
-from paribus.models.expected import library_of
 from paribus.models.model import ask
 from paribus.models.predicts import Declared
 from paribus.text import counted

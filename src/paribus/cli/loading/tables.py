@@ -25,7 +25,7 @@ from paribus.cli.loading.header import Header, columns_below, find_header, other
 from paribus.cli.loading.sheets import open_sheets
 from paribus.cli.options import FileOptions
 from paribus.errors import InputError
-from paribus.models.adapters.catboost_files import fit_to_catboost
+from paribus.models.adapters.catboost import fit_to_catboost
 from paribus.models.calling import Calling
 from paribus.models.expected import (
     NUMBER,
@@ -33,7 +33,7 @@ from paribus.models.expected import (
     expectations,
     expected_like,
     feature_count,
-    feature_names,
+    fitted_features,
     library_of,
     unplaced_levels,
 )
@@ -179,7 +179,7 @@ def _opened(path: Path, wanted: list[str], options: FileOptions) -> Iterator[Hea
 
 
 def _known_names(model: object, target: str, features: list[str] | None) -> list[str] | None:
-    names = feature_names(model)
+    names = fitted_features(model)
     if names and features and set(map(folded, names)) != set(map(folded, features)):
         raise InputError(
             f"This model records its features' names, {listing(map(repr, names))}, so leave "
