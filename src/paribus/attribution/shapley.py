@@ -32,6 +32,8 @@ _PREDICTIONS_PER_ROW = 2**15
 _FEWEST_STRATA = 64
 _MOST_BINS = 16
 _STRATA_PER_BIN = 8
+# A job so large that a linear model is read for it, whose terms give exact values.
+LINEAR_TERMS = Job(10**9, n_changes=1)
 
 
 class ShapleyValues(NamedTuple):
@@ -51,7 +53,10 @@ def shapley_values(
     others, weights = _background(context, rows, background)
     errors, n_orders = None, 0
 
-    engine = context.engine(Job(n_rows + len(others), needs_trees=True), others.schema, scale)
+    job = Job(n_rows + len(others), needs_trees=True)
+    if not (context.engines.has_trees or _is_enumerable(n_features, len(others))):
+        job = LINEAR_TERMS
+    engine = context.engine(job, others.schema, scale)
     values, reason = engine.shapley(rows.values, others.values, weights), engine.choice.reason
     if values is None and engine.choice.name == "tree":
         reason = "the trees give no exact values on this scale"
