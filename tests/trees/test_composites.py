@@ -34,6 +34,7 @@ pytestmark = [
 
 FRAME, SIGNAL = table(240)
 X = FRAME[["a", "count", "zeros"]].assign(b=FRAME.b.astype(float))
+VALUES = X.to_numpy(float)
 LARGE = Job(100_000, 3000, 30)
 
 
@@ -112,9 +113,8 @@ def both_engines(model, data=X, scale="response", **options):
     return [each._context.engine(job, scale=scale) for each in contexts]
 
 
-def assert_same_answers(ours, generic, data=X, tolerance=1e-8):
+def assert_same_answers(ours, generic, values=VALUES, tolerance=1e-8):
     rng = np.random.default_rng(0)
-    values = paribus.Explainer(lambda rows: np.zeros(len(rows)), data)._context.data.values
     rows, drawn = values[:25], values[rng.integers(len(values), size=(25, 3))]
     shared = [NO_CHANGE, Change.of(1, drawn[:, 0, 1]), Change((2, 0), drawn[:1][:, :, [2, 0]])]
     changes = [*shared, *(Change.of(j, drawn[:, :, j]) for j in range(rows.shape[1]))]
@@ -278,7 +278,7 @@ def test_a_step_may_make_categories_that_it_did_not_at_first(steps, name):
     generic = engine_of(model, WORDY, "generic")
     ours = engine_of(model, WORDY, "auto" if name == "pipeline" else "tree", LARGE)
     assert ours.choice.name == name
-    assert_same_answers(ours, generic, WORDY)
+    assert_same_answers(ours, generic, paribus.Explainer(model, WORDY)._context.data.values)
     rows, far = np.array([[0.5, 30, 0, 1]]), [Change.of(0, np.array([-9.0, 9.0]))]
     sent = pickle.loads(pickle.dumps(ours))
     np.testing.assert_allclose(sent.vary_joined(rows, far), generic.vary_joined(rows, far))
@@ -320,3 +320,38 @@ def test_the_wrapper_is_left_as_it_was_and_its_engine_can_be_saved():
     ours, generic = both_engines(model)
     assert_same_answers(pickle.loads(pickle.dumps(ours)), generic)
     assert pickle.dumps(model) == before
+
+
+TIED = pd.get_dummies(WORDY, dtype=int).assign(share=lambda rows: rows.a / (1 + rows["count"]))
+SHARE = {"share": paribus.Column(formula=lambda rows: rows["a"] / (1 + rows["count"]))}
+
+
+@pytest.mark.parametrize("columns", [None, SHARE], ids=["dummies", "formula"])
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (models.lightgbm(), "tree"),
+        (make_pipeline(StandardScaler(), models.lightgbm()), "tree"),
+        (make_pipeline(AddProduct(), models.lightgbm()), "tree"),
+        (sk.VotingRegressor(PAIR), "composite"),
+        (sk.BaggingRegressor(n_estimators=2, max_features=5, random_state=0), "composite"),
+        (make_pipeline(StandardScaler(), Ridge()), "pipeline"),
+    ],
+)
+def test_tied_columns_follow_their_features(model, name, columns):
+    model.fit(TIED, SIGNAL)
+    ours, generic = (
+        paribus.Explainer(model, TIED, engine=engine, columns=columns)._context
+        for engine in ("auto" if name == "pipeline" else "tree", "generic")
+    )
+    assert ours.engine(LARGE).choice.name == name
+    assert len(ours.data.schema) == 5 - bool(columns)
+    assert_same_answers(ours.engine(LARGE), generic.engine(LARGE), ours.data.values)
+
+
+@pytest.mark.parametrize(("predicts", "scale"), [("log", "log"), ("logit", "logit")])
+@pytest.mark.parametrize("model", [models.lightgbm(), sk.VotingRegressor(PAIR)])
+def test_a_log_or_a_logit_is_turned_back_and_is_exact_on_its_own_scale(model, predicts, scale):
+    model.fit(X, SIGNAL / 4)
+    assert_same_answers(*both_engines(model, predicts=predicts))
+    assert exact_shapley(*both_engines(model, scale=scale, predicts=predicts))

@@ -1,4 +1,4 @@
-"""The engine for steps that may do anything with a row.
+"""The engine for steps that may do anything with a row, and for columns that formulas compute.
 
 They are run as they are on the changed rows, which assumes no more than the generic engine does.
 The engine of what follows them is then told only of the columns that came out different.
@@ -51,23 +51,31 @@ class Stage:
     steps: Sequence[Any]
     data: Table
     rest: Model
-    spread: float  # how many of the columns change with a typical feature
+    spread: float = 1  # how many of the columns change with a typical feature
 
     def run(self, schema: Schema, rows: np.ndarray) -> Columns:
         """May overwrite `rows`. `Unreadable` if the steps raise, or give a new kind of table."""
         try:
+            if not self.steps:  # formulas alone, whose columns are coded already
+                made, values = schema.untie(rows)
+                taken = dict(enumerate(made.features[: len(self.data.schema)]))
+                return Columns(self.data.schema.with_features(taken), list(values.T[: len(taken)]))
             return _coded(self.data.schema, transformed(self.steps, schema.decode(rows)), len(rows))
         except Exception as error:
             raise Unreadable(f"its steps raised {type(error).__name__}: {error}") from error
 
 
 def read_stage(model: Model, data: Table) -> Stage:
-    """Up to the last step that is not known to work column by column, or else all of them.
+    """Up to the last step that is not known to work column by column.
+
+    If there is none, then the formulas alone, or else all the steps.
 
     It has matched the whole model, or raises `Unreadable` with the reason.
     """
     part, rows = model.structure, checked_rows(data)
     unknown = [k for k, step in enumerate(part.steps) if not is_columnwise(step)]
+    if data.schema.formulas and not unknown:
+        return _with_spread(Stage((), Table(data.schema, rows).untied(), model), data.schema, rows)
     end = unknown[-1] + 1 if unknown else len(part.steps)
     rest = replace(model, fitted=with_steps(part.steps[end:], part.estimator))
     try:
@@ -82,10 +90,13 @@ def read_stage(model: Model, data: Table) -> Stage:
         raise Unreadable(f"its steps raised {type(error).__name__}: {error}") from error
     if not np.allclose(found, expected, rtol=0, atol=1e-6 * np.abs(expected).max()):
         raise Unreadable("its parts predict otherwise than the whole pipeline")
-    stage = Stage(part.steps[:end], prepared, rest, 1)
+    return _with_spread(Stage(part.steps[:end], prepared, rest), data.schema, rows)
+
+
+def _with_spread(stage: Stage, schema: Schema, rows: np.ndarray) -> Stage:
     probed = np.unique(np.linspace(0, rows.shape[1] - 1, _PROBED_FEATURES).astype(int)).tolist()
     swaps = [Change.of(j, rows[-_PROBED_ROWS:, j : j + 1]) for j in probed]
-    changes = _prepare(stage, data.schema, rows[:_PROBED_ROWS], swaps)[1]
+    changes = _prepare(stage, schema, rows[:_PROBED_ROWS], swaps)[1]
     return replace(stage, spread=float(np.mean([len(change.features) for change in changes])))
 
 
@@ -159,6 +170,21 @@ def _prepare(
     stage: Stage, schema: Schema, rows: np.ndarray, changes: Sequence[Change]
 ) -> tuple[Table, list[Change]]:
     """The prepared rows, and each change as one of the prepared columns that it moves."""
+    if stage.steps:
+        return _compare(stage, schema, rows, changes)
+    read = {feature for inputs in schema.formulas.values() for feature in inputs}
+    feeding = [change for change in changes if read.intersection(change.features)]
+    prepared, found = _compare(stage, schema, rows, feeding)
+    compared = dict(zip(feeding, found, strict=True))
+    for change in changes:
+        if change not in compared:  # it feeds no formula, so no row need be built
+            compared[change] = Change(*schema.expand_features(change.features, change.values))
+    return prepared, [compared[change] for change in changes]
+
+
+def _compare(
+    stage: Stage, schema: Schema, rows: np.ndarray, changes: Sequence[Change]
+) -> tuple[Table, list[Change]]:
     everything = [NO_CHANGE, *changes]
     firsts, kinds = distinct_copies(rows, everything)
     kinds = kinds.reshape(len(rows), -1)

@@ -101,7 +101,8 @@ class Engines:
         gain -= combining_seconds(job, len(list(part.walk())) - 1)
         if gain <= least_gain and not job.needs_trees:
             return _NO_GAIN.format("tree")
-        if part.steps and isinstance(obstacle := self._column_map, str):
+        is_prepared = part.steps or self.data.schema.formulas
+        if is_prepared and isinstance(obstacle := self._column_map, str):
             if gain <= least_gain:
                 return obstacle
             return self._after_steps(job, Engines._by_trees, least_gain)
@@ -118,6 +119,8 @@ class Engines:
             return _NO_GAIN.format("pipeline")
         if self.model.is_custom:
             return "predict_function may do anything with the pipeline"
+        if has_steps and self.data.schema.formulas and all(map(is_columnwise, part.steps)):
+            return self._after_steps(job, Engines._by_columns, least_gain)
         if part.members and not part.steps:
             return self._composite(job, LEAST_GAIN, lambda _: True)
         if isinstance(self._column_map, str) and is_linear(part.estimator) and self._encodes_later:
@@ -165,7 +168,8 @@ class Engines:
                 found = member.generic(self.data.schema, "response", found)
             engines.append(found)
             if counts(member):
-                is_faster = found.choice.name not in ("generic", "pipeline" * member.has_trees)
+                slower = ("generic", "pipeline") if member.has_trees else ("generic",)
+                is_faster = found.choice.name not in slower
                 reasons.append("" if is_faster else found.choice.reason or "no member would gain")
         if all(reasons):
             return next(iter(reasons), "no member would gain")

@@ -137,10 +137,7 @@ class _Rows:
 def _ask(model: Model, stand_ins: list[_StandIn], rows: Any) -> np.ndarray:
     wrapper = model.structure.with_members(stand_ins)
     wrapper.n_jobs = 1  # stand-ins cannot travel
-    has_probabilities = model.is_classifier and not model.gives_labels
-    usual = "predict_proba" if has_probabilities else "predict"
-    answer = getattr(wrapper, model.method if isinstance(model, RawModel) else usual)(rows)
-    return np.reshape(answer, (rows.shape[0], -1))
+    return np.reshape(model.call(wrapper, rows), (rows.shape[0], -1))
 
 
 def _record(model: Model, table: Any) -> list[tuple[str, np.ndarray]]:
@@ -215,8 +212,7 @@ def _weighted_sum(model: Model, members: Sequence[Model]) -> WeightedSum | None:
         if final.coef_.size == len(members) and members[0].n_outputs == 1:
             link: Link = "sigmoid" if hasattr(final, "classes_") else "identity"
             found = WeightedSum(final.coef_.ravel().tolist(), np.ravel(final.intercept_)[0], link)
-            found = found._replace(link=link_of(model, link))
-    return found
+    return found and found._replace(link=link_of(model, found.link))
 
 
 def _inverse_transform(transformer: Any) -> WeightedSum | None:

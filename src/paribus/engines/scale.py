@@ -51,9 +51,11 @@ def rescale(response: np.ndarray, scale: str, model: Model) -> np.ndarray:
 
 def link_of(model: Model, own: Link) -> Link:
     """From an estimator's sums to what `model` asks of it, given the link of its predictions."""
-    return (
-        "identity" if isinstance(model, RawModel) and model.method == "decision_function" else own
-    )
+    if isinstance(model, RawModel) and model.method == "decision_function":
+        return "identity"
+    if own == "identity" and model.inverse_link is not None:
+        return "exp" if model.inverse_link == "exp" else "sigmoid"
+    return own
 
 
 def is_additive(link: Link, scale: str) -> bool:
