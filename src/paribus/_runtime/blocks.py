@@ -7,7 +7,6 @@ between two blocks and every `n_jobs` gives the same answer.
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -54,14 +53,6 @@ class Runner:
             return map(partial(_off_cluster, work), blocks)
         return self._tracked(self._answers(partial(_run, work), blocks), len(blocks))
 
-    def in_threads(self, work: Callable[[Block], Answer], blocks: Sequence[Block]) -> list[Answer]:
-        """As `map`, for quick work on this process's own memory, whatever backend is active."""
-        if len(blocks) < 2 or _is_inside_block() or (n_threads := self._n_threads()) == 1:
-            return list(map(work, blocks))
-        # Not joblib's pool, which looks for finished work only every 10 ms.
-        with ThreadPoolExecutor(n_threads) as pool:
-            return list(pool.map(work, blocks))
-
     def each(self, steps: Sequence[Block]) -> Iterator[Block]:
         """A progress bar for an outer loop, whose steps may each `map` their own blocks."""
         if len(steps) < 2 or _is_inside_block():
@@ -84,14 +75,6 @@ class Runner:
         backend = None if streams else "loky"
         parallel = joblib.Parallel(n_workers, backend, prefer="threads", return_as="generator")
         return parallel(map(joblib.delayed(_with_callers_config(work)), blocks))
-
-    def _n_threads(self) -> int:
-        if self.n_jobs == 1:
-            return 1
-        import joblib
-
-        with joblib.parallel_config(backend="threading"):
-            return joblib.effective_n_jobs(self.n_jobs)
 
     def _tracked(self, items: Iterable[Answer], total: int) -> Iterator[Answer]:
         if not (_is_watched() if self.progress is None else self.progress):
