@@ -1,5 +1,8 @@
 """Each kind of page, in Chromium with the network off."""
 
+import subprocess
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -171,3 +174,29 @@ def test_advice_for_another_row_is_refused():
         explainer.report(X[:1], advice=advice)
     with pytest.raises(paribus.InputError, match="Pass that row"):
         explainer.report(advice=advice)
+
+
+CAPPED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_AS, (8 * 2**30, 8 * 2**30))
+import paribus
+
+flats = paribus.datasets.apartments(200)
+explainer = paribus.Explainer(paribus.datasets.apartment_price, flats, "price")
+chart = explainer.performance().plot()
+explainer.report().save(f"{sys.argv[1]}/report.html")
+chart.save(f"{sys.argv[1]}/chart.html")
+print(*chart._repr_mimebundle_())
+try:
+    chart.save(f"{sys.argv[1]}/chart.png")
+except paribus.InputError as error:
+    print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the memory cap is Linux's")
+def test_under_a_memory_cap_pages_are_written_and_a_picture_is_refused(tmp_path):
+    run = subprocess.run([sys.executable, "-c", CAPPED, tmp_path], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert "memory limit of 8 GB" in run.stdout and "vegalite" in run.stdout
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["chart.html", "report.html"]

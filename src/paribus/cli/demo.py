@@ -47,9 +47,9 @@ def run_demo(folder: Path) -> None:
     }
     for question, result in findings.values():
         say_finding(question, result.summary)
+    explainer.report(client, advice=advice).save(page)  # first, for it needs no picture
     for name, (_, result) in findings.items():
         result.plot().save(folder / f"{name}.png")
-    explainer.report(client, advice=advice).save(page)
     say(f"\nSaved {len(findings)} charts in {folder}. Open the client's report: {page}")
 
 

@@ -6,15 +6,18 @@ validates each and takes seconds for forty panels. The tests validate every kind
 
 import io
 import json
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import altair as alt
-import vl_convert
 
 from paribus.errors import InputError
 from paribus.files import write_file
-from paribus.plots.theme import CONFIG, FOLLOWS_POINTER, Spec
+from paribus.plots.pictures import picture
+from paribus.plots.theme import CONFIG, Spec
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><title>paribus chart</title>
@@ -87,11 +90,10 @@ class Figure(alt.VConcatChart):
     def _repr_mimebundle_(self, *args: Any, **kwds: Any) -> Any:
         # Notebooks that can draw Vega-Lite do so with their own copy; the rest show the picture.
         spec = self.spec()
-        return {
-            "application/vnd.vegalite.v6+json": spec,
-            "image/png": vl_convert.vegalite_to_png(_still(spec)),
-            "text/plain": repr(self),
-        }
+        forms: dict[str, Any] = {"application/vnd.vegalite.v6+json": spec, "text/plain": repr(self)}
+        with suppress(InputError):
+            forms["image/png"] = picture(spec, "png")
+        return forms
 
     def __repr__(self) -> str:
         title = self.spec().get("title", "")
@@ -102,11 +104,9 @@ class Figure(alt.VConcatChart):
     def _rendered(self, ending: str, scale: float, ppi: float) -> str | bytes:
         match ending.lower():
             case "png":
-                return vl_convert.vegalite_to_png(_still(self.spec()), scale=scale, ppi=ppi)
-            case "svg":
-                return vl_convert.vegalite_to_svg(_still(self.spec()))
-            case "pdf":
-                return vl_convert.vegalite_to_pdf(_still(self.spec()))
+                return picture(self.spec(), "png", scale=scale, ppi=ppi)
+            case "svg" | "pdf":
+                return picture(self.spec(), ending.lower())
             case "html":
                 return self.to_html()
             case "json":
@@ -116,24 +116,16 @@ class Figure(alt.VConcatChart):
         )
 
 
+@cache
 def scripts() -> str:
-    """Vega, Vega-Lite and Vega-Embed, to go inside a page."""
-    return vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    """Vega, Vega-Lite and Vega-Embed, to go inside a page, with the licences that they ask for."""
+    folder = files("paribus.plots") / "vega"
+    bundle, licences = (
+        (folder / name).read_text("utf-8") for name in ("bundle.js", "LICENSES.txt")
+    )
+    return f"/*\n{licences}*/\n{bundle}"
 
 
 def script_json(value: Any) -> str:
     """JSON that cannot close the `<script>` element that holds it."""
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
-
-
-def _still(node: Any) -> Any:
-    """Without the layers that follow the pointer, which are unseen and the slowest to draw."""
-    if isinstance(node, dict):
-        return {key: value if key == "datasets" else _still(value) for key, value in node.items()}
-    if not isinstance(node, list):
-        return node
-    return [
-        _still(item)
-        for item in node
-        if not isinstance(item, dict) or item.get("description") != FOLLOWS_POINTER
-    ]

@@ -17,8 +17,9 @@ INK, GREY, FAINT = "#1F2933", "#7B8794", "#CBD2D9"
 # The description of a layer that a still picture can do without.
 FOLLOWS_POINTER = "follows the pointer"
 
+FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 CONFIG: Spec = {
-    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
+    "font": FONT,
     "background": "white",
     "padding": 12,
     "view": {"stroke": None},

@@ -14,6 +14,7 @@ from paribus.evaluation.caveats import Flattery
 from paribus.evaluation.evaluation import Evaluation
 from paribus.models.classes import class_position
 from paribus.report.page import Section, Sheet
+from paribus.report.privacy import SharedValues
 from paribus.result import About, distinct_labels
 from paribus.stats.segments import Segments
 from paribus.text import counted, listing, number
@@ -134,7 +135,7 @@ def _how_often(own: Evaluation, other: Evaluation, differs: np.ndarray, theirs: 
         f"{listing(labels)} decide differently on {weights.sum() / own.weights.sum():.1%} of the "
         f"{rows}."
     )
-    if outcome is None or outcome.class_positions is None:
+    if outcome is None or outcome.class_positions is None or differs.sum() < _FEWEST_ROWS:
         return sentence
     truth = _is_decided(own, outcome.class_positions)
     right = [
@@ -154,6 +155,9 @@ def _places(own: Evaluation, differs: np.ndarray) -> list[tuple[str, str, str]]:
     overall = np.average(differs, weights=weights)
     for feature, column in zip(data.schema, data.values.T, strict=True):
         segments = Segments.for_reading(feature, column[rows], weights)
+        if segments.cuts is not None:
+            cuts = map(SharedValues.of(own.context, feature.name).blurred, segments.cuts)
+            segments = Segments.at(column[rows], np.unique([*cuts]))
         total, differing = (
             np.bincount(segments.codes, w, len(segments)) for w in (weights, weights * differs)
         )

@@ -19,6 +19,7 @@ from paribus.methods.stability import local_stability
 from paribus.methods.what_if import what_if
 from paribus.profiles.grids import GridRequest
 from paribus.profiles.panels import omitted
+from paribus.report.classes import for_class
 from paribus.report.comparison import compared, decisions_section, shared_features
 from paribus.report.page import Report, Section, Sheet, assemble
 from paribus.result import About
@@ -37,6 +38,15 @@ def row_report(
     contexts = compared(contexts)
     own, rows = contexts[0], [read_row(context.data.schema, row) for context in contexts]
     predictions = [c.predict(table)[0] for c, table in zip(contexts, rows, strict=True)]
+    if own.model.n_outputs > 1:  # one class a page: that of the advice, or else the likeliest
+        likeliest = own.model.outputs[int(predictions[0].argmax())]
+        is_advised = isinstance(advice, Advice) and len(advice.about.outputs) == 1
+        shown = advice.about.outputs if advice is not None and is_advised else [likeliest]
+        every_class, contexts = contexts, [for_class(c, shown[0]) for c in contexts]
+        own = contexts[0]
+        predictions = [c.predict(table)[0] for c, table in zip(contexts, rows, strict=True)]
+    else:
+        every_class = contexts
     if advice is not None:
         _check_advice(advice, own, rows[0], predictions[0])
     asked = (
@@ -77,7 +87,7 @@ def row_report(
         replace(Section.of("What drove it?", steps), answer=steps[0].finding),
         replace(what_if_section, answer=profiles[0].finding),
         *([] if advice is None else [_advice(advice)]),
-        *decisions_section(contexts, rows),
+        *decisions_section(every_class, rows),
     ]
     title = f"The prediction of {own.label} for {rows[0].row_name(0)}"
     return assemble(

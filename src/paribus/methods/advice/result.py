@@ -16,12 +16,11 @@ from paribus.methods.advice.request import Goal, has_order
 from paribus.pages import render
 from paribus.plots.advice import Arrows, advice_chart, padded_range
 from paribus.result import Columns, Result
+from paribus.stats.segments import FEWEST_SHOWN
 from paribus.text import counted, listing, number
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
-
-LEAST_SHARED = 10  # a page names no one else's value unless so many rows have it
 
 CAVEAT = (
     "This describes the model, not cause and effect: a change that moves the prediction need not "
@@ -70,7 +69,7 @@ class Step:
         """From coded values. `n_rows` of `data` have the new one."""
         shown = None if np.isnan(current) else _cell(feature, current)
         text = _text(feature, value)
-        page_text = _blurred(feature, value) if 0 < n_rows < LEAST_SHARED else text
+        page_text = _blurred(feature, value) if 0 < n_rows < FEWEST_SHOWN else text
         words, page_words = (_instruction(feature, current, value, t) for t in (text, page_text))
         return cls(feature.name, shown, _cell(feature, value), cost, words, page_words)
 
