@@ -146,7 +146,8 @@ class CatBoost(Reader):
 
 
 def _first_trees(model: Any, n_trees: int | None) -> Any:
-    if n_trees is None or n_trees >= model.tree_count_:
+    is_symmetric = model.get_all_params().get("grow_policy", "SymmetricTree") == "SymmetricTree"
+    if n_trees is None or n_trees >= model.tree_count_ or not is_symmetric:  # which cannot shrink
         return model
     model = model.copy()
     model.shrink(n_trees)
