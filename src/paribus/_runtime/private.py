@@ -86,6 +86,11 @@ def multinomial_names(model: Any) -> list[str]:
     return list(model._ynames_map.values())
 
 
+def onnx_source(session: Any) -> bytes | str:
+    """The graph, or the path of its file, from which an `InferenceSession` was made."""
+    return session._model_bytes or session._model_path
+
+
 def stop_counting_references(dispatcher: Any) -> None:
     """Have a Numba function compile without its runtime, so that it can make no array."""
     dispatcher.targetoptions["_nrt"] = False

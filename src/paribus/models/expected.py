@@ -9,6 +9,7 @@ import numpy as np
 from paribus.models.adapters import adapter_of, library_of
 from paribus.models.adapters.base import NUMBER, Expected, expected_like
 from paribus.models.adapters.lightgbm import LightGBM
+from paribus.models.adapters.tables import as_identifier
 from paribus.models.lineage import NO_FEATURE, readers
 from paribus.models.structure import Part, estimators_within, read_structure
 
@@ -36,7 +37,8 @@ def fitted_features(fitted: Any, columns: Sequence[str] = ()) -> list[str] | Non
 
 
 def respelled(names: Sequence[str], columns: Sequence[str]) -> list[str]:
-    spellings = {name.replace(" ", "_"): name for name in columns} | {n: n for n in columns}
+    spellings = {as_identifier(name): name for name in columns}
+    spellings |= {name.replace(" ", "_"): name for name in columns} | {n: n for n in columns}
     return [spellings.get(name, name) for name in names]
 
 

@@ -131,15 +131,21 @@ class Model(Broadcast):
         return response
 
 
-def ask(call: Callable[[Any, Any], Any], fitted: Any, table: Any) -> np.ndarray:
-    """Whatever the model returns, as an array `(rows, columns)`."""
-    n_rows = table.shape[0]
+def attempt(call: Callable[[Any, Any], Any], fitted: Any, table: Any) -> Any:
+    """Whatever the model returns, or an `InputError` with whatever it raises."""
     try:
-        returned = call(fitted, table)
+        return call(fitted, table)
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(
             f"The model raised {type(error).__name__} when asked to predict: {error}"
         ) from error
+
+
+def ask(call: Callable[[Any, Any], Any], fitted: Any, table: Any) -> np.ndarray:
+    """Whatever the model returns, as an array `(rows, columns)`."""
+    n_rows, returned = table.shape[0], attempt(call, fitted, table)
     if isinstance(returned, list) and len(returned) == 2 and _are_dicts(returned[1]):
         returned = returned[1]  # an ONNX session's labels, and then its probabilities
     try:

@@ -27,6 +27,7 @@ Kind = Literal[
     "target",  # one member, whose predictions go through `estimator.transformer_`'s inverse
     "calibration",  # a member for each fold, each through its calibrator, and then the mean
     "vote",  # the weighted mean, or the count of labels if `estimator.voting` is "hard"
+    "mean",  # of a list of models, each asked in its own library's way
     "stack",  # `final` predicts from the members' answers, and the rows too if `passthrough`
     "bag",  # the mean of members that each get an array of their own `columns`
     "one_vs_rest",  # a two-class member for each class, scaled to sum to 1
@@ -54,6 +55,7 @@ _WRAPPERS = {
     ("sklearn", "StackingRegressor"): Wrapper("stack", "estimators_", "estimators"),
     ("sklearn", "BaggingClassifier"): Wrapper("bag", "estimators_"),
     ("sklearn", "BaggingRegressor"): Wrapper("bag", "estimators_"),
+    ("paribus", "AveragedModels"): Wrapper("mean", "models", "models"),
     ("sklearn", "OneVsRestClassifier"): Wrapper("one_vs_rest", "estimators_"),
 }
 _MOST_ITEMS = 32  # looked at in one list, such as a forest's trees

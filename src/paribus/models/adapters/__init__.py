@@ -7,9 +7,12 @@ A new library is a subclass of `Adapter`, and a line here. None imports its libr
 from collections.abc import Iterable
 from typing import Any
 
+from paribus.models.adapters.averaged import Averaged, AveragedModels
 from paribus.models.adapters.base import Adapter
 from paribus.models.adapters.catboost import CatBoost
 from paribus.models.adapters.lightgbm import LightGBM
+from paribus.models.adapters.mlflow import Mlflow
+from paribus.models.adapters.onnx import Onnx, OnnxModel
 from paribus.models.adapters.scikit_learn import Estimator, ScikitLearn
 from paribus.models.adapters.statsmodels import Statsmodels
 from paribus.models.adapters.xgboost import XGBoost
@@ -23,6 +26,12 @@ _ADAPTERS: dict[str, type[Adapter]] = {
 
 
 def adapter_of(fitted: Any) -> Adapter:
+    if isinstance(fitted, OnnxModel):
+        return Onnx(fitted)
+    if isinstance(fitted, AveragedModels):
+        return Averaged(fitted)
+    if library_of(fitted) == "mlflow" and hasattr(fitted, "loader_module"):
+        return Mlflow(fitted)
     if package := package_of(fitted, _ADAPTERS):
         return _ADAPTERS[package](fitted)
     if library_of(fitted) == "sklearn":

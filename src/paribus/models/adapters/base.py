@@ -6,8 +6,9 @@ from typing import Any, ClassVar, Literal
 
 import pandas as pd
 
+from paribus.data.table import Table
 from paribus.errors import InputError
-from paribus.models.predicts import Meaning
+from paribus.models.predicts import Declared, Meaning
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Adapter:
     def calling(self) -> Calling | None:
         """None if there is no known way to call this object."""
         return Calling(_call) if callable(self.fitted) else None
+
+    def calling_after_trial(self, data: Table, declared: Declared | None) -> Calling | None:
+        """A better `calling`, from a model that must be run to learn what its outputs are."""
+        return None
 
     def meaning(self) -> Meaning:
         return Meaning()
