@@ -5,16 +5,22 @@ import pandas as pd
 import pytest
 import tree_models as models
 from catboost import CatBoostClassifier
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble as sk
-from sklearn.linear_model import LinearRegression
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
+from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeClassifier
 from tree_models import MIXED, NUMBERS, seeded, table
 from xgboost import XGBClassifier
 
 import paribus
+from paribus.engines.training_rows import find_overlap
 
 CASES = {
     "bootstrap": seeded(sk.RandomForestClassifier),
@@ -35,7 +41,13 @@ CASES = {
 
 
 def is_recognised(model, x, **arguments):
-    return paribus.Explainer(model, x, engine="generic", **arguments)._context.is_training_data
+    return share_of(model, x, **arguments) > 0
+
+
+def share_of(model, x, **arguments):
+    context = paribus.Explainer(model, x, engine="generic", **arguments)._context
+    overlap = find_overlap(context.model, context.data, context.weights, context.outcome)
+    return overlap.share if overlap else 0
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -133,3 +145,103 @@ def test_a_forest_that_cannot_read_the_data_itself_cannot_tell():
     model = sk.RandomForestClassifier(5, random_state=0).fit(numbers(data), y)
     options = {"predict_function": lambda model, rows: model.predict_proba(numbers(rows))}
     assert not is_recognised(model, data, y=y, **options)
+
+
+@pytest.fixture(scope="module")
+def people():
+    """The first 1,500 are for training."""
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(2000, 5))).add_prefix("x")
+    x["town"] = rng.integers(40, size=len(x))
+    return x, x["x0"] + np.sin(x["town"]) / 2 + rng.normal(size=len(x))
+
+
+def booster(kind=LGBMClassifier, **settings):
+    return kind(n_estimators=40, verbose=-1, n_jobs=1, random_state=0, **settings)
+
+
+def cat(**settings):
+    return CatBoostClassifier(40, verbose=0, thread_count=1, allow_writing_files=False, **settings)
+
+
+WRAPPED = {
+    "bare": booster,
+    "subsampled": lambda: booster(subsample=0.7, subsample_freq=1),
+    "balanced": lambda: booster(class_weight="balanced"),
+    "goss": lambda: booster(data_sample_strategy="goss"),
+    "xgboost, weighted classes": lambda: XGBClassifier(n_estimators=30, scale_pos_weight=4),
+    "catboost, weighted classes": lambda: cat(auto_class_weights="Balanced"),
+    "catboost, target statistics": lambda: cat(cat_features=["town"]),
+    "catboost, by leaf": lambda: cat(grow_policy="Lossguide"),
+    "target encoder": lambda: make_pipeline(
+        make_column_transformer((TargetEncoder(), ["town"]), remainder="passthrough"),
+        StandardScaler(),
+        booster(),
+    ),
+    "custom step": lambda: make_pipeline(FunctionTransformer(np.arcsinh), booster()),
+    "calibrator": lambda: CalibratedClassifierCV(booster(), cv=3),
+    "search": lambda: GridSearchCV(booster(), {"num_leaves": [20, 31]}, cv=2),
+    "vote": lambda: sk.VotingClassifier(
+        [("a", LogisticRegression()), ("b", booster())], voting="soft"
+    ),
+    "stack": lambda: sk.StackingClassifier([("a", booster()), ("b", LogisticRegression())], cv=2),
+    "bag": lambda: sk.BaggingClassifier(max_features=0.8, random_state=0),
+    "target": lambda: TransformedTargetRegressor(
+        booster(LGBMRegressor), func=np.arcsinh, inverse_func=np.sinh
+    ),
+}
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("name", WRAPPED)
+def test_the_share_of_training_rows_is_found_through_any_wrapper(people, name):
+    x, y = people
+    y = y if name == "target" else (y > 0.7).astype(int)
+    model = WRAPPED[name]().fit(x[:1500], y[:1500])
+    assert share_of(model, x, y=y) == pytest.approx(0.75, abs=0.15)
+    assert share_of(model, x[1500:], y=y[1500:]) == 0
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 50])
+def test_the_size_of_unknown_weights_does_not_feign_training_rows(people, scale):
+    x, y = people
+    weights = scale * np.random.default_rng(0).uniform(0.5, 1.5, 1500)
+    model = models.xgboost(min_child_weight=0, reg_lambda=0)
+    model.fit(x[:1500], y[:1500], sample_weight=weights)
+    assert is_recognised(model, x, y=y)
+    assert not is_recognised(model, x[1500:], y=y[1500:])
+
+
+def test_a_model_inside_a_function_is_found(people):
+    x, y = people
+    model = booster(LGBMRegressor).fit(x[:1500], y[:1500])
+    assert is_recognised(model, x, y=y, predict_function=lambda m, rows: m.predict(rows).clip(-2))
+    assert is_recognised(lambda rows: model.predict(rows), x, y=y)
+
+
+@pytest.mark.parametrize(
+    "model", [booster(LGBMRegressor), sk.RandomForestRegressor(20, random_state=0)]
+)
+def test_new_outcomes_of_the_very_same_people_are_held_out(people, model):
+    x, y = people
+    later = x["x0"] + np.sin(x["town"]) / 2 + np.random.default_rng(1).normal(size=len(x))
+    assert not is_recognised(model.fit(x, y), x, y=later)
+
+
+@pytest.mark.parametrize("model", [KNeighborsRegressor(), KNeighborsClassifier(), SVR()])
+def test_the_rows_that_neighbors_and_kernels_keep_are_found(people, model):
+    x, y = people
+    y = y > 0 if isinstance(model, KNeighborsClassifier) else y
+    model = make_pipeline(StandardScaler(), model).fit(x[:1500], y[:1500])
+    assert share_of(model, x, y=y) == pytest.approx(0.75, abs=0.05)
+    assert share_of(model, x[1500:], y=y[1500:]) == 0
+    coarse = np.sign(x)
+    assert share_of(model.fit(coarse[:1500], y[:1500]), coarse[1500:], y=y[1500:]) == 0
+
+
+def test_dummies_that_are_one_feature_reach_the_trees_as_columns(people):
+    x, y = people
+    x = pd.get_dummies(x.assign(town=x["town"] % 4), columns=["town"])
+    model = booster(LGBMRegressor).fit(x[:1500], y[:1500])
+    assert len(paribus.Explainer(model, x).features) < x.shape[1]
+    assert share_of(model, x, y=y) == pytest.approx(0.75, abs=0.15)

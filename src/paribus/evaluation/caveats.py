@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from paribus.engines.training_rows import Overlap
 from paribus.evaluation.clusters import Tie
 from paribus.text import counted, listing, number
 
@@ -13,6 +14,13 @@ class Flattery(Enum):
     NONE = auto()
     OUT_OF_FOLD = auto()
     TRAINING_ROWS = auto()
+    LIKE_TRAINING_ROWS = auto()  # the errors look so, but another cause cannot be ruled out
+
+    @classmethod
+    def of(cls, overlap: Overlap | None) -> "Flattery":
+        if overlap is None:
+            return cls.NONE
+        return cls.LIKE_TRAINING_ROWS if overlap.share is None else cls.TRAINING_ROWS
 
 
 @dataclass(frozen=True)
@@ -29,21 +37,27 @@ class Caveats:
     tie: Tie | None
     tie_column: str
     wild_rows: tuple[WildRow, ...]
+    overlap: Overlap | None = None
 
     def for_scores(self) -> str:
         return _joined(
-            _SCORES[self.flattery], self._on_clusters(), self._on_wild("sway the scores")
+            self._on_flattery(_SCORES), self._on_clusters(), self._on_wild("sway the scores")
         )
 
     def for_tests(self) -> str:
-        return _joined(_SCORES[self.flattery], self.on_rows())
+        return _joined(self._on_flattery(_SCORES), self.on_rows())
 
     def for_verdicts(self) -> str:
         """Why no verdict is `fits`, or nothing if one can be."""
-        return _VERDICTS[self.flattery]
+        return self._on_flattery(_VERDICTS)
 
     def on_rows(self) -> str:
         return _joined(self._on_clusters(), self._on_wild("decide the tests, and is left out"))
+
+    def _on_flattery(self, sentences: dict[Flattery, str]) -> str:
+        percent = 10 * round(10 * ((self.overlap and self.overlap.share) or 1))
+        rows = "These are" if percent >= 100 else f"About {percent}% of these rows are"
+        return sentences[self.flattery].format(rows=rows)
 
     def _on_clusters(self) -> str:
         copies = f"Copies count once: {counted(self.n_copies, 'row')} of data repeat another."
@@ -76,8 +90,12 @@ _SCORES = {
         "Pass held-out rows as data to judge the model itself."
     ),
     Flattery.TRAINING_ROWS: (
-        "These are the model's own training rows, which flatter it. "
+        "{rows} the model's own training rows, which flatter it. "
         "Pass held-out rows as data, or cv=5."
+    ),
+    Flattery.LIKE_TRAINING_ROWS: (
+        "Similar rows err in opposite directions, as rows do that a model was fitted to. If it "
+        "was, these figures flatter it. Pass held-out rows as data, or cv=5."
     ),
 }
 _VERDICTS = {
@@ -87,8 +105,12 @@ _VERDICTS = {
         "Pass held-out rows as data to confirm a fit."
     ),
     Flattery.TRAINING_ROWS: (
-        "These are the model's own training rows, where its residuals are too small. Pass "
+        "{rows} the model's own training rows, where its residuals are too small. Pass "
         "held-out rows as data to confirm a fit, or cv=5 for honest residuals."
+    ),
+    Flattery.LIKE_TRAINING_ROWS: (
+        "Similar rows err in opposite directions, as rows do that a model was fitted to, and that "
+        "hides a bias. Pass held-out rows as data to confirm a fit."
     ),
 }
 

@@ -79,9 +79,52 @@ class CatBoost(Reader):
         return Ensemble(nodes, starts, values, first_sum, base, link, self._inputs(), sets=sets)
 
     def training(self) -> Training:
+        """Leaves are weighed on all the rows, even where a sample of them chose the splits."""
         weights = np.zeros(len(self._layout.split_at))
         weights[self._layout.split_at < 0] = self._layout.leaf_weights
-        return Training(weights, is_rows=False)
+        return self._training(weights)
+
+    def route(self, rows: Any) -> tuple[Ensemble, Training, np.ndarray] | None:
+        """A symmetric tree's splits can come in any order, so those on target statistics go last.
+
+        In the trees that are returned, these have column 1 and all others column 0.
+        """
+        model = _first_trees(self.fitted, self.n_rounds)
+        settings = model.get_all_params()
+        loss = settings.get("loss_function", "").partition(":")[0]
+        if settings.get("grow_policy") != "SymmetricTree" or loss not in _LINKS:
+            return None
+        n_leaves = model.get_tree_leaf_counts().astype(int)
+        are_moved = [[False] * int(np.log2(n)) for n in n_leaves]
+        if model.get_cat_feature_indices():
+            splits = [tree["splits"] or [] for tree in _exported(model)["oblivious_trees"]]
+            are_moved = [[s["split_type"] == "OnlineCtr" for s in each] for each in splits]
+        starts, firsts = starts_of(2 * n_leaves - 1), starts_of(n_leaves)
+        nodes, places = leaves(starts[-1]), np.empty(firsts[-1], int)
+        for start, first, n, is_moved in zip(starts, firsts, n_leaves, are_moved, strict=False):
+            order, heap = np.argsort(is_moved, kind="stable"), np.arange(n - 1)
+            inner = nodes[start : start + n - 1]
+            inner["children"] = start + 2 * heap[:, None] + [1, 2]
+            inner["column"] = np.sort(is_moved)[np.log2(heap + 1).astype(int)]
+            bits = np.arange(n)[:, None] >> order & 1
+            places[first : first + n] = start + n - 1 + bits @ 2 ** np.arange(len(order))[::-1]
+        scale, bias = model.get_scale_and_bias()
+        leaf_values = scale * model.get_leaf_values().reshape(len(places), -1)
+        values, weights = np.zeros((len(nodes), leaf_values.shape[1])), np.zeros(len(nodes))
+        values[places], weights[places] = leaf_values, model.get_leaf_weights()
+        first_sum, base = np.zeros(len(n_leaves), np.int64), np.zeros(values.shape[1]) + bias
+        shapes = Ensemble(nodes, starts, values, first_sum, base, _LINKS[loss], Inputs(2))
+        moved = (1,) if any(map(any, are_moved)) else ()
+        reached = places[firsts[:-1, None] + model.calc_leaf_indexes(rows, thread_count=1).T]
+        return shapes, replace(self._training(weights), moved_columns=moved), reached
+
+    def _training(self, weights: np.ndarray) -> Training:
+        settings = self.fitted.get_all_params()
+        is_newton = settings.get("loss_function") in ("RMSE", "Logloss", "CrossEntropy")
+        rate, l2 = settings["learning_rate"] if is_newton else None, settings.get("l2_leaf_reg", 0)
+        return Training(
+            weights, 1, "weights", rate, l2, class_weights=settings.get("class_weights")
+        )
 
     @cached_property
     def _export(self) -> Json:

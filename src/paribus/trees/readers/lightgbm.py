@@ -20,6 +20,8 @@ _OBJECTIVES: dict[Link, str] = {
     "softmax": "multiclass",
 }
 _LINKS = {name: link for link, names in _OBJECTIVES.items() for name in names.split()}
+_NEWTON = ("regression", "binary", "multiclass")
+_DAMPERS = ("lambda_l1", "max_delta_step", "path_smooth", "monotone_constraints")
 
 # The bits of a split's `decision_type`.
 _IS_SET, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
@@ -73,9 +75,24 @@ class LightGBM(Reader):
     def training(self) -> Training:
         counts = np.zeros(len(self._is_split))
         counts[~self._is_split] = self._numbers("leaf_count")
-        setting = dict(re.findall(r"\n\[(bagging_f\w+): (.*)\]", self._text))
-        is_bagged = int(setting.get("bagging_freq", 0)) > 0
-        return Training(counts, float(setting["bagging_fraction"]) if is_bagged else 1)
+        setting = dict(re.findall(r"\n\[(\w+): (.*)\]", self._text.partition("\nend of trees")[2]))
+        if "learning_rate" not in setting:
+            return Training(counts)
+        rate, n_classes = float(setting["learning_rate"]), int(setting["num_class"])
+        if "goss" in (setting["boosting"], setting.get("data_sample_strategy")):
+            # After the first rounds it draws rows by their gradients.
+            counts[self._starts[: max(1, int(1 / rate)) * n_classes + 1][-1] :] = 0
+            return Training(counts)
+        share = float(setting["bagging_fraction"]) if int(setting["bagging_freq"]) > 0 else 1
+        is_damped = any(setting.get(name, "").strip("0,") for name in _DAMPERS)
+        if is_damped or setting["objective"] not in _NEWTON or setting["boosting"] != "gbdt":
+            return Training(counts, share)
+        rate *= 1 - 1 / n_classes if n_classes > 1 else 1
+        first = slice(self._n_splits[0] + 1)
+        hessians = np.fromstring(self._lines("leaf_weight")[0] or "1", sep=" ")
+        means = hessians / self._numbers("leaf_count")[first].clip(1)
+        is_weighted = not np.allclose(means, means[0], rtol=1e-4, atol=0)
+        return Training(counts, share, "rows", rate, float(setting["lambda_l2"]), True, is_weighted)
 
     @cached_property
     def _booster(self) -> Any:

@@ -2,8 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -32,7 +33,13 @@ class Training:
 
     counts: np.ndarray  # (nodes,): only the leaves' are read
     share: float = 1.0  # of the training rows that each tree is expected to have drawn
-    is_rows: bool = True  # else the counts are only proportional to the rows or their weights
+    measure: Literal["rows", "weights", "hessians"] = "rows"  # what the counts are sums of
+    learning_rate: float | None = None  # None unless each leaf takes this much of a Newton step
+    l2: float = 0.0  # added to a leaf's Hessian in that step
+    is_boosted: bool = True
+    is_weighted: bool = False  # the leaves show that the rows did not all weigh the same
+    class_weights: Sequence[float] | None = None  # where the counts include them
+    moved_columns: tuple[int, ...] = ()  # had other values in training than they have now
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +69,10 @@ class Reader(ABC):
 
     @abstractmethod
     def training(self) -> Training: ...
+
+    def route(self, rows: Any) -> tuple[Ensemble, Training, np.ndarray] | None:
+        """If the library does it better: the trees' shapes, their records and each row's leaves."""
+        return None
 
     def _check_predict_is_the_librarys(self) -> None:
         classes = type(self.fitted).__mro__

@@ -22,6 +22,7 @@ _LINKS: dict[str, Link] = {
     "MultinomialLogit": "softmax",
 }
 _SET_SPLIT = 1
+_NEWTON_LOSSES = ("squared_error", "log_loss")
 
 
 def reader_for(fitted: Any) -> type[Reader] | None:
@@ -69,12 +70,15 @@ class Forest(Reader):
         return Ensemble(nodes, starts, values, first_sum, base, "identity", inputs, n_trees, sets)
 
     def training(self) -> Training:
-        counts = np.concatenate([tree.tree_.n_node_samples for tree in self._estimators()])
-        if not getattr(self.fitted, "bootstrap", False):
-            return Training(counts)
-        # A bootstrap's leaves count distinct rows.
-        n_rows, n_draws = private.forest_rows(self.fitted), private.forest_draws(self.fitted)
-        return Training(counts, 1 - (1 - 1 / n_rows) ** n_draws)
+        model, trees = self.fitted, [estimator.tree_ for estimator in self._estimators()]
+        counts, share = np.concatenate([tree.n_node_samples for tree in trees]), 1.0
+        is_weighted = _is_weighted(trees[0])
+        if getattr(model, "bootstrap", False):  # its leaves count distinct rows
+            n_rows, n_draws = private.forest_rows(model), private.forest_draws(model)
+            share = 1 - (1 - 1 / n_rows) ** n_draws
+            is_weighted = getattr(model, "class_weight", None) is not None
+        are_means = model.criterion != "absolute_error" and model.monotonic_cst is None
+        return Training(counts, share, "rows", 1 if are_means else None, 0, False, is_weighted)
 
     def _estimators(self) -> list[Any]:
         return getattr(self.fitted, "estimators_", [self.fitted])[: self.n_rounds]
@@ -104,7 +108,11 @@ class Boosting(Reader):
         model, rounds = self.fitted, self.fitted.estimators_[: self.n_rounds]
         counts = np.concatenate([estimator.tree_.n_node_samples for estimator in rounds.flat])
         kept = 1 if model.n_iter_no_change is None else 1 - model.validation_fraction
-        return Training(counts, kept * model.subsample)
+        rate = model.learning_rate if model.loss in _NEWTON_LOSSES else None
+        if rate and rounds.shape[1] > 1:
+            rate *= 1 - 1 / rounds.shape[1]
+        is_weighted = _is_weighted(rounds[0, 0].tree_)
+        return Training(counts, kept * model.subsample, "rows", rate, is_weighted=is_weighted)
 
 
 class HistBoosting(Reader):
@@ -139,11 +147,16 @@ class HistBoosting(Reader):
         return Ensemble(nodes, starts, values, first_sum, base, link, inputs, sets=sets)
 
     def training(self) -> Training:
-        counts = np.concatenate([tree.nodes["count"] for tree in self._trees()])
-        held = self.fitted.validation_fraction if private.histogram_validates(self.fitted) else 0
-        if not self.fitted.do_early_stopping_ or not held:
-            return Training(counts)
-        return Training(counts, 1 - held if held < 1 else counts[0] / (counts[0] + held))
+        model, counts = self.fitted, np.concatenate([t.nodes["count"] for t in self._trees()])
+        is_split = model.do_early_stopping_ and private.histogram_validates(model)
+        held = (model.validation_fraction or 0) if is_split else 0
+        share = 1 - held if held < 1 else counts[0] / (counts[0] + held)
+        rate = model.learning_rate if model.loss in _NEWTON_LOSSES else None
+        # The first tree starts from the mean, so unweighted its steps cancel out.
+        first = self._trees()[0].nodes
+        steps = first["value"] * first["count"] * first["is_leaf"]
+        is_weighted = abs(steps.sum()) > 1e-5 * np.abs(steps).sum()
+        return Training(counts, share, "rows", rate, model.l2_regularization, True, is_weighted)
 
     def _trees(self) -> list[Any]:
         return [
@@ -158,6 +171,10 @@ class HistBoosting(Reader):
         if is_categorical is None:
             return np.arange(self.fitted.n_features_in_)
         return np.argsort(~is_categorical, kind="stable")
+
+
+def _is_weighted(tree: Any) -> bool:
+    return not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples)
 
 
 def _labels(model: Any) -> dict[int, Sequence[Any]]:

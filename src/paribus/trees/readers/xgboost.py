@@ -92,15 +92,41 @@ class XGBoost(Reader):
         return Ensemble(*trees, base, link, self._inputs(), sets=sets)
 
     def training(self) -> Training:
-        """Leaves record sums of hessians, which are alike for all rows in the first round only."""
-        hessians, sizes = ubjson.joined(self._document, "sum_hessian")
+        """The settings are not saved with a booster, so a loaded one reports the defaults."""
+        hessians = self._array("sum_hessian").astype(float)
         hessians[self._array("split_indices") >= self._booster.num_features()] = 0  # pruned away
-        objective = self._config["objective"]["name"]
-        if objective == "binary:logistic":
-            hessians *= 2 + 2 * np.cosh(self._base("sigmoid")[0])  # over p (1 - p), to count rows
-        if objective != "reg:squarederror":
-            hessians[sum(sizes[: ubjson.first(self._document, "iteration_indptr")[1]]) :] = 0
-        return Training(hessians, float(self._tree_settings["subsample"]), is_rows=False)
+        objective, settings = self._config["objective"], self._tree_settings
+        share, l2, name = float(settings["subsample"]), float(settings["lambda"]), objective["name"]
+        rate = None if float(settings["alpha"]) else self._learning_rate(hessians + l2)
+        if name.startswith("multi:"):  # its Hessian is twice the usual one
+            return Training(hessians / 2, share, "hessians", rate and rate / 2, l2 / 2)
+        if name in ("reg:squarederror", "reg:logistic", "binary:logistic"):
+            weight = float(objective["reg_loss_param"]["scale_pos_weight"])
+            weights = None if weight == 1 else (1, weight)
+            return Training(hessians, share, "hessians", rate, l2, class_weights=weights)
+        if name == "count:poisson":
+            damping = np.exp(float(objective["poisson_regression_param"]["max_delta_step"]))
+            return Training(hessians / damping, share, "hessians")
+        # Other Hessians are of their own kinds, but about alike for all rows of the first tree.
+        if not name.endswith(("absoluteerror", "quantileerror")):
+            hessians[ubjson.joined(self._document, "sum_hessian")[1][0] :] = 0
+        return Training(hessians, share, "weights")
+
+    def _learning_rate(self, divisors: np.ndarray) -> float | None:
+        """A split keeps its whole Newton step, and two leaves below it the shrunken ones."""
+        left, sizes = ubjson.joined(self._document, "left_children")
+        steps, values = self._array("base_weights"), self._array("split_conditions")
+        if len(steps) != len(left):
+            return None
+        splits = np.flatnonzero((left >= 0) & (steps != 0))
+        offsets = np.repeat(starts_of(sizes)[:-1], sizes)[splits]
+        sides = np.array([left[splits], self._array("right_children")[splits]]) + offsets
+        rates = (values * divisors)[sides].sum(axis=0) / (steps * divisors)[splits]
+        rates = rates[(left[sides] < 0).all(axis=0)]
+        if not len(rates):
+            return None
+        low, rate, high = np.quantile(rates, [0.1, 0.5, 0.9])
+        return float(rate) if high - low < 0.01 * rate else None
 
     @cached_property
     def _booster(self) -> Any:
