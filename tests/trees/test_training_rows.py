@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEnc
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeClassifier
 from tree_models import MIXED, NUMBERS, seeded, table
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
 
 import paribus
 from paribus.engines.training_rows import find_overlap
@@ -245,3 +245,22 @@ def test_dummies_that_are_one_feature_reach_the_trees_as_columns(people):
     model = booster(LGBMRegressor).fit(x[:1500], y[:1500])
     assert len(paribus.Explainer(model, x).features) < x.shape[1]
     assert share_of(model, x, y=y) == pytest.approx(0.75, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("model", "n_classes"),
+    [
+        (booster(), 3),
+        (cat(), 3),
+        (XGBClassifier(n_estimators=10), 3),
+        (XGBClassifier(n_estimators=10, multi_strategy="multi_output_tree"), 3),
+        (XGBRFClassifier(n_estimators=20), 2),
+        (XGBRegressor(n_estimators=20, objective="count:poisson"), 4),
+        (XGBRegressor(n_estimators=20, objective="reg:tweedie"), 4),
+    ],
+)
+def test_each_objective_counts_its_rows_in_its_own_way(people, model, n_classes):
+    x, y = people[0], pd.qcut(people[1], n_classes, labels=False)
+    model.fit(x[:1500], y[:1500])
+    assert share_of(model, x, y=y) == pytest.approx(0.75, abs=0.2)
+    assert share_of(model, x[1500:], y=y[1500:]) == 0

@@ -77,9 +77,9 @@ def scatter(routes: Routes, learner: Learner, probes: np.ndarray) -> Scatter:
     sums = routes.column_sums(probes)
     if routes.training.measure == "rows":
         return _scatter(routes, learner, sums, sums[:, 0], sums[:, 0], 1)
-    found = []
+    found, units = [], _units(routes, learner.y)
     for weights, trust in _training_weights(routes, learner):
-        each = weights * routes.hessians if routes.training.measure == "hessians" else weights
+        each = weights * units
         totals, squared = routes.sums(each), routes.sums(each**2)
         if routes.recorded[0] < totals[0] / 2 and not are_unweighted(
             routes
@@ -94,6 +94,16 @@ def are_unweighted(routes: Routes) -> bool:
     unit = routes.hessians[0, 0] if routes.training.measure == "hessians" else 1
     counts = routes.recorded[: routes.ensemble.starts[1]] / unit
     return counts[0] >= 1 and np.allclose(counts, counts.round(), rtol=1e-5, atol=0.01)
+
+
+def _units(routes: Routes, y: np.ndarray | None) -> np.ndarray | float:
+    """What a row of weight 1 adds to a leaf's count."""
+    if (power := routes.training.tweedie_power) is not None:
+        means = routes.predictions
+        return ((power - 1) * (means if y is None else y) + (2 - power) * means) * means ** (
+            1 - power
+        )
+    return routes.hessians if routes.training.measure == "hessians" else 1.0
 
 
 def _training_weights(routes: Routes, learner: Learner) -> Iterator[tuple[np.ndarray, float]]:

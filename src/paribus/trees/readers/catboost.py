@@ -96,9 +96,14 @@ class CatBoost(Reader):
             return None
         n_leaves = model.get_tree_leaf_counts().astype(int)
         are_moved = [[False] * int(np.log2(n)) for n in n_leaves]
-        if model.get_cat_feature_indices():
-            splits = [tree["splits"] or [] for tree in _exported(model)["oblivious_trees"]]
+        # `get_leaf_weights` fails for a model of several outputs.
+        if model.get_cat_feature_indices() or loss.startswith("Multi"):
+            trees = _exported(model)["oblivious_trees"]
+            leaf_weights = np.concatenate([tree["leaf_weights"] for tree in trees])
+            splits = [tree["splits"] or [] for tree in trees]
             are_moved = [[s["split_type"] == "OnlineCtr" for s in each] for each in splits]
+        else:
+            leaf_weights = model.get_leaf_weights()
         starts, firsts = starts_of(2 * n_leaves - 1), starts_of(n_leaves)
         nodes, places = leaves(starts[-1]), np.empty(firsts[-1], int)
         for start, first, n, is_moved in zip(starts, firsts, n_leaves, are_moved, strict=False):
@@ -111,7 +116,7 @@ class CatBoost(Reader):
         scale, bias = model.get_scale_and_bias()
         leaf_values = scale * model.get_leaf_values().reshape(len(places), -1)
         values, weights = np.zeros((len(nodes), leaf_values.shape[1])), np.zeros(len(nodes))
-        values[places], weights[places] = leaf_values, model.get_leaf_weights()
+        values[places], weights[places] = leaf_values, leaf_weights
         first_sum, base = np.zeros(len(n_leaves), np.int64), np.zeros(values.shape[1]) + bias
         shapes = Ensemble(nodes, starts, values, first_sum, base, _LINKS[loss], Inputs(2))
         moved = (1,) if any(map(any, are_moved)) else ()

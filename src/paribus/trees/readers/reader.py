@@ -39,6 +39,7 @@ class Training:
     is_boosted: bool = True
     is_weighted: bool = False  # the leaves show that the rows did not all weigh the same
     class_weights: Sequence[float] | None = None  # where the counts include them
+    tweedie_power: float | None = None  # of a loss whose Hessians depend on the outcome
     moved_columns: tuple[int, ...] = ()  # had other values in training than they have now
 
 

@@ -98,6 +98,14 @@ class XGBoost(Reader):
         objective, settings = self._config["objective"], self._tree_settings
         share, l2, name = float(settings["subsample"]), float(settings["lambda"]), objective["name"]
         rate = None if float(settings["alpha"]) else self._learning_rate(hessians + l2)
+        n_first = int(ubjson.first(self._document, "iteration_indptr")[1])
+        if n_first != max(1, int(self._config["learner_model_param"]["num_class"])):
+            if name.endswith(":logistic"):
+                hessians *= 2 + 2 * np.cosh(self._base("sigmoid")[0])  # over p (1 - p)
+            name = "other"  # a forest in each round, or one tree for all the classes
+        if name in ("reg:gamma", "reg:tweedie"):
+            power = objective.get("tweedie_regression_param", {}).get("tweedie_variance_power", 2)
+            return Training(hessians, share, "hessians", tweedie_power=float(power))
         if name.startswith("multi:"):  # its Hessian is twice the usual one
             return Training(hessians / 2, share, "hessians", rate and rate / 2, l2 / 2)
         if name in ("reg:squarederror", "reg:logistic", "binary:logistic"):
@@ -107,9 +115,9 @@ class XGBoost(Reader):
         if name == "count:poisson":
             damping = np.exp(float(objective["poisson_regression_param"]["max_delta_step"]))
             return Training(hessians / damping, share, "hessians")
-        # Other Hessians are of their own kinds, but about alike for all rows of the first tree.
+        # Other Hessians are of their own kinds, but about alike for all rows of the first round.
         if not name.endswith(("absoluteerror", "quantileerror")):
-            hessians[ubjson.joined(self._document, "sum_hessian")[1][0] :] = 0
+            hessians[sum(ubjson.joined(self._document, "sum_hessian")[1][:n_first]) :] = 0
         return Training(hessians, share, "weights")
 
     def _learning_rate(self, divisors: np.ndarray) -> float | None:
