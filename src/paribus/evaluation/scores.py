@@ -13,7 +13,7 @@ _OF_NUMBERS = (
 )  # fmt: skip
 _OF_ONE_CLASS = (
     "roc_auc", "accuracy", "balanced_accuracy", "precision", "recall", "f1", "average_precision",
-    "neg_log_loss", "neg_brier_score", "observed_over_expected", "calibration_slope",
+    "neg_log_loss", "neg_brier_score", "gini", "ks", "observed_over_expected", "calibration_slope",
 )  # fmt: skip
 _OF_MANY_CLASSES = (
     "roc_auc_ovr", "accuracy", "balanced_accuracy", "precision_macro", "recall_macro", "f1_macro",

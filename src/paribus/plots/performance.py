@@ -4,13 +4,19 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from paribus.plots.layout import figure, guide
-from paribus.plots.theme import Spec, by_model, quantity, tooltip
+from paribus.plots.layout import figure, guide, headed
+from paribus.plots.theme import PALETTE, Spec, by_model, quantity, tooltip
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
 
 _UNBIASED = "Right on average"
+_SHARES = {
+    "true_positive_rate": "True cases that are flagged",
+    "precision": "Flags that are right",
+    "flagged": "All rows that are flagged",
+    "false_positive_rate": "Other cases that are flagged",
+}
 
 
 def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, notes: str) -> "Figure":
@@ -19,7 +25,7 @@ def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, note
     panels = []
     for output, axis in axes.items():
         part = bins[bins["output"] == output]
-        top = min(1.0, 1.05 * part[["prediction", "high"]].max(axis=None))
+        top = min(1.0, 1.05 * part[["prediction", "high"]].max(axis=None)) if len(part) else 1.0
         x = quantity("prediction", f"Predicted {axis}", domain=[0, top], nice=False)
         y = quantity("outcome", "Observed share", domain=[0, top], nice=False)
         diagonal = guide(_UNBIASED, x=0, y=0, x2=top, y2=top)
@@ -77,6 +83,36 @@ def trend_chart(
         layers.append(guide("As the model claims", y=level))
         subtitle += " A right quantile lies on the dashed line."
     return figure([{"width": 540, "height": 320, "layer": layers}], title, f"{subtitle} {notes}")
+
+
+def cutoff_chart(
+    steps: pd.DataFrame, cutoffs: dict[str, float], predicted: str, title: str, notes: str
+) -> "Figure":
+    """One panel per model, with a line for each share, and the model's own cut-off dashed."""
+    x, y = quantity("cutoff", f"Cut-off on the {predicted}", zero=False), quantity("share")
+    x["axis"]["tickCount"] = 8
+    y |= {"axis": {"title": None, "format": "%"}, "scale": {"domain": [0, 1]}}
+    color = {
+        "field": "measure",
+        "type": "nominal",
+        "scale": {"domain": list(_SHARES.values()), "range": list(PALETTE[: len(_SHARES)])},
+        "legend": {"title": None, "columns": 2},
+    }
+    hints = tooltip("model", "measure", numbers=["cutoff", "share"])
+    panels, has_several = [], steps["model"].nunique() > 1
+    for label, part in steps.rename(columns=_SHARES).groupby("model", sort=False):
+        shares = part.melt(["model", "cutoff"], list(_SHARES.values()), "measure", "share")
+        lines = {
+            "data": shares,
+            "mark": {"type": "line", "point": {"size": 12}},
+            "encoding": {"x": x, "y": y, "color": color, "tooltip": hints},
+        }
+        marks = [guide("The model's cut-off", x=cutoffs[str(label)])] if label in cutoffs else []
+        view = {"width": 540, "height": 280, "layer": [lines, *marks]}
+        panels.append(headed(view, str(label) if has_several else ""))
+    subtitle = "A row is flagged if its prediction is at or above the cut-off."
+    subtitle += " The dashed line is the one in use." if cutoffs else ""
+    return figure(panels, title, f"{subtitle} {notes}")
 
 
 def _means(bins: pd.DataFrame, models: list[str], x: Spec, y: Spec) -> list[Spec]:

@@ -23,7 +23,7 @@ def weak_spots_chart(
         blank = {"data": pd.DataFrame({"n": [0]}), "width": 540, "height": 40, "mark": words}
         return figure([blank], title, subtitle)
     lines = [
-        [*_wrapped(rule), note] for rule, note in zip(spots["rule"], spots["note"], strict=True)
+        [*wrapped(rule), note] for rule, note in zip(spots["rule"], spots["note"], strict=True)
     ]
     spots = spots.assign(label=["\n".join(label) for label in lines])
     y = category("label", spots["label"].tolist())
@@ -48,7 +48,7 @@ def weak_spots_chart(
     return figure([{"hconcat": panels}], title, subtitle, width=680)
 
 
-def _wrapped(rule: str) -> list[str]:
+def wrapped(rule: str) -> list[str]:
     """Lines that break between conditions."""
     first, *rest = rule.split(" and ")
     lines = [first]

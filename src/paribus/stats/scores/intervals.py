@@ -16,8 +16,25 @@ def score_interval(
 
     None where these rows leave it undefined, as the precision of a model that flags none.
     """
+    [value], [influence] = SCORES[name].formula(truth, predictions)
+    return interval_around(name, value, influence, truth, predictions, design)
+
+
+def interval_around(
+    name: str,
+    value: float,
+    influence: np.ndarray,
+    truth: Truth,
+    predictions: np.ndarray,
+    design: Design,
+) -> Interval | None:
+    """`score_interval`, for what the score's formula has already given."""
     score = SCORES[name]
-    [value], [influence] = score.formula(truth, predictions)
+    if name == "gini":
+        area = interval_around(
+            "roc_auc", (value + 1) / 2, influence / 2, truth, predictions, design
+        )
+        return area and Interval(*(2 * end - 1 for end in area))
     variance = design.variance(influence)
     reach = margin(variance, design.n_effective)
     if not np.isfinite(value):
@@ -35,7 +52,7 @@ def score_interval(
         return Interval(value, score.best - high, score.best - low)
     kind, _, average = _BY_CLASS.get(name, name).partition("_")
     if kind not in ("precision", "recall", "f1"):
-        return design.wilson(value, variance, _fewest_trials(truth, design, score.reads))
+        return design.wilson(value, variance, fewest_trials(truth, design, score.reads))
     actual, decisions = np.asarray(truth.classes), truth.rule.decide(predictions)[0]
     if not average:
         return _of_class(kind, actual == truth.target, decisions == truth.target, design)
@@ -62,7 +79,7 @@ def _of_class(
     return Interval(*(2 * share / (1 + share) for share in found)) if kind == "f1" else found
 
 
-def _fewest_trials(truth: Truth, design: Design, reads: str) -> float:
+def fewest_trials(truth: Truth, design: Design, reads: str) -> float:
     """A perfect ranking is only as sure as its smallest class is large."""
     if truth.classes is None or reads == "decisions":
         return design.n_effective

@@ -69,6 +69,28 @@ def roc_area(masses: np.ndarray, event_share: float) -> Scored:
     return area, below[::-1] / pairs
 
 
+def gini(masses: np.ndarray, event_share: float) -> Scored:
+    """The accuracy ratio, or Somers' D."""
+    area, influence = roc_area(masses, event_share)
+    return 2 * area - 1, 2 * influence
+
+
+def kolmogorov_smirnov(masses: np.ndarray, event_share: float) -> Scored:
+    """The widest gap between the events' and the others' distributions of the prediction.
+
+    To first order, the place of that gap can be taken as fixed.
+    """
+    shares = np.array([1 - event_share, event_share])[:, None, None]
+    below = np.cumsum(masses, axis=2) / shares
+    gaps = below[0] - below[1]
+    places = np.abs(gaps).argmax(axis=1)[:, None]
+    widest = np.take_along_axis(gaps, places, axis=1)
+    is_below = np.arange(gaps.shape[1]) <= places
+    influence = (is_below - np.take_along_axis(below, places[None], axis=2)) / shares
+    influence[1] *= -1
+    return np.abs(widest[:, 0]).clip(max=1), influence * np.sign(widest)
+
+
 def average_precision(masses: np.ndarray, event_share: float) -> Scored:
     """The mean, over the events, of the precision among the rows ranked at least as high."""
     above = np.cumsum(masses[:, :, ::-1], axis=2)[:, :, ::-1]

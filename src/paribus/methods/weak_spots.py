@@ -1,4 +1,4 @@
-"""The result of `weak_spots`."""
+"""Weak spots: short rules for the regions where the model is biased, or unusually noisy."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -6,39 +6,25 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.data.reading import read_rows
 from paribus.data.schema import Schema
+from paribus.errors import check_seed, check_share
 from paribus.evaluation.caveats import Caveats
+from paribus.evaluation.evaluation import Evaluation
 from paribus.evaluation.level import Level
-from paribus.methods.weak_spots.rules import Rule
+from paribus.evaluation.regions.columns import SearchedColumns, meets
+from paribus.evaluation.regions.spots import Spot, Spots
 from paribus.plots.weak_spots import weak_spots_chart
-from paribus.result import Columns, Result, stacked
-from paribus.text import counted, number, shortened, signed
+from paribus.result import About, Columns, Result, stacked
+from paribus.text import counted, listing, number, shortened, signed
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
 
 _MEASURES = ("bias", "bias_low", "bias_high", "error_ratio", "p_value")
 _MOST_SHOWN = 12
-
-
-@dataclass(frozen=True)
-class Spot:
-    output: int
-    rule: Rule
-    is_about_bias: bool  # or else about the size of the errors
-    n_rows: int
-    bias: float
-    bias_low: float
-    bias_high: float
-    error_ratio: float
-    p_value: float
-
-    @property
-    def severity(self) -> float:
-        """What orders the spots of one kind. A bias counts for more in a larger region."""
-        return abs(self.bias) * self.n_rows**0.5 if self.is_about_bias else self.error_ratio
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -61,10 +47,11 @@ class WeakSpots(Result):
     confidence: float
     caveats: Caveats
     level: Level
+    restating: tuple[str, ...]  # the labels of the extra columns that were left out
 
     @property
     def summary(self) -> str:
-        notes = self._detail(), self.level.sentence, self.caveats.for_tests()
+        notes = self._detail(), self.level.sentence, self._left_out(), self.caveats.for_tests()
         return " ".join(filter(None, [f"{self._finding()}.", *notes]))
 
     def __repr__(self) -> str:
@@ -83,7 +70,7 @@ class WeakSpots(Result):
         table = read_rows(self.schema, rows)
         holds = np.empty((len(table), len(self.spots)), dtype=bool)
         for position, spot in enumerate(self.spots):
-            holds[:, position] = spot.rule.holds(table.schema.features, table.values)
+            holds[:, position] = meets(spot.rule, table)
         return holds
 
     def plot(self, *others: Self) -> "Figure":
@@ -109,7 +96,7 @@ class WeakSpots(Result):
         def of_spots(name: str, kind: type) -> np.ndarray:
             return np.array([getattr(spot, name) for spot in self.spots], dtype=kind)
 
-        rules = [spot.rule.words(self.schema.features) for spot in self.spots]
+        rules = [spot.rule.words() for spot in self.spots]
         return {
             "output": Labels(self.about.outputs, of_spots("output", int)),
             "rule": Labels(rules, np.arange(len(rules))),
@@ -123,14 +110,21 @@ class WeakSpots(Result):
             [label, f"class {output}" * has_classes, counted(n_rows, "row")]
             for output, n_rows in zip(frame["output"], frame["n_rows"], strict=True)
         ]
-        return frame.assign(note=[f"({', '.join(filter(None, note))})" for note in notes])
+        return frame.assign(
+            rule=[spot.rule.words(in_labels=True) for spot in self.spots[:_MOST_SHOWN]],
+            note=[f"({', '.join(filter(None, note))})" for note in notes],
+        )
+
+    def _left_out(self) -> str:
+        names = listing(self.restating, 4)
+        return f"Not searched, for restating the outcome: {names}." if names else ""
 
     def _finding(self) -> str:
         label = self.about.model
         if not self.spots:
             return f"No weak spot of {label} was confirmed"
         rule = self.spots[0].rule
-        where = f"where {shortened(rule.words(self.schema.features), 160)}"
+        where = f"where {shortened(rule.words(in_labels=True), 160)}"
         worst = "" if len(self.spots) == 1 else ", the worst"
         place = where if rule.conditions else "across all rows"
         return f"{label} has {counted(len(self.spots), 'weak spot')}{worst} {place}"
@@ -143,6 +137,8 @@ class WeakSpots(Result):
             )
         spot = self.spots[0]
         rows = f"For those {counted(spot.n_rows, 'row')}"
+        if spot.n_tested < spot.n_rows:
+            rows += f", judged by the {spot.n_tested:,} kept aside to test it"
         if not spot.is_about_bias and np.isinf(spot.error_ratio):
             return f"{rows}, the model makes errors, and it makes none elsewhere."
         if not spot.is_about_bias:
@@ -154,3 +150,26 @@ class WeakSpots(Result):
             f"{rows}, {self.about.misfit(spot.output, spot.bias)} "
             f"({number(100 * self.confidence, 4)}% interval {number(low)} to {number(high)})."
         )
+
+
+def weak_spots(
+    context: Context, *, confidence: float = 0.95, random_state: int | None = 0
+) -> WeakSpots:
+    context.need_outcome("weak_spots")
+    check_share("confidence", confidence)
+    check_seed(random_state)
+    evaluation = Evaluation.of(context)
+    evaluation.refuse_a_score("weak_spots")
+    found = Spots.of(context, confidence, random_state)
+    return WeakSpots(
+        about=About.of(context),
+        engine=evaluation.folds[0].engine.choice,
+        schema=context.data.schema,
+        spots=found.spots,
+        n_searched=int(found.is_searched.sum()),
+        n_tested=found.n_tested,
+        confidence=float(confidence),
+        caveats=evaluation.caveats,
+        level=Level.of(evaluation),
+        restating=tuple(feature.label for feature in SearchedColumns.of(context).restating),
+    )

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from paribus.evaluation.regions.rules import Binning, Rule
 from paribus.evaluation.residuals import Residuals
-from paribus.methods.weak_spots.rules import Binning, Rule
+from paribus.stats.inference import Design
 from paribus.stats.region_search import Box, BoxSearch, inside, single_conditions
 
 _MOST_BIASED, _MOST_NOISY, _MOST_SINGLE = 6, 3, 8
 _WORTH_TESTING, _SINGLE_Z = 1.0, 3.0
 _WORTH_GOING_ON = 12.0  # chance rarely gives more, and each rule tested weakens the other tests
+_MOST_SEARCHED_ROWS, _MOST_SEARCHED_CELLS = 150_000, 10_000_000
+MOST_OVERLAP = 0.5
 _OUTLIER = 5  # in root-mean-square residuals
 
 
@@ -19,6 +22,25 @@ class Candidate:
     output: int
     rule: Rule
     is_about_bias: bool  # or else about the size of the errors
+
+
+def split(design: Design, n_columns: int, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+    """The rows in random order, and how many of the first are searched. Clusters stay whole."""
+    rows = np.flatnonzero(design.weights)
+    clusters = rows if design.clusters is None else design.clusters[rows]
+    lots = rng.permutation(design.n_clusters)[clusters]
+    order = np.argsort(lots, kind="stable")
+    size = min(len(rows) // 2, most_rows(n_columns))
+    return rows[order], int(np.searchsorted(lots[order], lots[order[size]]))
+
+
+def most_rows(n_columns: int) -> int:
+    return min(_MOST_SEARCHED_ROWS, _MOST_SEARCHED_CELLS // n_columns)
+
+
+def overlap(first: np.ndarray, second: np.ndarray) -> float:
+    """Jaccard's index."""
+    return np.count_nonzero(first & second) / np.count_nonzero(first | second)
 
 
 def searched_boxes(
@@ -38,7 +60,8 @@ def searched_boxes(
     square_weights = source.design.square_weights[rows]
     # The constant part keeps one event among tiny probabilities from looking like a region.
     variance = square_weights * (0.75 * expected + 0.25)
-    biased = _cover(binning, residuals, weights, variance, (1, -1), _MOST_BIASED * seeks_bias)
+    signals = {sign: sign * residuals for sign in (1, -1)}
+    biased = _cover(binning, signals, weights, variance, _MOST_BIASED * seeks_bias)
     if not source.are_events:  # a bias is no noise
         residuals = residuals.copy()
         for box in biased:
@@ -46,12 +69,31 @@ def searched_boxes(
         expected *= np.average(residuals**2, weights=weights)
     excess = residuals**2 - expected
     spread = np.average(excess**2, weights=square_weights)
-    noisy = _cover(binning, excess, weights, variance * spread, (1,), _MOST_NOISY * (spread > 0))
+    noisy = _cover(binning, {1: excess}, weights, variance * spread, _MOST_NOISY * (spread > 0))
     return [
         Candidate(output, binning.rule(box), is_about_bias)
         for boxes, is_about_bias in ((biased, True), (noisy, False))
         for box in boxes
     ]
+
+
+def gain_rules(
+    gains: np.ndarray, spreads: np.ndarray, design: Design, binning: Binning
+) -> list[Rule]:
+    """Where the mean gain is beyond both zero and that of all the rows, either way.
+
+    A gain's variance goes with its row's spread.
+    """
+    typical, usual = np.sqrt(gains**2 @ design.shares), spreads @ design.shares
+    if not typical or not usual:
+        return []
+    expected = 0.75 * spreads / usual + 0.25
+    limit = _OUTLIER * np.sqrt(np.maximum(expected, 1))
+    signal, variance = (gains / typical).clip(-limit, limit), design.square_weights * expected
+    whole = signal @ design.shares
+    signals = {sign: sign * signal - max(0, sign * whole) for sign in (1, -1)}
+    boxes = _cover(binning, signals, design.weights, variance, _MOST_BIASED)
+    return [binning.rule(box) for box in boxes if box]
 
 
 def single_rules(
@@ -71,24 +113,23 @@ def single_rules(
 
 def _cover(
     binning: Binning,
-    signal: np.ndarray,
+    signals: dict[int, np.ndarray],
     weights: np.ndarray,
     variance: np.ndarray,
-    signs: tuple[int, ...],
     most: int,
 ) -> list[Box]:
     """The best box, then the best once its mean is taken out, and so on.
 
-    It is taken out for its own sign alone, so that a box of the other sign still avoids its rows.
+    It is taken out of that sign's signal alone, in place, so that a box of the other sign still
+    avoids its rows.
     """
-    signals = {sign: sign * signal for sign in signs}
     bests: dict[int, tuple[float, Box]] = {}
     boxes: list[Box] = []
     while len(boxes) < most:
-        for sign in signs:
+        for sign in signals:
             if sign not in bests:
                 bests[sign] = BoxSearch(binning.binned, signals[sign] * weights, variance).best()
-        sign = max(signs, key=lambda sign: bests[sign][0])
+        sign = max(signals, key=lambda sign: bests[sign][0])
         worth, box = bests.pop(sign)
         if worth >= _WORTH_TESTING:
             boxes.append(box)

@@ -1,79 +1,96 @@
-"""Proposing rules on some rows, and testing them on the rest with Bonferroni's correction."""
+"""Weak spots: rules proposed on some rows, and tested on the rest with Bonferroni's correction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import stdtr
 
 from paribus.context import Context
-from paribus.data.table import Table
-from paribus.errors import check_seed, check_share
 from paribus.evaluation.evaluation import Evaluation
-from paribus.evaluation.level import Level
+from paribus.evaluation.regions.columns import SearchedColumns
+from paribus.evaluation.regions.rules import Binning, Rule
+from paribus.evaluation.regions.search import (
+    MOST_OVERLAP,
+    Candidate,
+    most_rows,
+    overlap,
+    searched_boxes,
+    single_rules,
+    split,
+)
 from paribus.evaluation.residuals import Residuals
-from paribus.methods.weak_spots.result import Spot, WeakSpots
-from paribus.methods.weak_spots.rules import Binning
-from paribus.methods.weak_spots.search import Candidate, searched_boxes, single_rules
-from paribus.result import About
 from paribus.stats.bias import BiasTest
 from paribus.stats.local_sums import Sums
 
-_MOST_SEARCHED_ROWS, _MOST_SEARCHED_CELLS = 150_000, 10_000_000
 _SIZES = np.array([5, 10, 20, 40, 80, 160, 320, 640, 1280])  # of a regression's resampled tails
 _FEWEST_ROWS = 5
-_HIGH_RATIO, _SURE_RATIO = 1.5, 1.2
-_MOST_OVERLAP, _MOSTLY = 0.5, 0.8
+_HIGH_RATIO, SURE_RATIO = 1.5, 1.2
+_MOSTLY = 0.8
 _SINGLES_SHARE = 0.4  # of the chance of a false alarm; the search has the rest
 _REST_TAIL = 0.001
 
 
-def weak_spots(
-    context: Context, *, confidence: float = 0.95, random_state: int | None = 0
-) -> WeakSpots:
-    context.need_outcome("weak_spots")
-    check_share("confidence", confidence)
-    check_seed(random_state)
-    evaluation = Evaluation.of(context)
-    evaluation.refuse_a_score("weak_spots")
-    residuals = Residuals.of(context)
-    order, n_searched = _split(context, residuals, np.random.default_rng(random_state))
-    can_tell = 0 < n_searched < len(order)
-    return WeakSpots(
-        about=About.of(context),
-        engine=evaluation.folds[0].engine.choice,
-        schema=context.data.schema,
-        spots=tuple(_find(context, order, n_searched, 1 - confidence) if can_tell else ()),
-        n_searched=n_searched,
-        n_tested=len(order) - n_searched,
-        confidence=float(confidence),
-        caveats=evaluation.caveats,
-        level=Level.of(evaluation),
-    )
+@dataclass(frozen=True)
+class Spot:
+    output: int
+    rule: Rule
+    is_about_bias: bool  # or else about the size of the errors
+    n_rows: int
+    n_tested: int  # those of them behind the figures
+    bias: float
+    bias_low: float
+    bias_high: float
+    error_ratio: float
+    p_value: float
+
+    @property
+    def severity(self) -> float:
+        """What orders the spots of one kind. A bias counts for more in a larger region."""
+        return abs(self.bias) * self.n_rows**0.5 if self.is_about_bias else self.error_ratio
 
 
-def _split(
-    context: Context, residuals: Residuals, rng: np.random.Generator
-) -> tuple[np.ndarray, int]:
-    """The rows in random order, and how many of the first are searched. Clusters stay whole."""
-    design, rows = residuals.design, np.flatnonzero(residuals.design.weights)
-    clusters = rows if design.clusters is None else design.clusters[rows]
-    lots = rng.permutation(design.n_clusters)[clusters]
-    order = np.argsort(lots, kind="stable")
-    size = min(len(rows) // 2, _most_rows(context.data))
-    return rows[order], int(np.searchsorted(lots[order], lots[order[size]]))
+@dataclass(frozen=True, eq=False)
+class Spots:
+    spots: tuple[Spot, ...]
+    is_searched: np.ndarray  # by row of `data`
+    n_tested: int
+
+    @classmethod
+    def of(
+        cls, context: Context, confidence: float = 0.95, random_state: int | None = 0
+    ) -> "Spots":
+        """The model must claim more than a ranking. Found once for each seed."""
+
+        def find() -> "Spots":
+            n_columns = len(SearchedColumns.of(context).features)
+            rng = np.random.default_rng(random_state)
+            order, n_searched = split(Residuals.of(context).design, n_columns, rng)
+            can_tell = 0 < n_searched < len(order)
+            spots = _find(context, order, n_searched, 1 - confidence) if can_tell else ()
+            is_searched = np.bincount(order[:n_searched], minlength=len(context.data)) > 0
+            return cls(tuple(spots), is_searched, len(order) - n_searched)
+
+        key = ("weak spots", confidence, random_state)
+        return find() if random_state is None else context.remember(key, find)
 
 
-def _most_rows(data: Table) -> int:
-    return min(_MOST_SEARCHED_ROWS, _MOST_SEARCHED_CELLS // len(data.schema))
+def tested(
+    context: Context, candidate: Candidate, holds: np.ndarray, is_fair: np.ndarray, n_rules: int
+) -> Spot | None:
+    """One of `n_rules` found elsewhere, measured on the fair rows. None if too few are in it."""
+    is_tested = is_fair & (Residuals.of(context).design.weights > 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return _Test.of(context, is_tested, n_rules, 0.05).measured(candidate, holds)
 
 
 def _find(context: Context, order: np.ndarray, n_searched: int, alpha: float) -> list[Spot]:
     data, residuals, outputs = context.data, Residuals.of(context), range(context.model.n_outputs)
-    binned = order[: _most_rows(data)]
-    binning = Binning.of(data.schema.features, data.values, binned)
+    columns = SearchedColumns.of(context)
+    binned = order[: most_rows(len(columns.features))]
+    binning = Binning.of(columns.features, columns.values, binned)
     # Bare decisions are off on average almost everywhere, so only their error rate says anything.
     seeks_bias = Evaluation.of(context).claims_a_level
     search = partial(searched_boxes, residuals, binning.head(n_searched), order[:n_searched])
@@ -82,13 +99,12 @@ def _find(context: Context, order: np.ndarray, n_searched: int, alpha: float) ->
         boxes = [[box for box in found if box.is_about_bias] for found in boxes]
     singles = [single_rules(residuals, binning, binned, o) for o in outputs if seeks_bias]
 
-    tests = context.remember("region tests", lambda: residuals.tests(_SIZES))
     is_counted = residuals.design.weights > 0
     is_unseen = np.bincount(order[n_searched:], minlength=len(data)) > 0
     share = _SINGLES_SHARE * seeks_bias
-    on_unseen = _Test(data, residuals, tests, is_unseen, sum(map(len, boxes)) / (1 - share), alpha)
+    on_unseen = _Test.of(context, is_unseen, sum(map(len, boxes)) / (1 - share), alpha)
     n_singles = sum(n_tried for _, n_tried in singles) / _SINGLES_SHARE
-    on_all = _Test(data, residuals, tests, is_counted, n_singles, alpha)
+    on_all = _Test.of(context, is_counted, n_singles, alpha)
     spots = []
     with np.errstate(divide="ignore", invalid="ignore"):
         for output in outputs:
@@ -115,7 +131,7 @@ def _distinct(found: Sequence[_Region]) -> list[_Region]:
             adds = _is_worse(spot, known_bias[holds].mean())
         else:
             adds = spot.error_ratio >= _HIGH_RATIO * known_ratio[holds].mean()
-        if adds and all(_overlap(holds, other.holds) < _MOST_OVERLAP for other in kept):
+        if adds and all(overlap(holds, other.holds) < MOST_OVERLAP for other in kept):
             kept.append(_Region(spot, holds))
             known_bias[holds], known_ratio[holds] = spot.bias, max(spot.error_ratio, 1)
     return kept
@@ -126,31 +142,32 @@ def _is_worse(spot: Spot, known_bias: float) -> bool:
     return bool(least > _HIGH_RATIO * np.sign(spot.bias) * known_bias)
 
 
-def _overlap(first: np.ndarray, second: np.ndarray) -> float:
-    """Jaccard's index."""
-    return np.count_nonzero(first & second) / np.count_nonzero(first | second)
-
-
 @dataclass(frozen=True, eq=False)
 class _Test:
-    data: Table
+    columns: SearchedColumns
     residuals: Residuals
     tests: Sequence[BiasTest]  # by output
     is_tested: np.ndarray  # by row of `data`
     correction: float  # what each p-value is multiplied by
     alpha: float
 
+    @classmethod
+    def of(cls, context: Context, is_tested: np.ndarray, correction: float, alpha: float) -> Self:
+        residuals = Residuals.of(context)
+        tests = context.remember("region tests", lambda: residuals.tests(_SIZES))
+        return cls(SearchedColumns.of(context), residuals, tests, is_tested, correction, alpha)
+
     def confirmed(self, candidates: Sequence[Candidate]) -> list[_Region]:
-        features, values = self.data.schema.features, self.data.values
-        pairs = ((one, one.rule.holds(features, values)) for one in candidates)
-        return [_Region(spot, holds) for one, holds in pairs if (spot := self._spot(one, holds))]
+        pairs = ((one, self.columns.holds(one.rule)) for one in candidates)
+        found = ((self.measured(one, holds), holds) for one, holds in pairs)
+        return [_Region(spot, holds) for spot, holds in found if spot and spot.p_value < self.alpha]
 
     def with_single(self, regions: list[_Region], single: _Region) -> list[_Region]:
         """A single condition joins if its bias goes beyond the regions, or it says the same more
         simply. It then stands for those inside it that are no worse."""
         spot, holds = single
         alike = [r for r in regions if r.spot.is_about_bias and r.spot.bias * spot.bias > 0]
-        twins = [r for r in alike if _overlap(r.holds, holds) >= _MOST_OVERLAP]
+        twins = [r for r in alike if overlap(r.holds, holds) >= MOST_OVERLAP]
         rest = holds & ~np.any([r.holds for r in alike], axis=0)
         is_tiled = len(alike) > 1 and rest.sum() < (1 - _MOSTLY) * holds.sum()
         if (rest != holds).any() and not is_tiled and not self._is_biased(rest, spot):
@@ -182,7 +199,7 @@ class _Test:
         sums = self._sums(region.holds, region.spot.output)
         return abs(sums.w_r / np.sqrt(sums.wc_v)).item()
 
-    def _spot(self, candidate: Candidate, holds: np.ndarray) -> Spot | None:
+    def measured(self, candidate: Candidate, holds: np.ndarray) -> Spot | None:
         output = candidate.output
         if np.count_nonzero(holds & self.is_tested) < _FEWEST_ROWS:
             return None
@@ -192,21 +209,20 @@ class _Test:
         if candidate.is_about_bias:
             tail = 2 * test.tail(sums)
         else:
-            t = (sums.mean_square - _SURE_RATIO**2 * expected) / sums.mean_square_error
+            t = (sums.mean_square - SURE_RATIO**2 * expected) / sums.mean_square_error
             tail = np.where(ratio >= _HIGH_RATIO, stdtr(sums.freedom, -t), 1)
-        if not (p_value := tail.item() * self.correction) < self.alpha:
-            return None
         below, above = test.margins(sums, self.alpha / 2 / self.correction)
         return Spot(
             output=output,
             rule=candidate.rule,
             is_about_bias=candidate.is_about_bias,
             n_rows=int(holds.sum()),
+            n_tested=int((holds & self.is_tested).sum()),
             bias=sums.bias.item(),
             bias_low=(sums.bias - below).item(),
             bias_high=(sums.bias + above).item(),
             error_ratio=ratio.item(),
-            p_value=p_value,
+            p_value=float(np.fmin(1, tail.item() * self.correction)),
         )
 
     def _expected_square(self, sums: Sums, holds: np.ndarray, output: int) -> np.ndarray:

@@ -34,15 +34,15 @@ class Range:
 
     def words(self, feature: Feature) -> str:
         bounds = " and ".join(
-            f"{feature.name} {sign} {_exactly(feature, bound)}"
+            f"{feature.label} {sign} {feature.worded(bound, _exactly(feature, bound))}"
             for sign, bound in ((">", self.low), ("<=", self.high))
             if bound is not None
         )
-        if self._is_one_value(feature):
-            bounds = f"{feature.name} = {bounds.rpartition(' ')[2]}"
+        if self.high is not None and self._is_one_value(feature):
+            bounds = f"{feature.label} = {feature.worded(self.high, _exactly(feature, self.high))}"
         if not bounds:
-            return f"{feature.name} is {'missing' if self.has_missing else 'not missing'}"
-        return f"({bounds} or {feature.name} is missing)" if self.has_missing else bounds
+            return f"{feature.label} is {'missing' if self.has_missing else 'not missing'}"
+        return f"({bounds} or {feature.label} is missing)" if self.has_missing else bounds
 
     def _is_one_value(self, feature: Feature) -> bool:
         """Among whole numbers, `x > 1 and x <= 2` reads better as `x = 2`."""
@@ -62,26 +62,38 @@ class Levels:
 
     def words(self, feature: Feature) -> str:
         if self.codes == (-1,):
-            return f"{feature.name} is {'not missing' if self.is_negated else 'missing'}"
-        names = [feature.text(np.nan if code < 0 else code) for code in self.codes]
+            return f"{feature.label} is {'not missing' if self.is_negated else 'missing'}"
+        names = [feature.worded(np.nan if code < 0 else code) for code in self.codes]
         if len(names) == 1:
-            return f"{feature.name} {'!=' if self.is_negated else '='} {names[0]}"
-        return f"{feature.name} {'not in' if self.is_negated else 'in'} {{{', '.join(names)}}}"
+            return f"{feature.label} {'!=' if self.is_negated else '='} {names[0]}"
+        return f"{feature.label} {'not in' if self.is_negated else 'in'} {{{', '.join(names)}}}"
 
 
 @dataclass(frozen=True)
 class Rule:
-    conditions: tuple[tuple[int, Range | Levels], ...]
+    conditions: tuple[tuple[int, Range | Levels], ...]  # by position among the searched columns
+    features: tuple[Feature, ...]  # one for each condition
 
-    def holds(self, features: Sequence[Feature], values: np.ndarray) -> np.ndarray:
-        holds = np.ones(len(values), dtype=bool)
-        for position, condition in self.conditions:
-            holds &= condition.holds(features[position], values[:, position])
+    def holds(self, columns: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
+        """From the values of its own `features`."""
+        holds = np.ones(n_rows, dtype=bool)
+        for (_, condition), feature, column in zip(
+            self.conditions, self.features, columns, strict=True
+        ):
+            holds &= condition.holds(feature, column)
         return holds
 
-    def words(self, features: Sequence[Feature]) -> str:
-        parts = [condition.words(features[position]) for position, condition in self.conditions]
+    def words(self, *, in_labels: bool = False) -> str:
+        """In the real names and codes, as tables have it, or in the user's labels and units."""
+        parts = [
+            condition.words(feature if in_labels else unworded(feature))
+            for (_, condition), feature in zip(self.conditions, self.features, strict=True)
+        ]
         return " and ".join(parts) or "all rows"
+
+
+def unworded(feature: Feature) -> Feature:
+    return replace(feature, given_label=None, unit=None, words={})
 
 
 def _exactly(feature: Feature, bound: float) -> str:
@@ -97,19 +109,23 @@ _SHARES = np.sort(np.concatenate([_TAILS, np.arange(1, _N_CUTS) / _N_CUTS, 1 - _
 class Binning:
     """The searched rows as bins, and the way back from a box of bins to a rule."""
 
+    features: Sequence[Feature]
     binned: list[Binned]
     cuts: list[np.ndarray | None]  # None for a category
 
     @classmethod
-    def of(cls, features: Sequence[Feature], values: np.ndarray, rows: np.ndarray) -> "Binning":
-        pairs = [_bin(feature, values[:, j][rows]) for j, feature in enumerate(features)]
-        return cls([binned for binned, _ in pairs], [cuts for _, cuts in pairs])
+    def of(
+        cls, features: Sequence[Feature], columns: Sequence[np.ndarray], rows: np.ndarray
+    ) -> "Binning":
+        pairs = [_bin(f, column[rows]) for f, column in zip(features, columns, strict=True)]
+        return cls(features, [binned for binned, _ in pairs], [cuts for _, cuts in pairs])
 
     def head(self, n_rows: int) -> "Binning":
-        return Binning([replace(one, codes=one.codes[:n_rows]) for one in self.binned], self.cuts)
+        return replace(self, binned=[replace(one, codes=one.codes[:n_rows]) for one in self.binned])
 
     def rule(self, box: Box) -> Rule:
-        return Rule(tuple((j, self._condition(j, box[j].allowed)) for j in sorted(box)))
+        conditions = tuple((j, self._condition(j, box[j].allowed)) for j in sorted(box))
+        return Rule(conditions, tuple(self.features[j] for j in sorted(box)))
 
     def _condition(self, feature: int, allowed: np.ndarray) -> Range | Levels:
         cuts = self.cuts[feature]
