@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -72,7 +72,7 @@ class Levels:
 @dataclass(frozen=True)
 class Rule:
     conditions: tuple[tuple[int, Range | Levels], ...]  # by position among the searched columns
-    features: tuple[Feature, ...]  # one for each condition
+    features: tuple[Feature, ...] = field(default=(), kw_only=True)  # one for each condition
 
     def holds(self, columns: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
         """From the values of its own `features`."""
@@ -83,7 +83,7 @@ class Rule:
             holds &= condition.holds(feature, column)
         return holds
 
-    def words(self, *, in_labels: bool = False) -> str:
+    def words(self, in_labels: bool = False) -> str:
         """In the real names and codes, as tables have it, or in the user's labels and units."""
         parts = [
             condition.words(feature if in_labels else unworded(feature))
@@ -125,7 +125,7 @@ class Binning:
 
     def rule(self, box: Box) -> Rule:
         conditions = tuple((j, self._condition(j, box[j].allowed)) for j in sorted(box))
-        return Rule(conditions, tuple(self.features[j] for j in sorted(box)))
+        return Rule(conditions, features=tuple(self.features[j] for j in sorted(box)))
 
     def _condition(self, feature: int, allowed: np.ndarray) -> Range | Levels:
         cuts = self.cuts[feature]
