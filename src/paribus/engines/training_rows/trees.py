@@ -69,6 +69,7 @@ def _judged(counted: Counted | None, slope: Slope | None, do_rows_repeat: bool) 
     if counted and counted.p_value < _P_VALUE and counted.share > _LEAST_SHARE:
         # New rows of the same people divide as the old did, and more exactly than a sample can.
         least = counted.share - counted.error * (counted.p_value > 1e-9)
+        least = max(least, min(counted.share, _MOSTLY))
         if least > _GREATEST_SHARE or (slope and slope.rules_out(least, do_rows_repeat)):
             return 0
         if counted.error < _PRECISE or slope is None:
