@@ -1,7 +1,14 @@
-"""What the second opinion and its intervals promise, on real tables with really fitted models."""
+"""What the second opinion and its intervals promise, on real tables with really fitted models.
 
+`python -m validation.second_opinion --peers` also measures `mcgrad` and `crepes`, which it imports.
+"""
+
+import argparse
+import sys
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -14,9 +21,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import paribus
+from paribus.stats.binning import grouped
+from paribus.stats.conformal import ConformalIntervals
+from paribus.stats.second_opinion import SecondOpinion, rule
+from validation.claims import Claim
+from validation.table import HEADER, line
+from validation.worlds import WORLDS
 
 N_TRAINED, N_HELD, N_JUDGED, N_ROWS = 8000, 4000, 2000, 24_000
 MODELS = ("LightGBM", "forest", "linear")
+TABLES = ("credit", "HI", "nassCDS", "CPS1988", "hotel_rates", "movies")
+OTHER_TABLES = ("diamonds", "DoctorContacts", "Fertility")
+NUMERIC_TABLES = ("diamonds", "CPS1988", "hotel_rates", "movies", "DoctorContacts")
+COVERAGE = 0.9
+LEAST_SLICE_ROWS = 200
 
 # The package, the table, its outcome, and the columns that give the outcome away or name the row.
 SOURCES = {
@@ -26,7 +44,9 @@ SOURCES = {
     "hotel_rates": (
         "modeldata", "hotel_rates", "avg_price_per_room", ["avg_price_per_room", "arrival_date"]
     ),
-    "movies": ("ggplot2movies", "movies", "rating", ["rating", "title", *(f"r{i + 1}" for i in range(10))]),
+    "movies": (
+        "ggplot2movies", "movies", "rating", ["rating", "title", *(f"r{i}" for i in range(1, 11))]
+    ),
     "diamonds": ("ggplot2", "diamonds", "price", ["price"]),
     "DoctorContacts": ("Ecdat", "DoctorContacts", "mdu", ["mdu"]),
     "Fertility": ("AER", "Fertility", "morekids == 'yes'", ["morekids"]),
@@ -41,10 +61,235 @@ class Trial:
     outcomes: np.ndarray
     predictions: np.ndarray
     is_binary: bool
-    truth: np.ndarray | None = None
-    neighbors: pd.DataFrame | None = None  # their findings for the judged rows
+
+    def split(self, seed: int, n_held: int) -> tuple["Trial", "Trial"]:
+        """Held-out rows, and fresh ones."""
+        order = np.random.default_rng(seed).permutation(len(self.table))
+        held, fresh = (
+            Trial(
+                self.table.iloc[rows], self.outcomes[rows], self.predictions[rows], self.is_binary
+            )
+            for rows in np.split(order, [n_held])
+        )
+        return held, fresh
+
+    @property
+    def opinion(self) -> SecondOpinion:
+        kind = "probability" if self.is_binary else "mean"
+        arrays = self.outcomes[:, None], self.predictions[:, None]
+        return SecondOpinion.fit(*matrix(self.table), *arrays, kind=kind)
+
+    def estimates(self, opinion: SecondOpinion) -> np.ndarray:
+        return opinion.predict(matrix(self.table)[0], self.predictions[:, None])[:, 0]
+
+    def gain(self, estimates: np.ndarray) -> float:
+        """The share of the model's squared error that the estimates remove."""
+        before, after = (np.sum((self.outcomes - p) ** 2) for p in (self.predictions, estimates))
+        return 1 - after / before
 
 
+def claims(quick: bool, peers: bool = False) -> list[Claim]:
+    n_seeds, n_tables = (1, 2) if quick else (5, None)
+    found = [*scaled_claims(5 if quick else 20)]
+    for model in MODELS:
+        found += verdict_claims(model, TABLES[:n_tables], "")
+        found += correction_claims(model, TABLES[:n_tables], "", n_seeds, peers)
+        if not quick:
+            found += verdict_claims(model, OTHER_TABLES, ", on three other tables")
+            found += correction_claims(model, OTHER_TABLES, ", on three other tables", 5, peers)
+    return [*found, *interval_claims(NUMERIC_TABLES[:n_tables], peers)]
+
+
+def verdict_claims(model: str, tables: tuple[str, ...], remark: str) -> Iterator[Claim]:
+    """The limits are on means over the six tables; the other tables show how far they carry."""
+    shares = pd.DataFrame([verdict_shares(table, model) for table in tables]).mean()
+    limits = {
+        "Off, among predictions that fit": {"most": 0.12},
+        "Flags with the wrong sign": {"most": 0.07},
+        "Off predictions that are flagged": {"least": 0.65 if model == "forest" else 0.35},
+        "Predictions that fit": {"least": 0.0 if model == "forest" else 0.4},
+    }
+    for name, share in shares.items():
+        limit = {} if remark or model == "linear" else limits.get(name, {})
+        yield Claim(name, model + remark, share, n_runs=len(tables), **limit)
+
+
+def verdict_shares(table: str, model_name: str) -> dict[str, float]:
+    (x, _), (truth, y) = load(table), known_truth(table)
+    model = fitted(model_name, x[:N_TRAINED], y[:N_TRAINED])
+    held = slice(N_TRAINED, N_TRAINED + N_HELD)
+    rows = slice(held.stop, held.stop + N_JUDGED)
+    trial = Trial(x[held], y[held], predicted(model, x[held]), y.dtype == bool)
+    sign, fits = verdicts(paribus.Explainer(model, x[held], y[held]), trial, x[rows])
+
+    variance = (truth * (1 - truth))[rows] if trial.is_binary else np.mean((y - truth) ** 2)
+    errors = truth[rows] - predicted(model, x[rows])
+    is_off, is_right = np.abs(errors) > np.sqrt(variance) / 4, sign == np.sign(errors)
+    return {
+        "Predictions that are off": is_off.mean(),
+        "Off, among predictions that fit": pd.Series(is_off[fits]).mean(),
+        "Flags with the wrong sign": pd.Series(~is_right[sign != 0]).mean(),
+        "Off predictions that are flagged": is_right[is_off].mean(),
+        "Predictions that fit": fits.mean(),
+    }
+
+
+def verdicts(
+    explainer: paribus.Explainer, held: Trial, rows: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sign of each row's flag, and whether it fits."""
+    result = explainer.local_fidelity(rows)
+    verdict, p = result.table["verdict"].to_numpy(), result.table["prediction"].to_numpy()
+    near = held.predictions[result._details.positions[:, 0]]
+    opinion = held.opinion.consult(matrix(rows)[0], p[:, None])
+    tolerance, size = result._findings["tolerance"][:, 0], None
+    if held.is_binary:
+        size = np.minimum(p, 1 - p)
+    elif held.outcomes.min() >= 0:
+        tolerance, size = np.minimum(tolerance, np.abs(near.mean(axis=1))), np.abs(p)
+    ruling = rule(
+        p,
+        opinion._make(array[:, 0] for array in opinion),
+        is_biased=np.isin(verdict, ["overpredicts", "underpredicts"]),
+        fits=verdict == "fits",
+        bias=result.table["bias"].to_numpy(),
+        tolerance=tolerance,
+        near_mean=near.mean(axis=1),
+        near_spread=near.std(axis=1),
+        size=size,
+    )
+    fits = (verdict == "fits") & (ruling.sign == 0) & (ruling.doubt == 0)
+    return np.where(verdict == "uncovered", 0, ruling.sign), fits
+
+
+def scaled_claims(n_runs: int) -> Iterator[Claim]:
+    """With about 300 events."""
+    for factor in (0.5, 1.5):
+        for case, is_binary in (("probabilities", True), ("rates", False)):
+            share = np.mean([_scaled_fits(factor, is_binary, run) for run in range(n_runs)])
+            name = f"true {case} times {factor}"
+            yield Claim("`fits` for a scaled model", name, share, most=0.03, n_runs=n_runs)
+
+
+def _scaled_fits(factor: float, is_binary: bool, run: int) -> float:
+    rng, world = np.random.default_rng(run), WORLDS[run % len(WORLDS)]
+    x = world.draw(rng, 15_000)
+    y = rng.binomial(1, world.rare_risk(x)) if is_binary else rng.poisson(world.rare_risk(x))
+
+    def model(table: pd.DataFrame) -> np.ndarray:
+        return np.minimum(factor * world.rare_risk(table), 1)
+
+    explainer = paribus.Explainer(model, x, y, task="classification" if is_binary else "regression")
+    return verdicts(explainer, Trial(x, y, model(x), is_binary), world.draw(rng, 300))[1].mean()
+
+
+def correction_claims(
+    model: str, tables: tuple[str, ...], remark: str, n_seeds: int, peers: bool
+) -> Iterator[Claim]:
+    claim = partial(Claim, n_runs=len(tables) * n_seeds)
+    for n_held in (N_HELD, 300):
+        case = f"{model}, {n_held:,} held-out rows{remark}"
+        splits = [real_trial(t, model).split(s, n_held) for t in tables for s in range(n_seeds)]
+        gains = [fresh.gain(fresh.estimates(held.opinion)) for held, fresh in splits]
+        least = 0.0
+        if peers and n_held == N_HELD:
+            theirs = np.mean([fresh.gain(_mcgrad(held, fresh)) for held, fresh in splits])
+            least = 0.0 if model == "linear" else theirs
+            yield claim("Fall in squared error, by MCGrad", case, theirs, least=-np.inf)
+        yield claim("Fall in squared error", case, np.mean(gains), least=least)
+        yield claim("Worst rise in squared error", case, max(0, -min(gains)), most=0.005)
+
+
+def _mcgrad(held: Trial, fresh: Trial) -> np.ndarray:
+    from mcgrad.methods import MCGrad, RegressionMCGrad
+
+    levels = list(held.table.select_dtypes("category"))
+    columns = {
+        "categorical_feature_column_names": levels,
+        "numerical_feature_column_names": list(held.table.select_dtypes("number")),
+    }
+    fit_to, new = (
+        t.table.astype(dict.fromkeys(levels, str)).assign(p_=t.predictions, y_=t.outcomes)
+        for t in (held, fresh)
+    )
+    peer = (MCGrad if held.is_binary else RegressionMCGrad)(lightgbm_params={"n_jobs": 1})
+    with warnings.catch_warnings(action="ignore"):
+        return peer.fit(fit_to, "p_", "y_", **columns).predict(new, "p_", **columns)
+
+
+def interval_claims(tables: tuple[str, ...], peers: bool) -> Iterator[Claim]:
+    splits = [real_trial(t, m).split(0, N_HELD) for t in tables for m in ("LightGBM", "linear")]
+    methods = {"paribus": _intervals, "split conformal": _split_conformal}
+    if peers:
+        methods |= {f"crepes, by {by}": partial(_crepes, by) for by in ("neighbors", "prediction")}
+    figures = {
+        name: np.array([_interval_figures(fresh, method(held, fresh)) for held, fresh in splits])
+        for name, method in methods.items()
+    }
+    scores = {k: np.mean(f[:, 2] / figures["split conformal"][:, 2]) for k, f in figures.items()}
+    best_other = min(score for name, score in scores.items() if name != "paribus")
+    for name, found in figures.items():
+        claim = partial(Claim, case=name, n_runs=len(splits))
+        limits = [{"least": 0.89, "most": 0.92}, {"least": 0.85}, {"most": min(0.8, best_other)}]
+        overall, worst, score = limits if name == "paribus" else [{}, {}, {"most": np.inf}]
+        yield claim("Coverage of 90% intervals", measured=found[:, 0].mean(), **overall)
+        yield claim("Coverage in the worst slice", measured=found[:, 1].mean(), **worst)
+        yield claim("Interval score, of split conformal's", measured=scores[name], **score)
+
+
+def _intervals(held: Trial, fresh: Trial) -> np.ndarray:
+    opinion = held.opinion
+    intervals = ConformalIntervals.fit(
+        *matrix(held.table), held.outcomes, opinion.out_of_fold[:, 0]
+    )
+    return intervals.predict(matrix(fresh.table)[0], fresh.estimates(opinion), COVERAGE)
+
+
+def _split_conformal(held: Trial, fresh: Trial) -> np.ndarray:
+    sizes = np.sort(np.abs(held.outcomes - held.predictions))
+    reach = sizes[int(np.ceil(COVERAGE * (len(sizes) + 1))) - 1]
+    return fresh.predictions[:, None] + [-reach, reach]
+
+
+def _crepes(by: str, held: Trial, fresh: Trial) -> np.ndarray:
+    from crepes import ConformalRegressor
+    from crepes.extras import DifficultyEstimator, binning
+
+    residuals = held.outcomes - held.predictions
+    if by == "prediction":
+        bins, edges = binning(held.predictions, bins=10, seed=0)
+        fit_to, new = {"bins": bins}, {"bins": binning(fresh.predictions, bins=edges, seed=0)}
+    else:
+        prepare = make_pipeline(SimpleImputer(), StandardScaler()).fit(matrix(held.table)[0])
+        x, new_x = (prepare.transform(matrix(t.table)[0]) for t in (held, fresh))
+        half = len(x) // 2  # a row must not be its own neighbor
+        spread = DifficultyEstimator().fit(x[:half], residuals=residuals[:half], scaler=True)
+        fit_to, new = {"sigmas": spread.apply(x[half:])}, {"sigmas": spread.apply(new_x)}
+        residuals = residuals[half:]
+    peer = ConformalRegressor().fit(residuals, **fit_to)
+    return peer.predict_int(fresh.predictions, confidence=COVERAGE, y_min=0, **new)
+
+
+def _interval_figures(fresh: Trial, intervals: np.ndarray) -> tuple[float, float, float]:
+    """Coverage, that in the worst level or fifth of any feature, and Winkler's interval score."""
+    low, high = intervals.T
+    misses = np.maximum(low - fresh.outcomes, 0) + np.maximum(fresh.outcomes - high, 0)
+    is_covered, (values, is_categorical) = pd.Series(misses == 0), matrix(fresh.table)
+    slices = pd.concat(
+        is_covered.groupby(grouped(column, kind, 5, 50)).agg(["mean", "size"])
+        for column, kind in zip(values.T, is_categorical, strict=True)
+    )
+    worst = slices["mean"][slices["size"] >= LEAST_SLICE_ROWS].min()
+    return is_covered.mean(), worst, np.mean(high - low + 2 / (1 - COVERAGE) * misses)
+
+
+def matrix(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The values as numbers, and which columns are categories."""
+    codes = {c: table[c].cat.codes.replace(-1, np.nan) for c in table.select_dtypes("category")}
+    return table.assign(**codes).to_numpy(float), table.columns.isin(list(codes))
+
+
+@cache
 def load(name: str) -> tuple[pd.DataFrame, np.ndarray]:
     if name == "credit":
         table, outcome, dropped = paribus.datasets.credit_default(), "default == 'yes'", ["default"]
@@ -94,6 +339,7 @@ def predicted(model, x: pd.DataFrame) -> np.ndarray:
     return model.predict_proba(x)[:, 1] if hasattr(model, "predict_proba") else model.predict(x)
 
 
+@cache
 def known_truth(name: str) -> tuple[np.ndarray, np.ndarray]:
     """A smooth fit to the real outcome, and new outcomes that are drawn from it."""
     x, y = load(name)
@@ -107,7 +353,17 @@ def known_truth(name: str) -> tuple[np.ndarray, np.ndarray]:
     return truth, truth + rng.choice([-1, 1], len(y)) * (y - truth)
 
 
+@cache
 def real_trial(name: str, model_name: str) -> Trial:
     x, y = load(name)
     model, rest = fitted(model_name, x[:N_TRAINED], y[:N_TRAINED]), x[N_TRAINED:]
     return Trial(rest, y[N_TRAINED:].astype(float), predicted(model, rest), y.dtype == bool)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="two tables, so the figures are rough")
+    parser.add_argument("--peers", action="store_true", help="compare with mcgrad and crepes")
+    measured = sorted(claims(**vars(parser.parse_args())), key=lambda claim: claim.claim)
+    print(HEADER, *map(line, measured), sep="\n")
+    sys.exit(0 if all(claim.holds for claim in measured) else 1)

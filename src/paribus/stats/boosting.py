@@ -242,7 +242,10 @@ def _grow(
             elif link == Link.LOGIT.value:
                 mean = 1 / (1 + np.exp(-mean))
                 variance = mean * (1 - mean)
-            gradients[i], hessians[i] = weights[row] * (targets[row] - mean), weights[row] * variance
+            gradients[i], hessians[i] = (
+                weights[row] * (targets[row] - mean),
+                weights[row] * variance,
+            )
             square_sum += gradients[i] ** 2
             hessian_sum += hessians[i]
             nodes[i] = 0
@@ -324,7 +327,11 @@ def _split_numbers(
     """The best of a few random cuts, which sum to a smoother curve than the best of all would."""
     g_all, h_all = _totals(histogram)
     g_missing, h_missing = histogram[0, 0], histogram[0, 1]
-    best, last_left, is_missing_right = _gain(g_missing, h_missing, g_all, h_all, ridge, least), 0, False
+    best, last_left, is_missing_right = (
+        _gain(g_missing, h_missing, g_all, h_all, ridge, least),
+        0,
+        False,
+    )
     stride = max(1, len(histogram) // _CUTS_TRIED)
     tried = 1 + np.random.randint(stride)  # noqa: NPY002
     g = h = 0.0

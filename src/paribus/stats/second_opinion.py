@@ -8,9 +8,11 @@ On the link's scale, and each part cross-fitted:
 3. Trees on what is left, for as many rounds as help.
 
 The estimate is exactly the prediction unless it has clearly less squared error out of fold.
+`rule` combines it with the test of a row's neighbors into a verdict.
 """
 
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -33,7 +35,7 @@ _GENTLE = Booster(depth=6, rate=0.04, most_rounds=120, ridge_rows=8.0)
 _SHARP = Booster(depth=8, rate=0.1, most_rounds=100, ridge_rows=4.0, row_share=0.8)
 _BLEND_PRIOR = np.array([1.0, 0.3, 0.3, 0.5])  # the standard deviation of each term's coefficient
 
-_PART_LEVEL = 0.3
+_PART_LEVEL = 0.15
 _HELP_LEVEL = 0.04
 _HARM_LEVEL = 0.015
 _HARMLESS_SHARE = 0.0025
@@ -42,15 +44,24 @@ _PAIR_SCORE = 5.0
 _MOST_PAIRED_COLUMNS = 300
 _LEAST_EVENTS = 10
 _ROUNDING = 1e-12
-_SCALED = 0.1
+
+# In tolerances. An estimate is shrunk and has its own error, so a true gap is often larger.
+_FLAGGED_GAP = 0.8
+_FITTING_GAP = 0.6
+_CONFIRMING_GAP = 0.5
+_RELATIVE_GAP = 0.25
+_UNLIKE_SPREADS = 1.2
 
 
 class Opinion(NamedTuple):
     """Arrays of `(rows, outputs)`, on the prediction's scale."""
 
     estimate: np.ndarray
-    # The part of `estimate - prediction` that undoes the model's jaggedness, which similar rows do
-    # not share. The rest is an error of the whole region.
+    # The estimate less the prediction, even where the second opinion was not shown to help and the
+    # estimate is the prediction. It is then enough to withhold a verdict, but not to give one.
+    lean: np.ndarray
+    # The part of the lean that undoes the model's jaggedness, which similar rows do not share.
+    # The rest is an error of the whole region.
     quirk: np.ndarray
 
 
@@ -96,13 +107,22 @@ class Sample:
 
     def tamed(self) -> "Sample":
         """With no residual over three times the fourth largest, so that no one row decides."""
-        outcomes = self.outcomes.copy()
+        outcomes, counted = self.outcomes.copy(), self.weights > 0
         for y, p in zip(outcomes.T, self.predictions.T, strict=True):
-            sizes = np.abs(y - p)[(y != 0) & (self.weights > 0)]
-            if len(sizes) >= _LEAST_EVENTS:
-                cap = 3 * np.partition(sizes, -4)[-4]
+            if np.count_nonzero(y[counted]) >= _LEAST_EVENTS:
+                cap = 3 * np.partition(np.abs(y - p)[counted], -4)[-4]
                 np.clip(y, p - cap, p + cap, out=y)
         return replace(self, outcomes=outcomes)
+
+    def steadied(self) -> "Sample":
+        """With less weight at the predictions whose residuals are large."""
+        n_groups = np.clip(len(self.weights) // 250, 1, 8)
+        level = self.predictions[:, 0]
+        groups = np.searchsorted(np.quantile(level, np.arange(1, n_groups) / n_groups), level)
+        sizes = self.weights * np.abs(self.outcomes - self.predictions).sum(axis=1)
+        totals = np.maximum(np.bincount(groups, self.weights), np.finfo(float).tiny)
+        noise = (np.bincount(groups, sizes) / totals / (sizes.sum() / totals.sum() or 1)) ** 2
+        return replace(self, weights=self.weights / (noise[groups] + 1))
 
     def thinned(self, most_rows: int) -> tuple[np.ndarray, "Sample"]:
         """The rows to fit to. Large residuals, such as rare events, are likelier and weigh less."""
@@ -120,12 +140,11 @@ class Sample:
 class SecondOpinion:
     """A better estimate of each row's expected outcome, or else the prediction itself."""
 
-    kind: Kind
+    is_helpful: bool  # if not, every estimate is exactly the prediction
     of_data: Opinion  # for each row of data, by the fit that left out its fold
     model_losses: np.ndarray  # each row's squared error, over all outputs, times its exposure
     estimate_losses: np.ndarray
-    _binning: Binning
-    _corrections: dict[int, "_Correction"]  # by output
+    _corrector: "_Corrector"
 
     @classmethod
     def fit(
@@ -156,24 +175,18 @@ class SecondOpinion:
         def losses(estimate: np.ndarray) -> np.ndarray:
             return units * np.square(sample.outcomes - estimate).sum(axis=1)
 
-        before = losses(sample.predictions)
-        unchanged = Opinion(sample.predictions.copy(), np.zeros(sample.predictions.shape))
-        silent = cls(kind, unchanged, before, before, Binning({}), {})
         tame = sample.tamed() if kind == "mean" else sample
-        binning, corrections = _corrections(values, is_categorical, tame, kind, is_used)
-        if not corrections:
-            return silent
-        fitted = replace(silent, _binning=binning, _corrections=corrections)
-        opinion = fitted._consult(values, sample.predictions, sample.folds)
-        link = next(iter(corrections.values())).scale.link
-        if not _is_shown_to_help(tame, opinion.estimate, link):
-            return silent
-        return replace(fitted, of_data=opinion, estimate_losses=losses(opinion.estimate))
-
-    @property
-    def is_helpful(self) -> bool:
-        """If not, every estimate is exactly the prediction."""
-        return bool(self._corrections)
+        link = _link(kind, tame)
+        if link is Link.IDENTITY:
+            tame = tame.steadied()
+        corrector = _Corrector.fit(values, is_categorical, tame, link, is_used)
+        opinion = corrector(values, sample.predictions, sample.folds)
+        is_helpful = bool(corrector.corrections) and _is_shown_to_help(tame, opinion.estimate, link)
+        if not is_helpful:
+            opinion = opinion._replace(estimate=sample.predictions.copy())
+        return cls(
+            is_helpful, opinion, losses(sample.predictions), losses(opinion.estimate), corrector
+        )
 
     @property
     def out_of_fold(self) -> np.ndarray:
@@ -186,55 +199,71 @@ class SecondOpinion:
 
     def consult(self, values: np.ndarray, predictions: np.ndarray) -> Opinion:
         """The estimates for new rows, with their quirks."""
-        return self._consult(values, predictions, None)
+        opinion = self._corrector(values, predictions, None)
+        return opinion if self.is_helpful else opinion._replace(estimate=predictions.astype(float))
 
-    def _consult(
+
+@dataclass(frozen=True, eq=False)
+class _Corrector:
+    """The fits for all the outputs, whether or not they help."""
+
+    link: Link
+    binning: Binning
+    corrections: dict[int, "_Correction"]  # for each output that seems to need one
+
+    @classmethod
+    def fit(
+        cls,
+        values: np.ndarray,
+        is_categorical: np.ndarray,
+        sample: Sample,
+        link: Link,
+        is_used: np.ndarray | None,
+    ) -> "_Corrector":
+        # The rarest of many classes are only recalibrated.
+        leading = np.argsort(-(sample.weights @ sample.outcomes), kind="stable")
+        leading = leading[:MOST_OUTPUTS_WITH_TREES]
+        rows, sample = sample.thinned(2 * MOST_ROWS_FITTED // max(len(leading), 2))
+        y, p = sample.outcomes, sample.predictions
+        if (
+            not sample.can_be_learnt
+            or np.abs(y - p).max() <= _ROUNDING * np.abs(y).max()
+            or (link is not Link.LOGIT and np.count_nonzero(y) < _LEAST_EVENTS)
+        ):
+            return cls(link, Binning({}), {})
+
+        values = values[rows]
+        part = replace(sample, outcomes=y[:, leading], predictions=p[:, leading])
+        binning = relevant_columns(values, is_categorical, part, (y - p)[:, leading], is_used)
+        columns = binning(values), binning.is_categorical
+        found = {
+            output: _Correction.fit(
+                sample.output(output), link, columns if output in leading else None
+            )
+            for output in range(y.shape[1])
+        }
+        return cls(link, binning, {output: fit for output, fit in found.items() if fit})
+
+    def __call__(
         self, values: np.ndarray, predictions: np.ndarray, folds: np.ndarray | None
     ) -> Opinion:
         estimate, quirk = np.array(predictions, dtype=float), np.zeros(predictions.shape)
-        for start in range(0, len(values), BLOCK_ROWS):
+        for start in range(0, len(values), BLOCK_ROWS) if self.corrections else ():
             block = slice(start, start + BLOCK_ROWS)
-            codes = self._binning(values[block])
-            for output, correction in self._corrections.items():
+            codes = self.binning(values[block])
+            for output, correction in self.corrections.items():
                 estimate[block, output], quirk[block, output] = correction(
                     codes, estimate[block, output], None if folds is None else folds[block]
                 )
-        if self.is_helpful and self.kind == "probability" and estimate.shape[1] > 1:
-            estimate /= estimate.sum(axis=1, keepdims=True)
-        return Opinion(estimate, quirk)
-
-
-def _corrections(
-    values: np.ndarray,
-    is_categorical: np.ndarray,
-    sample: Sample,
-    kind: Kind,
-    is_used: np.ndarray | None,
-) -> tuple[Binning, dict[int, "_Correction"]]:
-    """For each output that seems to need one. The rarest of many classes are only recalibrated."""
-    leading = np.argsort(-(sample.weights @ sample.outcomes), kind="stable")
-    leading = leading[:MOST_OUTPUTS_WITH_TREES]
-    rows, sample = sample.thinned(2 * MOST_ROWS_FITTED // max(len(leading), 2))
-    y, p = sample.outcomes, sample.predictions
-    if not sample.can_be_learnt or np.abs(y - p).max() <= _ROUNDING * np.abs(y).max():
-        return Binning({}), {}
-    if kind == "mean" and np.count_nonzero(y) < _LEAST_EVENTS:
-        return Binning({}), {}
-
-    values, of_leading = values[rows], replace(sample, outcomes=y[:, leading], predictions=p[:, leading])
-    binning = relevant_columns(values, is_categorical, of_leading, (y - p)[:, leading], is_used)
-    codes, kinds, link = binning(values), binning.is_categorical, _link(kind, sample)
-    found = {}
-    for output in range(y.shape[1]):
-        columns = slice(None if output in leading else 0)
-        found[output] = _Correction.fit(codes[columns], kinds[columns], sample.output(output), link, output in leading)
-    return binning, {output: correction for output, correction in found.items() if correction}
+            if self.link is Link.LOGIT and estimate.shape[1] > 1:
+                estimate[block] /= estimate[block].sum(axis=1, keepdims=True)
+        return Opinion(estimate, estimate - predictions, quirk)
 
 
 def _link(kind: Kind, sample: Sample) -> Link:
     if kind == "probability":
         return Link.LOGIT
-    y, p = sample.outcomes, sample.predictions
+    y, p = sample.outcomes[sample.weights > 0], sample.predictions[sample.weights > 0]
     is_amount = y.min() >= 0 and p.min() >= 0 and p.any() and y.std() > y.mean() / 2
     return Link.LOG if is_amount else Link.IDENTITY
 
@@ -299,12 +328,18 @@ class _Correction:
 
     @classmethod
     def fit(
-        cls, codes: np.ndarray, is_categorical: np.ndarray, sample: Sample, link: Link, has_trees: bool
+        cls, sample: Sample, link: Link, columns: tuple[np.ndarray, np.ndarray] | None
     ) -> "_Correction | None":
-        """None if no part lowers the error out of fold."""
+        """None if no part helps. `columns`, for any trees, are codes and which are categories."""
+        codes, is_categorical = columns or (
+            np.empty((0, len(sample.folds)), np.uint8),
+            np.empty(0, bool),
+        )
         scale, own = _Scale.of(sample, link), sample.own_fold
         scores = scale.scores(sample.predictions)
-        cross_fit = partial(Booster.cross_fit, weights=sample.weights, folds=sample.folds, link=link)
+        cross_fit = partial(
+            Booster.cross_fit, weights=sample.weights, folds=sample.folds, link=link
+        )
         best = unchanged = np.tile(scores, (N_FOLDS, 1))
 
         def beats_best(new: np.ndarray) -> bool:
@@ -313,7 +348,10 @@ class _Correction:
 
         # From the simplest blend up: the level alone, a recalibration, and one with the copy.
         plain = scale.terms(scores, None)
-        choices: list[tuple[list[Trees] | None, np.ndarray, int]] = [(None, plain, 1), (None, plain, 3)]
+        choices: list[tuple[list[Trees] | None, np.ndarray, int]] = [
+            (None, plain, 1),
+            (None, plain, 3),
+        ]
         if len(codes):
             means = link.inverse(scores.clip(*scale.usual))
             trees, copied = cross_fit(_COPY, codes, is_categorical, means, starts=scale.center)
@@ -330,7 +368,7 @@ class _Correction:
         view_binning, stages = Binning.of(views), []
         codes = np.vstack([codes, view_binning(views)])
         is_categorical = np.append(is_categorical, view_binning.is_categorical)
-        for booster in (_GENTLE, _SHARP) if has_trees else ():
+        for booster in (_GENTLE, _SHARP) if columns else ():
             trees, boosted = cross_fit(booster, codes, is_categorical, sample.outcomes, starts=best)
             if not beats_best(boosted):
                 break
@@ -356,7 +394,9 @@ class _Correction:
         else:
             changes = np.outer([1, 0], self.scale.terms(scores, None) @ self.blends.mean(axis=0))
         estimate, smoothed = self.scale.link.inverse(scores + changes)
-        return np.maximum(estimate, self.scale.least_estimate), smoothed - self.scale.link.inverse(scores)
+        return np.maximum(estimate, self.scale.least_estimate), smoothed - self.scale.link.inverse(
+            scores
+        )
 
     def _changes(self, codes: np.ndarray, scores: np.ndarray, fold: int) -> np.ndarray:
         """Of the scores: the whole change, and the part that undoes jaggedness."""
@@ -415,20 +455,24 @@ class _Gain(NamedTuple):
     error: float
     n_clusters: int
     before: float  # the sum that it falls from
+    link_error: float  # the error if the old values were right, with the link's own variance
 
     @classmethod
     def of(cls, sample: Sample, new: np.ndarray, old: np.ndarray, link: Link) -> "_Gain":
         y, new, old = (array.reshape(len(new), -1) for array in (sample.outcomes, new, old))
         # Each error counts against its expected size, or the noisiest rows would drown the rest.
         noise = link.variance((new + old) / 2)
-        weights = sample.weights[:, None] / (noise + _SCALED * noise.mean() + np.finfo(float).tiny)
+        weights = sample.weights[:, None] / (noise + noise.mean() / 10 + np.finfo(float).tiny)
         change = weights * (new - old)
         gains = np.bincount(sample.clusters, np.sum(change * (2 * y - new - old), axis=1))
         gains = gains[np.bincount(sample.clusters, sample.weights) > 0]
-        variance = len(gains) * gains.var(ddof=1)
-        if link is Link.LOGIT:  # a lucky lack of rare events shows no scatter of its own
-            variance = max(variance, 4 * np.sum(change**2 * old * (1 - old)))
-        return cls(gains.sum(), np.sqrt(variance), len(gains), np.sum(weights * (y - old) ** 2))
+        return cls(
+            total=gains.sum(),
+            error=np.sqrt(len(gains) * gains.var(ddof=1)),
+            n_clusters=len(gains),
+            before=np.sum(weights * (y - old) ** 2),
+            link_error=2 * np.sqrt(np.sum(change**2 * np.abs(link.variance(old)))),
+        )
 
     def at_least(self, level: float) -> float:
         """The lower confidence limit, which is too high with the chance `level`."""
@@ -438,7 +482,9 @@ class _Gain(NamedTuple):
 def _is_shown_to_help(sample: Sample, estimate: np.ndarray, link: Link) -> bool:
     """Likely to help, and almost sure to do no harm worth the name."""
     gain = _Gain.of(sample, estimate, sample.predictions, link)
-    return (
+    if link is Link.LOGIT:  # a lucky lack of rare events shows no scatter of its own
+        gain = gain._replace(error=max(gain.error, gain.link_error))
+    return bool(
         gain.at_least(_HELP_LEVEL) > 0
         and gain.at_least(_HARM_LEVEL) > -_HARMLESS_SHARE * gain.before
         and _Gain.of(sample, estimate, sample.predictions, Link.IDENTITY).total > 0
@@ -461,7 +507,8 @@ def relevant_columns(
     may_be_used = np.ones(len(codes)) if is_used is None else is_used
     predictions = sample.predictions.clip(*np.quantile(sample.predictions, [0.005, 0.995], axis=0))
     strengths = np.maximum(
-        _dependence(codes, residuals, weights), may_be_used * _dependence(codes, predictions, weights)
+        _dependence(codes, residuals, weights),
+        may_be_used * _dependence(codes, predictions, weights),
     )
 
     def chosen() -> np.ndarray:
@@ -504,3 +551,62 @@ def _dependence(codes: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> 
         squares = np.nan_to_num((parts @ partners.T) ** 2 / (parts**2 @ partners.T**2))
         strengths[paired] = np.maximum(strengths[paired], squares.max(axis=1) / _PAIR_SCORE**2)
     return strengths
+
+
+class Doubt(IntEnum):
+    """Why the neighbors' verdict is withdrawn, with none in its place."""
+
+    NONE = 0
+    UNCONFIRMED = 1  # they are biased, but this prediction does not seem to share their bias
+    GAP = 2  # they fit, but this prediction seems off by much of the tolerance
+    RELATIVE_GAP = 3  # or by much of itself
+    UNLIKE_NEIGHBORS = 4  # or their predictions are not like this one
+
+
+class Ruling(NamedTuple):
+    sign: np.ndarray  # 1 underpredicts, -1 overpredicts, 0 is not flagged
+    doubt: np.ndarray  # of `Doubt`; any but NONE is inconclusive
+    is_quirk: np.ndarray  # the gap is mostly this prediction's own, and not its region's
+
+
+def rule(
+    predictions: np.ndarray,
+    opinion: Opinion,
+    *,
+    is_biased: np.ndarray,
+    fits: np.ndarray,
+    bias: np.ndarray,
+    tolerance: np.ndarray,
+    near_mean: np.ndarray,
+    near_spread: np.ndarray,
+    size: np.ndarray | None = None,
+) -> Ruling:
+    """Judge each prediction. Where there is no sign and no doubt, the neighbors' verdict stands.
+
+    All arrays have one shape. `is_biased`, `fits` and `bias` are the findings on the neighbors,
+    whose predictions have the mean `near_mean` and the standard deviation `near_spread`. Where
+    errors are relative, `size` is what they are relative to: a prediction that cannot be negative,
+    or a probability's distance from the nearer of 0 and 1.
+    """
+    estimate, lean, quirk = opinion
+    gap, side = np.abs(lean), np.sign(np.nan_to_num(bias))
+    is_off = np.abs(estimate - predictions) > _FLAGGED_GAP * tolerance
+    # A jagged model's prediction need not share its neighbors' bias, so that takes confirming. A
+    # smooth model's does, and there it is enough that the second opinion does not lean against it.
+    needed = np.minimum(_CONFIRMING_GAP * tolerance, 10 * np.abs(quirk))
+    is_confirmed = is_biased & (side * (lean + quirk + bias / 10) > needed)
+    sign = np.select([is_off, is_confirmed], [np.sign(lean), side], 0).astype(np.int8)
+
+    # A region's error is known more surely than a quirk.
+    clear_gap = np.maximum(np.minimum(gap, np.abs(lean - quirk)), gap / 2)
+    distance = np.abs(predictions - near_mean)
+    doubts = {
+        Doubt.NONE: sign != 0,
+        Doubt.UNCONFIRMED: is_biased,
+        Doubt.GAP: fits & (gap > _FITTING_GAP * tolerance),
+        Doubt.RELATIVE_GAP: fits & (clear_gap > _RELATIVE_GAP * (np.inf if size is None else size)),
+        Doubt.UNLIKE_NEIGHBORS: fits
+        & (distance > np.maximum(tolerance, _UNLIKE_SPREADS * near_spread)),
+    }
+    doubt = np.select(list(doubts.values()), list(doubts), Doubt.NONE).astype(np.int8)
+    return Ruling(sign, doubt, 2 * quirk * lean > lean**2)
