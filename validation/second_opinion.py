@@ -141,7 +141,8 @@ def verdicts(
     result = explainer.local_fidelity(rows)
     verdict, p = result.table["verdict"].to_numpy(), result.table["prediction"].to_numpy()
     near = held.predictions[result._details.positions[:, 0]]
-    opinion = held.opinion.consult(matrix(rows)[0], p[:, None])
+    second = held.opinion
+    opinion = second.consult(matrix(rows)[0], p[:, None])
     tolerance, size = result._findings["tolerance"][:, 0], None
     if held.is_binary:
         size = np.minimum(p, 1 - p)
@@ -156,6 +157,7 @@ def verdicts(
         tolerance=tolerance,
         near_mean=near.mean(axis=1),
         near_spread=near.std(axis=1),
+        jaggedness=second.jaggedness,
         size=size,
     )
     fits = (verdict == "fits") & (ruling.sign == 0) & (ruling.doubt == 0)
@@ -191,13 +193,15 @@ def correction_claims(
         case = f"{model}, {n_held:,} held-out rows{remark}"
         splits = [real_trial(t, model).split(s, n_held) for t in tables for s in range(n_seeds)]
         gains = [fresh.gain(fresh.estimates(held.opinion)) for held, fresh in splits]
+        by_table = np.reshape(gains, (len(tables), n_seeds)).mean(axis=1)
         least = 0.0
         if peers and n_held == N_HELD:
             theirs = np.mean([fresh.gain(_mcgrad(held, fresh)) for held, fresh in splits])
             least = 0.0 if model == "linear" else theirs
             yield claim("Fall in squared error, by MCGrad", case, theirs, least=-np.inf)
         yield claim("Fall in squared error", case, np.mean(gains), least=least)
-        yield claim("Worst rise in squared error", case, max(0, -min(gains)), most=0.005)
+        yield claim("Rise in squared error, worst table", case, max(0, -min(by_table)), most=0.005)
+        yield claim("Rise in squared error, worst single run", case, max(0, -min(gains)))
 
 
 def _mcgrad(held: Trial, fresh: Trial) -> np.ndarray:

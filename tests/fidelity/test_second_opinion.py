@@ -69,6 +69,8 @@ def test_it_recovers_the_truth_and_tells_a_quirk_from_a_regional_error(is_quirk)
     assert np.sum(new.quirk * new.lean) / np.sum(new.lean**2) == pytest.approx(
         int(is_quirk), abs=0.15
     )
+    # The planted jaggedness has a variance of 1/8, beside noise of variance 1.
+    assert opinion.jaggedness == pytest.approx(is_quirk / 3, abs=0.06)
     np.testing.assert_allclose(opinion.model_losses, (y - p)[:3000] ** 2)
     np.testing.assert_allclose(opinion.estimate_losses, (y[:3000] - opinion.out_of_fold[:, 0]) ** 2)
 
@@ -96,14 +98,24 @@ def test_few_rows_give_the_prediction(n_rows):
 @pytest.mark.parametrize("factor", [0.5, 1.5])
 @pytest.mark.parametrize("kind", ["mean", "probability"])
 def test_a_scaled_model_is_caught_with_300_events(kind, factor):
-    rng, x, signal = draw(6000)
-    truth = 0.1 * expit(signal)
-    exposure = rng.uniform(0, 2, 6000) if kind == "mean" else None
-    y = rng.poisson(truth * exposure) if kind == "mean" else rng.binomial(1, truth)
-    ratios = (
-        estimates(fit(x, y, factor * truth, kind, exposure=exposure), x, factor * truth) / truth
-    )
-    assert np.quantile(ratios, [0.05, 0.95]) == pytest.approx([1, 1], abs=0.2)
+    ranges = []
+    for seed in range(5):
+        rng, x, signal = draw(6000, seed)
+        truth = 0.1 * expit(signal)
+        exposure = rng.uniform(0, 2, 6000) if kind == "mean" else None
+        y = rng.poisson(truth * exposure) if kind == "mean" else rng.binomial(1, truth)
+        opinion = fit(x, y, factor * truth, kind, exposure=exposure)
+        assert opinion.is_helpful
+        ranges.append(np.quantile(estimates(opinion, x, factor * truth) / truth, [0.05, 0.95]))
+    assert np.mean(ranges, axis=0) == pytest.approx([1, 1], abs=0.15)
+
+
+def test_a_value_beyond_the_range_is_treated_like_the_largest():
+    rng, x, p = draw(2000)
+    x[:, 2] = np.minimum(x[:, 2], 1)
+    opinion = fit(x, p + 2 * (x[:, 2] > 0) + rng.normal(size=2000), p)
+    top, beyond = estimates(opinion, np.array([[0, 0, 1, 0], [0, 0, 9, 0.0]]), np.zeros(2))
+    assert beyond == top == pytest.approx(2, abs=0.4)
 
 
 def test_a_cluster_does_not_vouch_for_itself():
@@ -194,7 +206,8 @@ def test_a_sample_of_many_rows_keeps_their_rare_events(monkeypatch):
 @pytest.mark.parametrize(
     ("found", "expected"),
     [
-        ({"fits": True, "lean": 0.3}, (0, Doubt.NONE, False)),
+        ({"fits": True, "lean": 0.5}, (0, Doubt.NONE, False)),
+        ({"fits": True, "lean": 0.5, "jaggedness": 0.5}, (0, Doubt.GAP, False)),
         ({"fits": True, "lean": -2, "quirk": -1.5}, (-1, Doubt.NONE, True)),
         ({"lean": 2, "quirk": 0.5}, (1, Doubt.NONE, False)),
         ({"fits": True, "lean": 2, "is_helpful": False}, (0, Doubt.GAP, False)),
@@ -210,9 +223,10 @@ def test_a_sample_of_many_rows_keeps_their_rare_events(monkeypatch):
 def test_the_rule(found, expected):
     plain = {"is_biased": False, "fits": False, "bias": 0.0, "near_mean": 10, "near_spread": 0.5}
     found = {name: np.array([value]) for name, value in (plain | found).items()}
+    jaggedness = found.pop("jaggedness", [0.0])[0]
     lean, quirk = found.pop("lean", np.zeros(1)), found.pop("quirk", np.zeros(1))
     opinion = Opinion(10 + lean * found.pop("is_helpful", True), lean, quirk)
-    ruling = rule(np.array([10.0]), opinion, tolerance=np.ones(1), **found)
+    ruling = rule(np.array([10.0]), opinion, tolerance=np.ones(1), jaggedness=jaggedness, **found)
     assert tuple(array[0] for array in ruling) == expected
 
 

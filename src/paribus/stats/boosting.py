@@ -71,7 +71,9 @@ class Bins:
             return cls(distinct[:-1], False)
         # Closer together in the tails, where a model's largest errors are.
         shares = (1 - np.cos(np.linspace(0, np.pi, _N_CUTS + 2)[1:-1])) / 2
-        return cls(np.unique(known[(shares * len(known)).astype(np.intp)]), False)
+        cuts = np.unique(known[(shares * len(known)).astype(np.intp)])
+        # No bin is empty, so a new value beyond the range goes with the largest that was seen.
+        return cls(cuts[cuts < known[-1]], False)
 
     def __call__(self, column: np.ndarray) -> np.ndarray:
         places = np.searchsorted(self.marks, column)
@@ -157,7 +159,7 @@ class Booster:
         ]
         row_hessian = np.mean(weights * link.variance(link.inverse(scores[own])))
         trained = [np.flatnonzero((folds != fold) & (weights > 0)) for fold in range(N_FOLDS)]
-        n_kept, best = 0, scores.copy()
+        n_kept, best, rng = 0, scores.copy(), np.random.default_rng(0)
         least_loss = weights @ link.loss(targets, scores[own])
         for stop in range(_ROUNDS_PER_CHECK, self.most_rounds + 1, _ROUNDS_PER_CHECK):
             if not len(codes) or stop > n_kept + _PATIENCE * _ROUNDS_PER_CHECK:
@@ -166,7 +168,7 @@ class Booster:
                 _grow(
                     codes, n_bins, is_categorical, targets, weights, trained[fold], int(link),
                     self.rate, self.ridge_rows * row_hessian, _LEAST_LEAF_ROWS * row_hessian,
-                    self.row_share, stop * N_FOLDS + fold,
+                    self.row_share, rng,
                     *trees.part(stop - _ROUNDS_PER_CHECK, stop), scores[fold],
                 )  # fmt: skip
             loss = weights @ link.loss(targets, scores[own])
@@ -213,14 +215,13 @@ def _grow(
     ridge: float,
     least_hessian: float,
     row_share: float,
-    seed: int,
+    rng: np.random.Generator,
     columns: np.ndarray,
     right_bins: np.ndarray,
     leaves: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     """Fill in the given trees by Newton steps, and add them to the scores of all rows."""
-    np.random.seed(seed)  # noqa: NPY002 - Numba's own generator, of which each thread has one
     n_inner, n_columns = columns.shape[1], len(codes)
     rows, nodes = np.empty(len(trained), np.uint32), np.empty(len(trained), np.uint32)
     gradients, hessians = np.empty(len(trained)), np.empty(len(trained))
@@ -228,11 +229,10 @@ def _grow(
     gains, sizes = np.empty(n_inner + 1), np.empty(n_inner + 1)
     goes_right = np.empty(_MOST_BINS, np.uint8)
     for tree in range(len(columns)):
-        n_rows, state = 0, np.random.randint(1 << 30)  # noqa: NPY002
+        n_rows = 0
         for row in trained:
-            state = (state * 1664525 + 1013904223) & 0xFFFFFFFF
             rows[n_rows] = row
-            n_rows += state < row_share * 2**32
+            n_rows += rng.random() < row_share
         square_sum = hessian_sum = 0.0
         for i in range(n_rows):
             row = rows[i]
@@ -242,10 +242,8 @@ def _grow(
             elif link == Link.LOGIT.value:
                 mean = 1 / (1 + np.exp(-mean))
                 variance = mean * (1 - mean)
-            gradients[i], hessians[i] = (
-                weights[row] * (targets[row] - mean),
-                weights[row] * variance,
-            )
+            gradients[i] = weights[row] * (targets[row] - mean)
+            hessians[i] = weights[row] * variance
             square_sum += gradients[i] ** 2
             hessian_sum += hessians[i]
             nodes[i] = 0
@@ -258,7 +256,7 @@ def _grow(
                 sizes[nodes[i]] += hessians[i]
             n_wanted = min(n_columns, max(3, int(_COLUMN_SHARE * n_columns + 0.5)))
             for j in range(n_columns):
-                if np.random.random() * (n_columns - j) >= n_wanted:  # noqa: NPY002
+                if rng.random() * (n_columns - j) >= n_wanted:
                     continue
                 n_wanted -= 1
                 for node in range(width):
@@ -276,7 +274,9 @@ def _grow(
                         noise = square_sum / hessian_sum
                         gain = _split_levels(histogram, ridge, least_hessian, noise, goes_right)
                     else:
-                        gain = _split_numbers(histogram, ridge, least_hessian, goes_right)
+                        gain = _split_numbers(
+                            histogram, ridge, least_hessian, rng.random(), goes_right
+                        )
                     if gain > gains[node]:
                         gains[node], columns[tree, width - 1 + node] = gain, j
                         bits = right_bins[tree, width - 1 + node]
@@ -322,18 +322,15 @@ def _gain(g: float, h: float, g_all: float, h_all: float, ridge: float, least: f
 
 @kernel
 def _split_numbers(
-    histogram: np.ndarray, ridge: float, least: float, goes_right: np.ndarray
+    histogram: np.ndarray, ridge: float, least: float, draw: float, goes_right: np.ndarray
 ) -> float:
     """The best of a few random cuts, which sum to a smoother curve than the best of all would."""
     g_all, h_all = _totals(histogram)
     g_missing, h_missing = histogram[0, 0], histogram[0, 1]
-    best, last_left, is_missing_right = (
-        _gain(g_missing, h_missing, g_all, h_all, ridge, least),
-        0,
-        False,
-    )
+    best = _gain(g_missing, h_missing, g_all, h_all, ridge, least)  # missing against the rest
+    last_left, is_missing_right = 0, False
     stride = max(1, len(histogram) // _CUTS_TRIED)
-    tried = 1 + np.random.randint(stride)  # noqa: NPY002
+    tried = 1 + int(draw * stride)
     g = h = 0.0
     for code in range(1, len(histogram) - 1):
         g += histogram[code, 0]

@@ -47,9 +47,10 @@ _ROUNDING = 1e-12
 
 # In tolerances. An estimate is shrunk and has its own error, so a true gap is often larger.
 _FLAGGED_GAP = 0.8
-_FITTING_GAP = 0.6
+# A more jagged model's estimates are less sure, so they must be nearer for a prediction to fit.
+_JAGGEDNESSES, _FITTING_GAPS = (0.15, 0.4), (0.65, 0.4)
 _CONFIRMING_GAP = 0.5
-_RELATIVE_GAP = 0.25
+_RELATIVE_GAP = 0.2  # of the prediction: a quarter of an estimate that is this much lower
 _UNLIKE_SPREADS = 1.2
 
 
@@ -141,6 +142,7 @@ class SecondOpinion:
     """A better estimate of each row's expected outcome, or else the prediction itself."""
 
     is_helpful: bool  # if not, every estimate is exactly the prediction
+    jaggedness: float  # the root-mean-square quirk, as a share of the root-mean-square residual
     of_data: Opinion  # for each row of data, by the fit that left out its fold
     model_losses: np.ndarray  # each row's squared error, over all outputs, times its exposure
     estimate_losses: np.ndarray
@@ -184,8 +186,16 @@ class SecondOpinion:
         is_helpful = bool(corrector.corrections) and _is_shown_to_help(tame, opinion.estimate, link)
         if not is_helpful:
             opinion = opinion._replace(estimate=sample.predictions.copy())
+        squares = [opinion.quirk**2, (tame.outcomes - sample.predictions) ** 2]
+        of_quirks, of_residuals = (np.sum(sample.weights @ square) for square in squares)
+        jaggedness = float(np.sqrt(of_quirks / (of_residuals or 1)))
         return cls(
-            is_helpful, opinion, losses(sample.predictions), losses(opinion.estimate), corrector
+            is_helpful,
+            jaggedness,
+            opinion,
+            losses(sample.predictions),
+            losses(opinion.estimate),
+            corrector,
         )
 
     @property
@@ -579,6 +589,7 @@ def rule(
     tolerance: np.ndarray,
     near_mean: np.ndarray,
     near_spread: np.ndarray,
+    jaggedness: float,
     size: np.ndarray | None = None,
 ) -> Ruling:
     """Judge each prediction. Where there is no sign and no doubt, the neighbors' verdict stands.
@@ -603,7 +614,7 @@ def rule(
     doubts = {
         Doubt.NONE: sign != 0,
         Doubt.UNCONFIRMED: is_biased,
-        Doubt.GAP: fits & (gap > _FITTING_GAP * tolerance),
+        Doubt.GAP: fits & (gap > np.interp(jaggedness, _JAGGEDNESSES, _FITTING_GAPS) * tolerance),
         Doubt.RELATIVE_GAP: fits & (clear_gap > _RELATIVE_GAP * (np.inf if size is None else size)),
         Doubt.UNLIKE_NEIGHBORS: fits
         & (distance > np.maximum(tolerance, _UNLIKE_SPREADS * near_spread)),
