@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import paribus
-from paribus.stats.binning import grouped
+from paribus.stats.segments import Segments
 from paribus.stats.conformal import ConformalIntervals
 from paribus.stats.second_opinion import SecondOpinion, rule
 from validation.claims import Claim
@@ -57,6 +57,7 @@ SOURCES = {
 class Trial:
     """A fitted model, on rows that it has not seen."""
 
+    model: object
     table: pd.DataFrame
     outcomes: np.ndarray
     predictions: np.ndarray
@@ -67,20 +68,18 @@ class Trial:
         order = np.random.default_rng(seed).permutation(len(self.table))
         held, fresh = (
             Trial(
-                self.table.iloc[rows], self.outcomes[rows], self.predictions[rows], self.is_binary
+                self.model, self.table.iloc[rows], self.outcomes[rows], self.predictions[rows], self.is_binary
             )
             for rows in np.split(order, [n_held])
         )
         return held, fresh
 
     @property
-    def opinion(self) -> SecondOpinion:
-        kind = "probability" if self.is_binary else "mean"
-        arrays = self.outcomes[:, None], self.predictions[:, None]
-        return SecondOpinion.fit(*matrix(self.table), *arrays, kind=kind)
+    def explainer(self) -> paribus.Explainer:
+        return paribus.Explainer(self.model, self.table, self.outcomes.astype(bool if self.is_binary else float))
 
-    def estimates(self, opinion: SecondOpinion) -> np.ndarray:
-        return opinion.predict(matrix(self.table)[0], self.predictions[:, None])[:, 0]
+    def estimates(self, held: "Trial") -> np.ndarray:
+        return predicted(held.explainer.corrected_model(), self.table)
 
     def gain(self, estimates: np.ndarray) -> float:
         """The share of the model's squared error that the estimates remove."""
@@ -119,10 +118,9 @@ def verdict_shares(table: str, model_name: str) -> dict[str, float]:
     model = fitted(model_name, x[:N_TRAINED], y[:N_TRAINED])
     held = slice(N_TRAINED, N_TRAINED + N_HELD)
     rows = slice(held.stop, held.stop + N_JUDGED)
-    trial = Trial(x[held], y[held], predicted(model, x[held]), y.dtype == bool)
-    sign, fits = verdicts(paribus.Explainer(model, x[held], y[held]), trial, x[rows])
+    sign, fits = verdicts(paribus.Explainer(model, x[held], y[held]), x[rows])
 
-    variance = (truth * (1 - truth))[rows] if trial.is_binary else np.mean((y - truth) ** 2)
+    variance = (truth * (1 - truth))[rows] if y.dtype == bool else np.mean((y - truth) ** 2)
     errors = truth[rows] - predicted(model, x[rows])
     is_off, is_right = np.abs(errors) > np.sqrt(variance) / 4, sign == np.sign(errors)
     return {
@@ -134,34 +132,10 @@ def verdict_shares(table: str, model_name: str) -> dict[str, float]:
     }
 
 
-def verdicts(
-    explainer: paribus.Explainer, held: Trial, rows: pd.DataFrame
-) -> tuple[np.ndarray, np.ndarray]:
+def verdicts(explainer: paribus.Explainer, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The sign of each row's flag, and whether it fits."""
-    result = explainer.local_fidelity(rows)
-    verdict, p = result.table["verdict"].to_numpy(), result.table["prediction"].to_numpy()
-    near = held.predictions[result._details.positions[:, 0]]
-    second = held.opinion
-    opinion = second.consult(matrix(rows)[0], p[:, None])
-    tolerance, size = result._findings["tolerance"][:, 0], None
-    if held.is_binary:
-        size = np.minimum(p, 1 - p)
-    elif held.outcomes.min() >= 0:
-        tolerance, size = np.minimum(tolerance, np.abs(near.mean(axis=1))), np.abs(p)
-    ruling = rule(
-        p,
-        opinion._make(array[:, 0] for array in opinion),
-        is_biased=np.isin(verdict, ["overpredicts", "underpredicts"]),
-        fits=verdict == "fits",
-        bias=result.table["bias"].to_numpy(),
-        tolerance=tolerance,
-        near_mean=near.mean(axis=1),
-        near_spread=near.std(axis=1),
-        jaggedness=second.jaggedness,
-        size=size,
-    )
-    fits = (verdict == "fits") & (ruling.sign == 0) & (ruling.doubt == 0)
-    return np.where(verdict == "uncovered", 0, ruling.sign), fits
+    verdict = explainer.local_fidelity(rows).table["verdict"].to_numpy()
+    return 1 * (verdict == "underpredicts") - (verdict == "overpredicts"), verdict == "fits"
 
 
 def scaled_claims(n_runs: int) -> Iterator[Claim]:
@@ -182,7 +156,7 @@ def _scaled_fits(factor: float, is_binary: bool, run: int) -> float:
         return np.minimum(factor * world.rare_risk(table), 1)
 
     explainer = paribus.Explainer(model, x, y, task="classification" if is_binary else "regression")
-    return verdicts(explainer, Trial(x, y, model(x), is_binary), world.draw(rng, 300))[1].mean()
+    return verdicts(explainer, world.draw(rng, 300))[1].mean()
 
 
 def correction_claims(
@@ -192,7 +166,7 @@ def correction_claims(
     for n_held in (N_HELD, 300):
         case = f"{model}, {n_held:,} held-out rows{remark}"
         splits = [real_trial(t, model).split(s, n_held) for t in tables for s in range(n_seeds)]
-        gains = [fresh.gain(fresh.estimates(held.opinion)) for held, fresh in splits]
+        gains = [fresh.gain(fresh.estimates(held)) for held, fresh in splits]
         by_table = np.reshape(gains, (len(tables), n_seeds)).mean(axis=1)
         least = 0.0
         if peers and n_held == N_HELD:
@@ -242,11 +216,8 @@ def interval_claims(tables: tuple[str, ...], peers: bool) -> Iterator[Claim]:
 
 
 def _intervals(held: Trial, fresh: Trial) -> np.ndarray:
-    opinion = held.opinion
-    intervals = ConformalIntervals.fit(
-        *matrix(held.table), held.outcomes, opinion.out_of_fold[:, 0]
-    )
-    return intervals.predict(matrix(fresh.table)[0], fresh.estimates(opinion), COVERAGE)
+    table = held.explainer.predict_interval(fresh.table, coverage=COVERAGE).table
+    return table[["low", "high"]].to_numpy()
 
 
 def _split_conformal(held: Trial, fresh: Trial) -> np.ndarray:
@@ -280,7 +251,7 @@ def _interval_figures(fresh: Trial, intervals: np.ndarray) -> tuple[float, float
     misses = np.maximum(low - fresh.outcomes, 0) + np.maximum(fresh.outcomes - high, 0)
     is_covered, (values, is_categorical) = pd.Series(misses == 0), matrix(fresh.table)
     slices = pd.concat(
-        is_covered.groupby(grouped(column, kind, 5, 50)).agg(["mean", "size"])
+        is_covered.groupby(Segments.of(column, kind, 5, 50).codes).agg(["mean", "size"])
         for column, kind in zip(values.T, is_categorical, strict=True)
     )
     worst = slices["mean"][slices["size"] >= LEAST_SLICE_ROWS].min()
@@ -361,7 +332,7 @@ def known_truth(name: str) -> tuple[np.ndarray, np.ndarray]:
 def real_trial(name: str, model_name: str) -> Trial:
     x, y = load(name)
     model, rest = fitted(model_name, x[:N_TRAINED], y[:N_TRAINED]), x[N_TRAINED:]
-    return Trial(rest, y[N_TRAINED:].astype(float), predicted(model, rest), y.dtype == bool)
+    return Trial(model, rest, y[N_TRAINED:].astype(float), predicted(model, rest), y.dtype == bool)
 
 
 if __name__ == "__main__":

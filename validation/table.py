@@ -20,5 +20,5 @@ def _target(claim: Claim) -> str:
     if claim.least > 0 and claim.most < 1:
         return f"{claim.least:.0%} to {claim.most:.0%}"
     if claim.least > 0:
-        return f"at least {claim.least:.0%}"
-    return f"at most {claim.most:.0%}" if claim.most < 1 else ""
+        return f"at least {100 * claim.least:.3g}%"
+    return f"at most {100 * claim.most:.3g}%" if claim.most < 1 else ""

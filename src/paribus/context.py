@@ -38,6 +38,7 @@ class Context:
     engines: Engines
     runner: Runner
     exposure: np.ndarray | None = None
+    exposure_column: str | None = None
     clusters: np.ndarray | None = None  # as the user gave them, numbered from 0
     given_cutoff: float | None = None
     splits: list[Split] | None = None  # under `cv`

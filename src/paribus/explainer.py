@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,6 +37,7 @@ from paribus.methods.importance.scorers import Scoring
 from paribus.methods.interactions import Interactions, interactions
 from paribus.methods.neighbors import Neighbors, neighbors
 from paribus.methods.performance import Performance, performance
+from paribus.methods.prediction_interval import PredictionIntervals, predict_interval
 from paribus.methods.shapley import Shapley, shapley
 from paribus.methods.stability import LocalStability, local_stability
 from paribus.methods.weak_spots import WeakSpots, weak_spots
@@ -51,6 +52,9 @@ from paribus.neighbors.metrics import Metric
 from paribus.profiles.grids import GridRequest
 from paribus.report import Report, model_report, row_report
 from paribus.result import check_fits
+
+if TYPE_CHECKING:
+    from paribus.methods.corrected import CorrectedClassifier, CorrectedRegressor
 
 
 class NativeTable(Protocol):
@@ -216,6 +220,7 @@ class Explainer:
             engines=Engines(wrapped, table, runner, engine),
             runner=runner,
             exposure=exposures,
+            exposure_column=exposure if isinstance(exposure, str) else getattr(exposure, "name", None),
             clusters=read_clusters(clusters, data),
             given_cutoff=cutoff,
         )
@@ -272,9 +277,9 @@ class Explainer:
         confidence: float = 0.95,
         tolerance: float | None = None,
     ) -> LocalFidelity:
-        """Is the model right, on average, for the rows most like each of `rows`?
+        """Can each prediction be trusted, by its neighbors and by the second opinion on it?
 
-        Without `rows`, every row of `data` is judged, each left out of its own neighbors.
+        Without `rows`, every row of `data` is judged, and none is its own neighbor.
         `tolerance` is the largest bias that still counts as a fit, in the outcome's units.
         """
         table = None if rows is None else self._rows(rows)
@@ -286,6 +291,16 @@ class Explainer:
             confidence=confidence,
             tolerance=tolerance,
         )
+
+    def predict_interval(self, rows: Rows, *, coverage: float = 0.9) -> PredictionIntervals:
+        """A range that holds each row's numeric outcome with the chance `coverage`."""
+        return predict_interval(self._context, self._rows(rows), coverage=coverage)
+
+    def corrected_model(self) -> "CorrectedRegressor | CorrectedClassifier":
+        """The second opinion as a fitted scikit-learn-style model, on the same kind of table."""
+        from paribus.methods.corrected import corrected_model
+
+        return corrected_model(self._context)
 
     def local_stability(
         self,

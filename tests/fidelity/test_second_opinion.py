@@ -8,7 +8,8 @@ from scipy.stats import norm
 from paribus.stats import second_opinion
 from paribus.stats.boosting import Binning, Booster, Link
 from paribus.stats.conformal import ConformalIntervals
-from paribus.stats.second_opinion import Doubt, Opinion, SecondOpinion, rule
+from paribus.stats.ruling import Doubt, Opinion, rule
+from paribus.stats.second_opinion import SecondOpinion
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -1,4 +1,4 @@
-"""Values of a row that `data` has nothing like."""
+"""Values of a row, and combinations of them, that `data` has nothing like."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,9 +9,12 @@ from paribus.context import Context
 from paribus.data.feature import Feature
 from paribus.data.table import Table
 from paribus.engines.interface import NO_CHANGE, Change, Job
-from paribus.neighbors.nearest import used_features
+from paribus.neighbors.nearest import feature_weights, used_features
+from paribus.stats.segments import Segments
 
 _TAIL_ROWS = 10
+_LEADING, _LEADING_SHARE = 4, 0.2
+_RANGES, _MOST_LEVELS, _FEWEST_ALIKE = 10, 12, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,3 +72,48 @@ def _matters(context: Context, rows: Table, feature: int) -> np.ndarray:
     engine = context.engine(Job(len(rows), 2, 2), rows.schema)
     own, replaced = engine.vary(rows.values, [NO_CHANGE, usual])
     return ~np.isclose(own, replaced, rtol=1e-9, atol=0).all(axis=(1, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Combinations:
+    """How many rows of `data` are about alike in the model's leading features, all at once.
+
+    A distance is a mean over the features, so a row can be near others and yet have a combination
+    that none of them has.
+    """
+
+    features: list[int]
+    segments: list[Segments]
+    counts: np.ndarray  # an axis for each feature; a number's count takes in the next tenths
+
+    @classmethod
+    def of(cls, context: Context) -> "Combinations":
+        return context.remember("combinations", lambda: cls._of(context))
+
+    @classmethod
+    def _of(cls, context: Context) -> "Combinations":
+        weights, data = np.asarray(feature_weights(context, "weighted_gower")), context.data
+        leading = np.argsort(-weights, kind="stable")[:_LEADING]
+        features = leading[weights[leading] >= _LEADING_SHARE * weights.max()].tolist()
+        are_levels = [
+            data.schema[j].is_categorical or not context.distribution(j).has_more_than(_RANGES)
+            for j in features
+        ]
+        segments = [
+            Segments.of(data.values[:, j], is_level, _RANGES, _MOST_LEVELS, least_rows=20)
+            for j, is_level in zip(features, are_levels, strict=True)
+        ]
+        shape = tuple(map(len, segments))
+        cells = np.ravel_multi_index([one.codes for one in segments], shape)
+        counts = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+        for axis in np.flatnonzero(~np.array(are_levels)):
+            known = np.moveaxis(counts, axis, 0)[:-1]  # a view, without missing
+            own = known.copy()
+            known[1:] += own[:-1]
+            known[:-1] += own[1:]
+        return cls(features, segments, counts)
+
+    def are_rare(self, rows: np.ndarray, is_own: np.ndarray) -> np.ndarray:
+        pairs = zip(self.segments, self.features, strict=True)
+        codes = tuple(segments.codes_of(rows[:, j]) for segments, j in pairs)
+        return self.counts[codes] - is_own < _FEWEST_ALIKE

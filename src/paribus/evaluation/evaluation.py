@@ -73,8 +73,31 @@ class Evaluation:
     @cached_property
     def predictions(self) -> np.ndarray:
         """`(rows, outputs)`."""
-        is_one_of_many = self.class_predictions.shape[1] > self.model.n_outputs
-        return self.class_predictions[:, self.model.picked if is_one_of_many else slice(None)]
+        return self.explained(self.class_predictions)
+
+    def explained(self, of_every_class: np.ndarray) -> np.ndarray:
+        """The columns of the outputs, from those of `class_predictions`."""
+        is_one_of_many = of_every_class.shape[1] > self.model.n_outputs
+        return of_every_class[:, self.model.picked if is_one_of_many else slice(None)]
+
+    @property
+    def model_of_every_class(self) -> Model:
+        return _with_every_class(self.context).model
+
+    def predict_every_class(self, rows: Table) -> np.ndarray:
+        """As `class_predictions`, by the fitted model itself, for any rows."""
+        if rows is self.context.data and self.context.splits is None:
+            return self.class_predictions
+        engine = _with_every_class(self.context).choose(Job(len(rows)), rows.schema, "response")
+        return engine.predict(rows.values)
+
+    @property
+    def class_outcomes(self) -> np.ndarray:
+        """In the shape of `class_predictions`."""
+        if self.class_predictions.shape == self.outcomes.shape:
+            return self.outcomes
+        classes = np.asarray(self.context.need_outcome("y").class_positions)
+        return (classes[:, None] == np.arange(self.class_predictions.shape[1])) * 1.0
 
     @cached_property
     def outcomes(self) -> np.ndarray:
@@ -196,6 +219,13 @@ class Evaluation:
         return Design(self.weights, codes, correlation)
 
     @cached_property
+    def tame_design(self) -> Design:
+        """For tests and estimates: a wild row has no weight, and the heaviest row has 1."""
+        weights = self.weights / self.weights.max()
+        weights[self.wild_rows] = 0
+        return replace(self.design, weights=weights)
+
+    @cached_property
     def flattery(self) -> Flattery:
         context = self.context
         if context.splits is not None:
@@ -231,8 +261,7 @@ class Evaluation:
 
     def decide(self, rows: Table) -> np.ndarray:
         """As `decisions`, by the fitted model itself, for any rows."""
-        engine = _with_every_class(self.context).choose(Job(len(rows)), rows.schema, "response")
-        return self._decide(self.model, rows, engine.predict(rows.values))
+        return self._decide(self.model, rows, self.predict_every_class(rows))
 
     @cached_property
     def scored(self) -> "ScoredRows":

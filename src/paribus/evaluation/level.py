@@ -30,14 +30,13 @@ class Level:
 
     @classmethod
     def _of(cls, evaluation: Evaluation) -> Self:
-        rows = np.delete(np.arange(len(evaluation.weights)), evaluation.wild_rows)
-        design, (outcomes, predictions, ties) = evaluation.design.take(rows), evaluation.identified
-        residuals, output = (outcomes - predictions)[rows], 0
+        design, (outcomes, predictions, ties) = evaluation.tame_design, evaluation.identified
+        residuals, output = outcomes - predictions, 0
         if residuals.shape[1] > 1:
             output = int(np.abs(design.shares @ residuals).argmax())
         residuals = residuals[:, output]
         bias, low, high = design.mean(residuals, _SURE)
-        expected = float(design.shares @ predictions[rows, output])
+        expected = float(design.shares @ predictions[:, output])
         high += float(np.mean(ties))
         is_amount = bool(outcomes.min() >= 0 and expected > 0)
         slight = _SLIGHT * min(

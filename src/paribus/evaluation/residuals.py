@@ -36,9 +36,7 @@ class Residuals(Broadcast):
         residuals = outcomes - predictions
         if np.abs(residuals).max() <= _ROUNDING * np.abs(outcomes).max():
             residuals[:] = 0  # an exact model has no bias, whatever its last digits show
-        design, weights = evaluation.design, evaluation.weights / evaluation.weights.max()
-        weights[evaluation.wild_rows] = 0
-        design = Design(weights, design.clusters, design.correlation)
+        design, weights = evaluation.tame_design, evaluation.tame_design.weights
         terms = LocalTerms.of(design, residuals, predictions, evaluation.variances, ties)
         is_amount = evaluation.model.predicts == "mean" and outcomes[weights > 0].min() >= 0
         whole = terms.total(np.arange(len(weights)))

@@ -56,7 +56,7 @@ class Search(ABC, Broadcast):
     ) -> tuple[np.ndarray, np.ndarray]:
         """For one block: positions, and distances to about ten digits, nearest first.
 
-        `own` holds each row's position in `data`, if it is not to be its own neighbor.
+        `own` holds each row's position in `data`, if it is not to be its own neighbor, or -1.
         """
         keys = self.least_keys(rows, count, own)
         return self.row_of_rank.take(keys & self.rank_mask), (keys & ~self.rank_mask).view(float)

@@ -128,7 +128,7 @@ class FunctionSearch(Search):
         bits = self._between(self.standard.scores(rows), self.points).view(np.int64)
         keys = (bits + (self.rank_mask >> 1)) & ~self.rank_mask | self.rank_of_row
         if own is not None:
-            keys[np.arange(len(rows)), own] = np.iinfo(np.int64).max
+            keys[own[:, None] == np.arange(keys.shape[1])] = np.iinfo(np.int64).max
         return np.sort(np.partition(keys, count - 1)[:, :count])
 
     def distances(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:

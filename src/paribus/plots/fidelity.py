@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from paribus.plots.layout import figure, headed
+from paribus.plots.layout import figure, guide, headed
 from paribus.plots.theme import (
     DOWN,
     FAINT,
@@ -48,7 +48,10 @@ class RowPanel:
     by_size: pd.DataFrame  # size, bias, low, high
     n_neighbors: int
     tolerance: float
-    ks: tuple[float, float]
+    ks: tuple[float, float] | None  # only the book's own chart shows its test
+    prediction: float
+    estimate: float | None
+    cutoff: float | None
 
 
 def fidelity_chart(panels: list[RowPanel], title: str, subtitle: str) -> "Figure":
@@ -71,8 +74,41 @@ def fidelity_chart(panels: list[RowPanel], title: str, subtitle: str) -> "Figure
             "hconcat": [{**view, "width": _WIDTH, "height": height} for view in views],
             "spacing": 30,
         }
+        if panel.estimate is not None and np.isfinite(panel.tolerance):
+            part = {"vconcat": [_second_opinion(panel, panel.estimate, color), part], "spacing": 24}
         parts.append(headed(part, panel.title))
     return figure(parts, title, subtitle, width=2 * _WIDTH + 110)
+
+
+def _second_opinion(panel: RowPanel, estimate: float, color: str) -> Spec:
+    """The prediction within its tolerance, and the estimate beside it."""
+    low, high = panel.prediction - panel.tolerance, panel.prediction + panel.tolerance
+    ends = np.array([min(low, estimate), max(high, estimate)])
+    domain = (ends + np.array([-0.3, 0.3]) * (np.ptp(ends) or 1)).tolist()
+    x = quantity("value", shortened(panel.quantity, 60), domain=domain, nice=False, zero=False)
+    x["axis"] |= {"tickCount": 5, "grid": False}
+    band = pd.DataFrame({"value": [low], "high": [high]})
+    layers = [
+        {
+            "data": band,
+            "mark": {"type": "rect", "color": FAINT, "opacity": 0.45},
+            "encoding": {"x": x, "x2": {"field": "high"}, "tooltip": {"value": "The tolerance"}},
+        }
+    ]
+    for name, value, shape, ink, top in (
+        ("The model says", panel.prediction, "circle", color, 22),
+        ("The held-out rows suggest", estimate, "diamond", INK, 36),
+    ):
+        mark = pd.DataFrame({"value": [value], "text": [f"{name} {number(value)}"]})
+        place = {"x": x, "y": {"value": top}, "tooltip": {"field": "text"}}
+        point = {"type": "point", "filled": True, "size": 110, "opacity": 1, "color": ink}
+        words = {"type": "text", "dy": -13 if top < 30 else 15, "color": ink, "fontSize": 12}
+        layers.append({"data": mark, "mark": point | {"shape": shape}, "encoding": place})
+        layers.append({"data": mark, "mark": words, "encoding": place | {"text": {"field": "text"}}})
+    if panel.cutoff is not None and domain[0] < panel.cutoff < domain[1]:
+        layers.append(guide("The cut-off", x=panel.cutoff))
+    title = panel_title("This prediction") | _subtitle("The grey band is the tolerance")
+    return {"title": title, "width": _WIDTH, "height": 60, "layer": layers}
 
 
 def _histograms(panel: RowPanel, color: str, domain: list[float]) -> Spec:
@@ -101,8 +137,9 @@ def _histograms(panel: RowPanel, color: str, domain: list[float]) -> Spec:
         },
     }
     n_others = frame["count"].sum() - panel.n_neighbors
-    statistic, p_value = panel.ks
-    test = f"Kolmogorov-Smirnov {number(statistic, 2)}, p = {number(p_value, 2)}"
+    test = "Outcome less prediction"
+    if panel.ks:
+        test = f"Kolmogorov-Smirnov {number(panel.ks[0], 2)}, p = {number(panel.ks[1], 2)}"
     return {
         "title": panel_title("Residuals nearby and elsewhere") | _subtitle(test),
         "layer": [

@@ -16,7 +16,7 @@ def accumulate(
     """
     for row in range(len(positions)):
         for output in range(terms.shape[1]):
-            n = w1 = w_r = w_r2 = w_p = w_v = w_t = ww = wr = rr = wq = qq = 0.0
+            n = w1 = w_r = w_r2 = w_p = w_p2 = w_v = w_t = ww = wr = rr = wq = qq = 0.0
             wc = wc_v = wcc_v = wcc_vp = 0.0
             for size in range(len(sizes)):
                 for rank in range(sizes[size - 1] if size else 0, sizes[size]):
@@ -34,6 +34,7 @@ def accumulate(
                     w_r += r
                     w_r2 += q
                     w_p += w * p
+                    w_p2 += w * p * p
                     w_v += w * v
                     w_t += w * terms[i, output, 3]
                     ww += w * (w + 2 * own_w)
@@ -48,7 +49,8 @@ def accumulate(
                     wcc_v += w * cc * v
                     wcc_vp += w * cc * v * p
                 so_far = (
-                    n, w1, w_r, w_r2, w_p, w_v, w_t, ww, wr, rr, wq, qq, wc, wc_v, wcc_v, wcc_vp,
+                    n, w1, w_r, w_r2, w_p, w_p2, w_v, w_t,
+                    ww, wr, rr, wq, qq, wc, wc_v, wcc_v, wcc_vp,
                 )  # fmt: skip
                 for term in range(len(so_far)):
                     sums[term, row, output, size] = so_far[term]

@@ -20,6 +20,7 @@ class Sums(NamedTuple):
     w_r: np.ndarray
     w_r2: np.ndarray
     w_p: np.ndarray
+    w_p2: np.ndarray
     w_v: np.ndarray
     w_t: np.ndarray  # of the rows whose outcome ties with a predicted quantile
     ww: np.ndarray
@@ -35,6 +36,14 @@ class Sums(NamedTuple):
     @property
     def bias(self) -> np.ndarray:
         return self.w_r / self.w
+
+    @property
+    def mean_prediction(self) -> np.ndarray:
+        return self.w_p / self.w
+
+    @property
+    def prediction_spread(self) -> np.ndarray:
+        return np.sqrt(np.maximum(self.w_p2 / self.w - self.mean_prediction**2, 0))
 
     @property
     def n_effective(self) -> np.ndarray:

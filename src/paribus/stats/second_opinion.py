@@ -8,7 +8,7 @@ On the link's scale, and each part cross-fitted:
 3. Trees on what is left, for as many rounds as help.
 
 The estimate is exactly the prediction unless it has clearly less squared error out of fold.
-`rule` combines it with the test of a row's neighbors into a verdict.
+Importing this loads Numba.
 """
 
 from dataclasses import dataclass, replace
@@ -20,6 +20,7 @@ import numpy as np
 from scipy.special import chdtri, stdtrit
 
 from paribus.stats.boosting import N_FOLDS, Binning, Booster, Link, Trees
+from paribus.stats.ruling import Opinion
 
 Kind = Literal["mean", "probability"]
 
@@ -44,27 +45,6 @@ _PAIR_SCORE = 5.0
 _MOST_PAIRED_COLUMNS = 300
 _LEAST_EVENTS = 10
 _ROUNDING = 1e-12
-
-# In tolerances. An estimate is shrunk and has its own error, so a true gap is often larger.
-_FLAGGED_GAP = 0.8
-# A more jagged model's estimates are less sure, so they must be nearer for a prediction to fit.
-_JAGGEDNESSES, _FITTING_GAPS = (0.15, 0.4), (0.65, 0.4)
-_CONFIRMING_GAP = 0.5
-_RELATIVE_GAP = 0.2  # of the prediction: a quarter of an estimate that is this much lower
-_UNLIKE_SPREADS = 1.2
-
-
-class Opinion(NamedTuple):
-    """Arrays of `(rows, outputs)`, on the prediction's scale."""
-
-    estimate: np.ndarray
-    # The estimate less the prediction, even where the second opinion was not shown to help and the
-    # estimate is the prediction. It is then enough to withhold a verdict, but not to give one.
-    lean: np.ndarray
-    # The part of the lean that undoes the model's jaggedness, which similar rows do not share.
-    # The rest is an error of the whole region.
-    quirk: np.ndarray
-
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -563,61 +543,3 @@ def _dependence(codes: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> 
     return strengths
 
 
-class Doubt(IntEnum):
-    """Why the neighbors' verdict is withdrawn, with none in its place."""
-
-    NONE = 0
-    UNCONFIRMED = 1  # they are biased, but this prediction does not seem to share their bias
-    GAP = 2  # they fit, but this prediction seems off by much of the tolerance
-    RELATIVE_GAP = 3  # or by much of itself
-    UNLIKE_NEIGHBORS = 4  # or their predictions are not like this one
-
-
-class Ruling(NamedTuple):
-    sign: np.ndarray  # 1 underpredicts, -1 overpredicts, 0 is not flagged
-    doubt: np.ndarray  # of `Doubt`; any but NONE is inconclusive
-    is_quirk: np.ndarray  # the gap is mostly this prediction's own, and not its region's
-
-
-def rule(
-    predictions: np.ndarray,
-    opinion: Opinion,
-    *,
-    is_biased: np.ndarray,
-    fits: np.ndarray,
-    bias: np.ndarray,
-    tolerance: np.ndarray,
-    near_mean: np.ndarray,
-    near_spread: np.ndarray,
-    jaggedness: float,
-    size: np.ndarray | None = None,
-) -> Ruling:
-    """Judge each prediction. Where there is no sign and no doubt, the neighbors' verdict stands.
-
-    All arrays have one shape. `is_biased`, `fits` and `bias` are the findings on the neighbors,
-    whose predictions have the mean `near_mean` and the standard deviation `near_spread`. Where
-    errors are relative, `size` is what they are relative to: a prediction that cannot be negative,
-    or a probability's distance from the nearer of 0 and 1.
-    """
-    estimate, lean, quirk = opinion
-    gap, side = np.abs(lean), np.sign(np.nan_to_num(bias))
-    is_off = np.abs(estimate - predictions) > _FLAGGED_GAP * tolerance
-    # A jagged model's prediction need not share its neighbors' bias, so that takes confirming. A
-    # smooth model's does, and there it is enough that the second opinion does not lean against it.
-    needed = np.minimum(_CONFIRMING_GAP * tolerance, 10 * np.abs(quirk))
-    is_confirmed = is_biased & (side * (lean + quirk + bias / 10) > needed)
-    sign = np.select([is_off, is_confirmed], [np.sign(lean), side], 0).astype(np.int8)
-
-    # A region's error is known more surely than a quirk.
-    clear_gap = np.maximum(np.minimum(gap, np.abs(lean - quirk)), gap / 2)
-    distance = np.abs(predictions - near_mean)
-    doubts = {
-        Doubt.NONE: sign != 0,
-        Doubt.UNCONFIRMED: is_biased,
-        Doubt.GAP: fits & (gap > np.interp(jaggedness, _JAGGEDNESSES, _FITTING_GAPS) * tolerance),
-        Doubt.RELATIVE_GAP: fits & (clear_gap > _RELATIVE_GAP * (np.inf if size is None else size)),
-        Doubt.UNLIKE_NEIGHBORS: fits
-        & (distance > np.maximum(tolerance, _UNLIKE_SPREADS * near_spread)),
-    }
-    doubt = np.select(list(doubts.values()), list(doubts), Doubt.NONE).astype(np.int8)
-    return Ruling(sign, doubt, 2 * quirk * lean > lean**2)

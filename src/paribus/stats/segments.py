@@ -49,6 +49,10 @@ class Segments:
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         commonest = np.argsort(-counts, kind="stable")[:most]
         levels = np.sort(values[commonest[counts[commonest] >= least_rows]])
+        return cls.at_levels(column, levels)
+
+    @classmethod
+    def at_levels(cls, column: np.ndarray, levels: np.ndarray) -> Self:
         places = np.searchsorted(levels, column)
         places[np.append(levels, np.nan)[places] != column] = len(levels)
         places[np.isnan(column)] = len(levels) + 1
@@ -86,6 +90,12 @@ class Segments:
     @cached_property
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self))
+
+    def codes_of(self, column: np.ndarray) -> np.ndarray:
+        """The segments of other rows."""
+        if self.cuts is not None:
+            return self.at(column, self.cuts).codes
+        return self.at_levels(column, np.asarray(self.levels)).codes
 
     def filled(self) -> np.ndarray:
         """Each row's segment, numbered without the empty ones."""

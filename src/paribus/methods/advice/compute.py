@@ -1,6 +1,9 @@
 """From the arguments of `advise` to its result."""
 
-from collections.abc import Sequence
+from functools import partial
+from itertools import zip_longest
+from typing import NamedTuple
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +14,12 @@ from paribus.data.table import Table
 from paribus.data.ties import find_ties
 from paribus.engines.interface import Change, Job
 from paribus.errors import check_count, check_seed
-from paribus.evaluation.verdicts import default_verdicts
+from paribus.evaluation.estimates import Estimates
+from paribus.evaluation.local_tests import FINDING, VERDICT_NAMES
+from paribus.evaluation.verdicts import VerdictOptions, judge_rows
 from paribus.methods.advice.candidates import ActionSet, FeatureDomain
 from paribus.methods.advice.followers import Followers
-from paribus.methods.advice.request import Models, Vary, read_goal, read_vary, without_followers
+from paribus.methods.advice.request import Goal, Models, Vary, read_goal, read_vary, without_followers
 from paribus.methods.advice.result import Advice, Option, Reason, Step
 from paribus.methods.advice.search import Archive, CounterfactualSearch, most_plans
 from paribus.result import About, distinct_labels
@@ -23,6 +28,15 @@ MOST_REASONS = 5
 _OCTILES = (np.arange(8) + 0.5) / 8
 _COMMON_LEVELS = 12
 _SLIGHT = 0.01  # of the largest effect
+_SLACK = 0.8  # tolerances by which an estimate may fall short of the goal, as for a verdict
+
+
+class _Found(NamedTuple):
+    search: CounterfactualSearch
+    chosen: list[int]
+    rows: Table
+    usual_answers: list[np.ndarray]
+    findings: np.ndarray  # of each row's verdict; none without outcomes
 
 
 def advise(
@@ -49,29 +63,39 @@ def advise(
     ]
     width = min(max_changes, len(domains))
     job = Job(1, most_plans(width), len(domains), width, needs_trees=width == 1)
-    models, usual = Models(context, row, others, job, followers, limits), UsualValues.of(context)
-    actions = _actions(models, domains, is_exact=width == 1)
+    usual, n_models = UsualValues.of(context), 1 + len(others)
 
-    changes = [Change.of(0, row.values[:, 0]), *actions.of_each_domain()]
-    answers = models.vary(changes, usual.changes)
-    alone = np.concatenate(answers[: len(changes)])
-    archive = Archive(models, goal, actions, max(1, min(width, len(actions.domains))), alone)
-    search = CounterfactualSearch(archive, n_options, alone[0])
-    chosen = search.run(np.random.default_rng(random_state))
+    def find(second_opinion: Callable[[Table], np.ndarray] | None) -> _Found:
+        models = Models(context, row, others, job, followers, limits, second_opinion)
+        actions = _actions(models, domains, is_exact=width == 1)
+        changes = [Change.of(0, row.values[:, 0]), *actions.of_each_domain()]
+        answers = models.vary(changes, usual.changes)
+        alone = np.concatenate(answers[: len(changes)])
+        archive = Archive(models, goal, actions, max(1, min(width, len(actions.domains))), alone)
+        search = CounterfactualSearch(archive, n_options, alone[0])
+        chosen = search.run(np.random.default_rng(random_state))
+        rows = Table(row.schema, followers.applied(actions.rows(row.values[0], archive.plans[chosen])))
+        return _Found(search, chosen, rows, answers[len(changes) :], _judged(context, rows))
 
-    rows = Table(row.schema, followers.applied(actions.rows(row.values[0], archive.plans[chosen])))
+    found = find(None)
+    if _is_doubted(goal, found.findings).any():  # it may rest on a quirk of the model
+        slack = _SLACK * float(np.nanmedian(found.findings["tolerance"]))
+        again = find(partial(_beyond_slack, Estimates.of(context), slack))
+        found = again if again.chosen else found
+    search, chosen, rows, archive = found.search, found.chosen, found.rows, found.search.archive
+    verdicts = [VERDICT_NAMES[verdict] for verdict in found.findings["verdict"]]
     columns, cells = row.schema.untie(rows.values)
     return Advice(
         about=About.of(context),
-        engine=models.engine.choice,
+        engine=archive.models.engine.choice,
         rows=columns.decode(cells),
         options=tuple(
-            _option(archive, archive.plans[plan], search.accepted[plan], verdict)
-            for plan, verdict in zip(chosen, _verdicts(context, rows), strict=True)
+            _option(archive, archive.plans[plan], search.accepted[plan][:n_models], verdict)
+            for plan, verdict in zip_longest(chosen, verdicts)
         ),
         nearest_miss=None if chosen else _nearest_miss(search),
-        reasons=usual.reasons(row, alone[0, 0], answers[len(changes) :]),
-        predictions=tuple(search.start.tolist()),
+        reasons=usual.reasons(row, search.start[0], found.usual_answers),
+        predictions=tuple(search.start[:n_models].tolist()),
         models=tuple(distinct_labels([one.label for one in (context, *others)])),
         goal=goal,
         row_name=row.row_name(0),
@@ -110,15 +134,23 @@ def _option(
     return Option(tuple(steps), tuple(predictions.tolist()), verdict, tuple(follows))
 
 
-def _verdicts(context: Context, rows: Table) -> list[str | None]:
-    if (
-        context.outcome is None
-        or context.model.predicts == "score"
-        or not len(rows)
-        or len(context.data) < 2
-    ):
-        return [None] * len(rows)
-    return list(default_verdicts(context, rows))
+def _judged(context: Context, rows: Table) -> np.ndarray:
+    can_judge = context.outcome is not None and context.model.predicts != "score"
+    if not can_judge or not len(rows) or len(context.data) < 2:
+        return np.zeros(0, FINDING)
+    return judge_rows(context, rows, VerdictOptions()).judged.findings[:, 0]
+
+
+def _is_doubted(goal: Goal, findings: np.ndarray) -> np.ndarray:
+    """Whether each estimate falls clearly short of the goal."""
+    estimates, slack = findings["estimate"], _SLACK * findings["tolerance"]
+    return (estimates < goal.low - slack) | (estimates > goal.high + slack)
+
+
+def _beyond_slack(estimates: Estimates, slack: float, rows: Table) -> np.ndarray:
+    """The estimate, moved up to `slack` towards the prediction."""
+    predictions, opinion = estimates.consult(rows)
+    return np.clip(predictions, opinion.estimate - slack, opinion.estimate + slack)[:, 0]
 
 
 def _nearest_miss(search: CounterfactualSearch) -> Option | None:

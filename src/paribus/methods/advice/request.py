@@ -1,7 +1,7 @@
 """What advice must satisfy: the goal, each feature's limits, and the models that it holds for."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
@@ -212,7 +212,9 @@ class Models:
         job: Job,
         followers: Followers,
         limits: Mapping[int, Limits],
+        second_opinion: Callable[[Table], np.ndarray] | None = None,
     ) -> None:
+        self.second_opinion = second_opinion  # which then counts as one more model, the last
         self.context, self.row, self.job = context, row, job
         self.followers, self.limits = followers, limits
         self.others = [(other, _output_like(context, other)) for other in others]
@@ -241,11 +243,11 @@ class Models:
         """The engines' predictions for each change. `asides` are put to the first model only."""
         changes = [self.followers.extended(change) for change in changes]
         answers = [part[0] for part in self.engine.vary(self.row.values, [*changes, *asides])]
-        for k, change in enumerate(changes if self.others else ()):
+        for k, change in enumerate(changes if self.others or self.second_opinion else ()):
             rows = np.tile(self.row.values, (change.n_points, 1))
             rows[:, change.features] = change.values[0]
             theirs = [o.predict(self._for(o, rows))[:, output] for o, output in self.others]
-            answers[k] = np.column_stack([answers[k], *theirs])
+            answers[k] = np.column_stack([answers[k], *theirs, *self._opinions(rows)])
         return answers
 
     def ask_directly(self, rows: np.ndarray) -> np.ndarray:
@@ -254,7 +256,10 @@ class Models:
         tables = [(other, output, self._for(other, rows)) for other, output in self.others]
         own = self.context.model.predict(self.row.schema.decode(rows.copy(order="F")))
         theirs = [o.model.predict(t.schema.decode(t.values))[:, output] for o, output, t in tables]
-        return np.column_stack([own, *theirs])
+        return np.column_stack([own, *theirs, *self._opinions(rows)])
+
+    def _opinions(self, rows: np.ndarray) -> list[np.ndarray]:
+        return [self.second_opinion(Table(self.row.schema, rows.copy()))] if self.second_opinion else []
 
     def _for(self, other: Context, rows: np.ndarray) -> Table:
         """Rows as another explainer codes them. It may need columns that only `row` has."""

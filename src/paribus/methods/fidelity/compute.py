@@ -3,6 +3,7 @@
 from paribus.context import Context
 from paribus.data.table import Table
 from paribus.engines.interface import Job
+from paribus.evaluation.estimates import Estimates
 from paribus.evaluation.evaluation import Evaluation
 from paribus.evaluation.level import Level
 from paribus.evaluation.verdicts import VerdictOptions, judge_rows
@@ -38,6 +39,8 @@ def local_fidelity(
         caveats=evaluation.caveats,
         claims_a_level=evaluation.claims_a_level,
         novelties=novelties,
+        has_estimates=Estimates.of(context).is_helpful,
+        is_counted=evaluation.has_probabilities and not evaluation.is_weighted,
     )
     # The engine that did the most: the one behind the model's weights, if they were needed.
     own_engine = context.engine(Job(len(table)), table.schema).choice
@@ -47,10 +50,10 @@ def local_fidelity(
         confidence=float(confidence),
         n_sampled=len(sampled_rows(context)),
         _rows=table.bare(),
-        _predictions=context.predict(rows) if rows else context.predictions().view(),
         _findings=judged.findings,
         _wording=wording,
         _sizes=judge.sizes,
+        _shows_book_test=options.is_the_books,
         _by_size=judge.by_size(judged.positions[0]) if len(table) == 1 else None,
         _details=Details.of(context, table, judged) if judge.n_kept else None,
     )

@@ -14,7 +14,7 @@ from paribus.data.table import Table
 from paribus.errors import InputError, check_choice
 from paribus.evaluation.evaluation import Evaluation
 from paribus.evaluation.residuals import Residuals
-from paribus.evaluation.verdicts import MEASURES, VERDICT_NAMES, Judged, Verdict
+from paribus.evaluation.local_tests import MEASURES, VERDICT_NAMES, Judged, Verdict
 from paribus.methods.fidelity import text as words
 from paribus.neighbors.rows import NeighborRows
 from paribus.plots.fidelity import RowPanel, VerdictPanel, fidelity_chart, verdicts_chart
@@ -136,12 +136,16 @@ class LocalFidelity(Result):
     confidence: float
     n_sampled: int
     _rows: Table
-    _predictions: np.ndarray
     _findings: np.ndarray
     _wording: words.Wording
     _sizes: np.ndarray
+    _shows_book_test: bool
     _by_size: np.ndarray | None  # for a single row: (outputs, bias and its limits, sizes)
     _details: Details | None  # left out of a very large result
+
+    @property
+    def _predictions(self) -> np.ndarray:
+        return self._findings["prediction"]
 
     @property
     def headline(self) -> str:
@@ -208,6 +212,7 @@ class LocalFidelity(Result):
         finding = self._findings[0, output]
         histogram = self.about.table(self._histogram(), "pandas")
         bias, low, high = self._by_size[output]
+        ks = float(finding["ks_statistic"]), float(finding["ks_p_value"])
         return RowPanel(
             model=label,
             title=f"{name}: {VERDICT_NAMES[finding['verdict']]}" if name else "",
@@ -216,7 +221,10 @@ class LocalFidelity(Result):
             by_size=pd.DataFrame({"size": self._sizes, "bias": bias, "low": low, "high": high}),
             n_neighbors=int(finding["n_neighbors"]),
             tolerance=float(finding["tolerance"]),
-            ks=(float(finding["ks_statistic"]), float(finding["ks_p_value"])),
+            ks=ks if self._shows_book_test else None,
+            prediction=float(finding["prediction"]),
+            estimate=None if self.about.quantile else float(finding["estimate"]),
+            cutoff=self.about.cutoff,
         )
 
     def _verdict_panel(self, output: int, name: str) -> "VerdictPanel":
@@ -239,7 +247,7 @@ class LocalFidelity(Result):
         output = words.most_concerning(findings)
         sentences = [
             self._reasons.names[self._reasons.positions[output]],  # ends with any caveat
-            words.row_figures(self.about, findings[output], self.confidence),
+            self._wording.figures(findings[output], output),
             words.other_outputs(self.about, findings),
             "" if caveat else words.HELD_OUT,
             notes,
@@ -270,7 +278,8 @@ class LocalFidelity(Result):
         return {
             "row": row,
             "output": Labels(self.about.outputs, output),
-            "prediction": self._predictions.ravel(),
+            "prediction": lines["prediction"],
+            "estimate": lines["estimate"],
             "verdict": Labels(VERDICT_NAMES, lines["verdict"].astype(np.intp)),
             "reason": self._reasons,
             "n_neighbors": lines["n_neighbors"].astype(np.int64),

@@ -11,9 +11,10 @@ from paribus.data.table import Table
 from paribus.evaluation.caveats import Caveats, Flattery
 from paribus.evaluation.coverage import Novelty
 from paribus.evaluation.level import Level
-from paribus.evaluation.verdicts import MEASURES, VERDICT_NAMES, Verdict
+from paribus.evaluation.local_tests import VERDICT_NAMES, Verdict
 from paribus.result import About
-from paribus.text import counted, listing, number, signed
+from paribus.stats.ruling import Doubt
+from paribus.text import contrasted, counted, listing, number, signed
 
 _NO_COVER = (
     "The data cannot vouch for this prediction: check the values, or add rows like this one."
@@ -37,6 +38,8 @@ class Wording:
     caveats: Caveats
     claims_a_level: bool
     novelties: dict[int, list[Novelty]]
+    has_estimates: bool
+    is_counted: bool  # the neighbors' events can be given as counts
 
     @property
     def caveat(self) -> str:
@@ -50,20 +53,26 @@ class Wording:
             return Labels([self.caveat], np.zeros(findings.size, dtype=np.intp))
         output = np.tile(np.arange(findings.shape[1]), len(findings))
         lines = findings.ravel()
-        kind = np.where(lines["verdict"] == Verdict.UNCOVERED, Verdict.UNCOVERED, lines["tested"])
-        where = [lines["n_neighbors"], lines["neighborhood"]]
-        kinds: dict[Verdict, tuple[Callable[..., str], list[np.ndarray]]] = {
-            Verdict.UNCOVERED: (self._remote, list(lines["apart"].T)),
-            Verdict.OVER: (self._biased, [*where, output, _rounded(lines["bias"])]),
-            Verdict.UNDER: (self._biased, [*where, output, _rounded(lines["bias"])]),
-            Verdict.NOISY: (self._noisy, [*where, _rounded(lines["error_ratio"])]),
-            Verdict.FITS: (self._fits, [*where, _rounded(lines["tolerance"])]),
-            Verdict.INCONCLUSIVE: (self._open, [*where, _rounded(_rows_needed(lines))]),
-        }
+        verdict, tested = lines["verdict"], lines["tested"]
+        where, gap = [lines["n_neighbors"], lines["neighborhood"]], _rounded(lines["lean"])
+        is_flagged = (verdict == Verdict.OVER) | (verdict == Verdict.UNDER)
+        is_own_gap = is_flagged & self.has_estimates & (lines["is_quirk"] | (verdict != tested))
+        # The neighbors most clearly off overstate a bias, so the estimate gives its size.
+        size = np.where(self.has_estimates & (gap * lines["bias"] > 0), gap, _rounded(lines["bias"]))
+        kinds: list[tuple[np.ndarray, Callable[..., str], list[np.ndarray]]] = [
+            (verdict == Verdict.UNCOVERED, self._remote, list(lines["apart"].T)),
+            (is_own_gap, self._off, [output, gap, lines["is_quirk"]]),
+            (is_flagged, self._biased, [*where, output, size]),
+            (lines["doubt"] > 0, self._doubted, [*where, lines["doubt"], gap]),
+            (tested == Verdict.NOISY, self._noisy, [*where, _rounded(lines["error_ratio"])]),
+            (tested == Verdict.FITS, self._fits, [*where, _rounded(lines["tolerance"])]),
+            (np.ones(len(lines), bool), self._open, [*where, _rounded(_rows_needed(lines))]),
+        ]
+        kind = np.argmax([applies for applies, _, _ in kinds], axis=0)
         texts: list[str] = []
         positions = np.empty(len(lines), dtype=np.intp)
-        for verdict, (write, facts) in kinds.items():
-            here = np.flatnonzero(kind == verdict)
+        for position, (_, write, facts) in enumerate(kinds):
+            here = np.flatnonzero(kind == position)
             distinct, inverse = _distinct([fact[here] for fact in facts])
             positions[here] = len(texts) + inverse
             texts += [write(*case) for case in distinct]
@@ -73,8 +82,66 @@ class Wording:
             texts.append(f"{self._novel(row, found)}. {_NO_COVER}")
         return Labels([f"{text} {self.caveat}".strip() for text in texts], positions)
 
+    def figures(self, finding: np.void, output: int) -> str:
+        """What the model expected of one row's neighbors, and what came of them."""
+        about, count = self.about, int(finding["n_neighbors"])
+        if np.isnan(finding["bias"]) or not self.claims_a_level:
+            return ""
+        expected, observed = finding["near_mean"], finding["near_mean"] + finding["bias"]
+        rows = f"the {counted(count, 'most similar row')}"
+        if about.quantile:
+            return f"Of {rows}, {1 - observed:.0%} were at or below their prediction."
+        if self.is_counted:
+            event = about.quantity(output).removeprefix("probability of ")
+            found = (
+                f"Of {rows} the model expected {count * expected:.0f} to have {event}, and "
+                f"{count * observed:.0f} did."
+            )
+        else:
+            predicted, came = contrasted(expected, observed)
+            found = f"For {rows} the model predicted {predicted} on average, and they came to {came}."
+        if not self.has_estimates:
+            return found
+        said, suggested = contrasted(finding["prediction"], finding["estimate"])
+        return f"{found} Here it says {said}, and the held-out rows suggest {suggested}."
+
+    def _off(self, output: int, gap: float, is_quirk: bool) -> str:
+        misfit = f"about {number(abs(gap))} too {'low' if gap > 0 else 'high'}"
+        if is_quirk:
+            return (
+                f"This prediction is a quirk that similar rows do not share: the "
+                f"{self.about.quantity(output)} is {misfit}. Use the estimate, or a smoother model."
+            )
+        return (
+            f"The model is off for rows like this one: the {self.about.quantity(output)} is "
+            f"{misfit}. {self._remedy(output, gap)}"
+        )
+
+    def _doubted(self, size: int, neighborhood: int, doubt: int, gap: float) -> str:
+        rows, lean = self._rows(size, neighborhood), f"{number(abs(gap))} too {'low' if gap > 0 else 'high'}"
+        if doubt == Doubt.UNCONFIRMED:
+            return f"The model is biased for {rows}, but this prediction may not share their bias."
+        buts: dict[int, str] = {
+            Doubt.UNLIKE_NEIGHBORS: "their predictions are not like this one, so they cannot vouch for it",
+            Doubt.RARE_COMBINATION: "hardly any real row has this one's leading values together",
+        }
+        but = buts.get(doubt, f"this prediction may be about {lean}")
+        return f"For {rows} the model is right on average, but {but}."
+
+    def _remedy(self, output: int, bias: float) -> str:
+        level = self.level
+        is_large_part = (level.observed - level.expected) / bias >= _LARGE_PART
+        is_far_too_high = level.is_amount and level.expected > 2 * level.observed and bias < 0
+        if level.is_off and level.output == output and (is_large_part or is_far_too_high):
+            cause = ", as a class-weighted one is" if self.about.is_classifier else ""
+            return (
+                f"The whole model is off in the same way{cause}: recalibrate it first. "
+                f"{level.sentence}"
+            )
+        return f"{'Use the estimate' if self.has_estimates else 'Allow for that'}, or improve the model there."
+
     def _rows(self, size: int, neighborhood: int) -> str:
-        leading = self.leading[neighborhood]
+        leading = [*map(self.about.wording.label, self.leading[neighborhood])]
         how = f"most alike in {listing(leading, 6)}" if leading else f"nearest by {self.metric}"
         return f"the {counted(size, 'row')} {how}"
 
@@ -83,36 +150,28 @@ class Wording:
         for j, ends in found[:_NAMED]:
             feature, setting = self.rows.schema[j], self.rows.setting(row, j)
             if np.isnan(self.rows.values[row, j]):
-                parts.append(f"{feature.name} is missing, which it never is in data")
+                parts.append(f"{feature.label} is missing, which it never is in data")
             elif np.isnan(ends[0]):
                 parts.append(f"{setting} never occurs in data")
             else:
-                low, high = map(feature.text, ends)
+                low, high = map(feature.worded, ends)
                 span = f"which runs from {low} to" if low != high else "where it is always"
                 parts.append(f"{setting} is well outside data, {span} {high}")
-        if rest := [self.rows.schema.names[j] for j, _ in found[_NAMED:]]:
+        if rest := [self.rows.schema[j].label for j, _ in found[_NAMED:]]:
             parts.append(f"likewise {counted(len(rest), 'other feature')}: {listing(rest, 4)}")
         return f"{'; '.join(parts)}, and the model uses {'them' if found[1:] else 'it'}"
 
     def _remote(self, *apart: int) -> str:
-        names = listing(self.rows.schema.names[j] for j in apart if j >= 0)
+        names = listing(self.rows.schema[j].label for j in apart if j >= 0)
         cause = f", above all in {names}" if names else ""
         return f"This row is farther from its neighbors than 99% of data{cause}. {_NO_COVER}"
 
     def _biased(self, size: int, neighborhood: int, output: int, bias: float) -> str:
-        text = f"For {self._rows(size, neighborhood)}, {self.about.misfit(output, bias, 'about ')}."
-        level = self.level
-        is_large_part = (level.observed - level.expected) / bias >= _LARGE_PART
-        is_alike = is_large_part or (
-            level.is_amount and level.expected > 2 * level.observed > 0 > bias
+        rows, misfit = self._rows(size, neighborhood), self.about.misfit(output, bias, "about ")
+        return (
+            f"The model is off for rows like this one: for {rows}, {misfit}. "
+            f"{self._remedy(output, bias)}"
         )
-        if level.is_off and level.output == output and is_alike:
-            cause = ", as a class-weighted one is" if self.about.is_classifier else ""
-            return (
-                f"{text} The whole model is off in the same way{cause}: recalibrate it first. "
-                f"{level.sentence}"
-            )
-        return f"{text} Allow for that, or improve the model there."
 
     def _noisy(self, size: int, neighborhood: int, ratio: float) -> str:
         usual = "its probabilities imply" if self.about.is_classifier else "elsewhere"
@@ -183,7 +242,7 @@ def _distinct(facts: list[np.ndarray]) -> tuple[list[tuple[float, ...]], np.ndar
     return list(zip(*(fact[examples].tolist() for fact in facts), strict=True)), inverse
 
 
-_MEANING = "A fit means right on average for rows like this one, not that a prediction is exact"
+_MEANING = "A fit means that similar rows bear a prediction out, not that it is exact"
 HELD_OUT = "This assumes that the model was not fitted to these rows."
 
 # From the verdict that most needs attention to the one that least does.
@@ -222,20 +281,6 @@ def row_headline(about: About, verdict: int, output: int, row_name: str) -> str:
         model=about.model,
         row="this one" if row_name == "this row" else row_name,
         of=f" {'the ' * about.is_classifier}{quantity}" if is_named else "",
-    )
-
-
-def row_figures(about: About, finding: np.void, confidence: float) -> str:
-    if np.isnan(finding["bias"]):
-        return ""
-    if about.quantile:
-        share, high, low = np.clip([about.quantile - finding[name] for name in MEASURES[:3]], 0, 1)
-        limits = f"{100 * confidence:g}% interval {low:.0%} to {high:.0%}"
-        return f"The neighbors' coverage is {share:.0%} ({limits})."
-    limits = f"{signed(finding['bias_low'])} to {signed(finding['bias_high'])}"
-    return (
-        f"The neighbors' mean residual is {signed(finding['bias'])} ({100 * confidence:g}% "
-        f"interval {limits}), and the typical error nearby is {number(finding['local_error'])}."
     )
 
 
