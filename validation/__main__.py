@@ -6,7 +6,15 @@ from importlib import import_module
 
 from validation.table import HEADER, line
 
-TOPICS = ("fidelity", "fitted_models", "weak_spots", "importance", "scores", "real_tables", "second_opinion")
+TOPICS = (
+    "fidelity",
+    "fitted_models",
+    "weak_spots",
+    "importance",
+    "scores",
+    "real_tables",
+    "second_opinion",
+)
 
 parser = argparse.ArgumentParser(prog="python -m validation", description=__doc__)
 parser.add_argument("topics", nargs="*", help=f"any of {', '.join(TOPICS)}; by default all")

@@ -22,8 +22,6 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import paribus
 from paribus.stats.segments import Segments
-from paribus.stats.conformal import ConformalIntervals
-from paribus.stats.second_opinion import SecondOpinion, rule
 from validation.claims import Claim
 from validation.table import HEADER, line
 from validation.worlds import WORLDS
@@ -68,7 +66,11 @@ class Trial:
         order = np.random.default_rng(seed).permutation(len(self.table))
         held, fresh = (
             Trial(
-                self.model, self.table.iloc[rows], self.outcomes[rows], self.predictions[rows], self.is_binary
+                self.model,
+                self.table.iloc[rows],
+                self.outcomes[rows],
+                self.predictions[rows],
+                self.is_binary,
             )
             for rows in np.split(order, [n_held])
         )
@@ -76,7 +78,9 @@ class Trial:
 
     @property
     def explainer(self) -> paribus.Explainer:
-        return paribus.Explainer(self.model, self.table, self.outcomes.astype(bool if self.is_binary else float))
+        return paribus.Explainer(
+            self.model, self.table, self.outcomes.astype(bool if self.is_binary else float)
+        )
 
     def estimates(self, held: "Trial") -> np.ndarray:
         return predicted(held.explainer.corrected_model(), self.table)

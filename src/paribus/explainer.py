@@ -220,7 +220,9 @@ class Explainer:
             engines=Engines(wrapped, table, runner, engine),
             runner=runner,
             exposure=exposures,
-            exposure_column=exposure if isinstance(exposure, str) else getattr(exposure, "name", None),
+            exposure_column=exposure
+            if isinstance(exposure, str)
+            else getattr(exposure, "name", None),
             clusters=read_clusters(clusters, data),
             given_cutoff=cutoff,
         )

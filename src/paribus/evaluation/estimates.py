@@ -1,7 +1,7 @@
 """The second opinion of an explainer: fitted once, on first use, from its held-out rows."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -55,8 +55,8 @@ class Estimates:
     corrector: Corrector
 
     @classmethod
-    def of(cls, context: Context) -> Self:
-        def fit() -> Self:
+    def of(cls, context: Context) -> "Estimates":
+        def fit() -> Estimates:
             evaluation = Evaluation.of(context)
             opinion = None if why_no_estimate(evaluation) else _second_opinion(evaluation)
             return cls(evaluation, Corrector(opinion, Twins.of(context)))
@@ -104,7 +104,9 @@ class Estimates:
         tried_losses = np.square(evaluation.class_outcomes - tried).sum(axis=1)
         left = float(tried_losses @ design.shares) / loss
         reach = margin(design.variance((tried_losses - left * before) / loss), design.n_effective)
-        return Interval(share, min(share, 1 - left - reach) if share else 0.0, max(share, 1 - left + reach))
+        return Interval(
+            share, min(share, 1 - left - reach) if share else 0.0, max(share, 1 - left + reach)
+        )
 
 
 def why_no_estimate(evaluation: Evaluation) -> str:

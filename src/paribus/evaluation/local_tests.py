@@ -5,30 +5,20 @@ The tests of one row share its confidence, by Bonferroni's correction.
 
 from dataclasses import dataclass
 from enum import IntEnum
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from paribus._runtime.broadcast import Broadcast
 from paribus.context import Context
-from paribus.data.table import Table
-from paribus.errors import InputError, check_share
-from paribus.evaluation.caveats import Flattery
-from paribus.evaluation.coverage import Novelty, novelties
 from paribus.evaluation.evaluation import Evaluation
-from paribus.evaluation.neighborhoods import Neighborhood, neighborhoods
+from paribus.evaluation.neighborhoods import Neighborhood
 from paribus.evaluation.residuals import Residuals
-from paribus.neighbors.metrics import NAMES, Metric, check_metric
 from paribus.neighbors.nearest import (
     MOST_REMOTE,
-    check_neighbor_count,
     reach_count,
     share_closer,
-    usual_reach,
 )
-from paribus.result import check_fits
 from paribus.stats.bias import BiasTest
 from paribus.stats.histograms import ResidualRanks
 from paribus.stats.local_sums import Sums
@@ -160,7 +150,10 @@ class Judge:
         )
         n_tests = tails[0].size * len(self.tests)
         finding["p_value"] = np.minimum(2 * n_tests * tails[everyone, hood, size], 1)
-        finding["near_mean"], finding["near_spread"] = reported.mean_prediction, reported.prediction_spread
+        finding["near_mean"], finding["near_spread"] = (
+            reported.mean_prediction,
+            reported.prediction_spread,
+        )
         finding["local_error"] = local
         finding["error_ratio"] = np.where(local == expected, 1, local / expected)
         finding["tolerance"] = self._tolerance(reported, output)

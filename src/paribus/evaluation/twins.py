@@ -1,7 +1,6 @@
 """Telling when a row that is asked about is one of `data`, and so must not vouch for itself."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -18,8 +17,8 @@ class Twins:
     rows: np.ndarray  # in the same order
 
     @classmethod
-    def of(cls, context: Context) -> Self:
-        def index() -> Self:
+    def of(cls, context: Context) -> "Twins":
+        def index() -> Twins:
             hashes = fingerprints(context.data.values.T)
             order = np.argsort(hashes, kind="stable")
             return cls(hashes[order], order)
@@ -37,7 +36,9 @@ class Twins:
         found = np.where(first < end, self.rows.take(first, mode="clip"), -1)
         if names is not None and len(tied := np.flatnonzero(end - first > 1)):
             is_asked = np.isin(self.hashes, hashes[tied])
-            keys = zip(self.hashes[is_asked].tolist(), names[self.rows[is_asked]].tolist(), strict=True)
+            keys = zip(
+                self.hashes[is_asked].tolist(), names[self.rows[is_asked]].tolist(), strict=True
+            )
             named = dict(zip(keys, self.rows[is_asked].tolist(), strict=True))
             asked = zip(hashes[tied].tolist(), rows.ids[tied].tolist(), found[tied], strict=True)
             found[tied] = [named.get((key, name), usual) for key, name, usual in asked]

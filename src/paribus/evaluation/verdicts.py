@@ -1,38 +1,31 @@
 """The verdict on each row: the tests of its neighbors, and then the second opinion on itself."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from paribus._runtime.broadcast import Broadcast
 from paribus.context import Context
 from paribus.data.table import Table
 from paribus.errors import InputError, check_share
 from paribus.evaluation.caveats import Flattery
 from paribus.evaluation.coverage import Combinations, Novelty, novelties
 from paribus.evaluation.estimates import Estimates
-from paribus.evaluation.twins import Twins
-from paribus.stats.ruling import Opinion, rule
-from paribus.evaluation.local_tests import FINDING, VERDICT_NAMES, Judge, Judged, Ranks, Verdict
 from paribus.evaluation.evaluation import Evaluation
-from paribus.evaluation.neighborhoods import Neighborhood, neighborhoods
+from paribus.evaluation.local_tests import FINDING, Judge, Judged, Ranks, Verdict
+from paribus.evaluation.neighborhoods import neighborhoods
 from paribus.evaluation.residuals import Residuals
+from paribus.evaluation.twins import Twins
 from paribus.neighbors.metrics import NAMES, Metric, check_metric
 from paribus.neighbors.nearest import (
     MOST_REMOTE,
     check_neighbor_count,
-    reach_count,
-    share_closer,
     usual_reach,
 )
 from paribus.result import check_fits
-from paribus.stats.bias import BiasTest
-from paribus.stats.histograms import ResidualRanks
-from paribus.stats.local_sums import Sums
+from paribus.stats.ruling import Opinion, rule
 
 _SIZES = (20, 40, 80, 160, 320, 640, 1280, 2560)
 _USUAL_SIZE = 320  # the largest, for independent rows
@@ -99,10 +92,19 @@ def judge_rows(context: Context, rows: Table | None, options: VerdictOptions) ->
 
 
 def _rule(
-    context: Context, findings: np.ndarray, opinion: Opinion, is_rare: np.ndarray, *, is_relative: bool
+    context: Context,
+    findings: np.ndarray,
+    opinion: Opinion,
+    is_rare: np.ndarray,
+    *,
+    is_relative: bool,
 ) -> None:
     """Change the verdicts that the second opinion does not share."""
-    evaluation, tested, predictions = Evaluation.of(context), findings["tested"], findings["prediction"]
+    evaluation, tested, predictions = (
+        Evaluation.of(context),
+        findings["tested"],
+        findings["prediction"],
+    )
     size, near_mean = None, findings["near_mean"]
     if is_relative and evaluation.has_probabilities:
         size = np.minimum(predictions, 1 - predictions)
@@ -123,7 +125,9 @@ def _rule(
     )
     findings["doubt"], findings["is_quirk"] = ruling.doubt, ruling.is_quirk
     cases = [ruling.sign > 0, ruling.sign < 0, ruling.doubt > 0]
-    findings["verdict"] = np.select(cases, [Verdict.UNDER, Verdict.OVER, Verdict.INCONCLUSIVE], tested)
+    findings["verdict"] = np.select(
+        cases, [Verdict.UNDER, Verdict.OVER, Verdict.INCONCLUSIVE], tested
+    )
 
 
 def _judge(context: Context, rows: Table | None, own: np.ndarray, options: VerdictOptions) -> Judge:
@@ -165,5 +169,3 @@ def _sizes(context: Context, n_neighbors: int | str, n_rows: int) -> np.ndarray:
             f"{_SIZES[-1]:,} neighbors. For the model's bias over all rows, use performance()."
         )
     return np.array([int(n_neighbors)])
-
-

@@ -24,7 +24,7 @@ class _Corrected(BaseEstimator):
 
     def fit(self, X: object, y: object) -> NoReturn:
         raise InputError(
-            "A corrected model is learnt from an explainer's held-out rows, and cannot be refitted. "
+            "A corrected model is learnt from an explainer's held-out rows: it cannot be refitted. "
             "Make another explainer, and call its corrected_model()."
         )
 

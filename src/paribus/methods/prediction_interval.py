@@ -48,7 +48,8 @@ class PredictionIntervals(Result):
                 f"interval, which is typically {width} wide"
             )
         low, high = contrasted(*self.figures[0, 2:])
-        return f"For {share} of rows like {self.rows.row_name(0)}, the {outcome} is between {low} and {high}"
+        row = self.rows.row_name(0)
+        return f"For {share} of rows like {row}, the {outcome} is between {low} and {high}"
 
     @property
     def summary(self) -> str:
@@ -84,11 +85,13 @@ class PredictionIntervals(Result):
         return {"row": np.arange(len(self.rows)), **dict(zip(names, self.figures.T, strict=True))}
 
 
-def predict_interval(context: Context, rows: Table, *, coverage: float = 0.9) -> PredictionIntervals:
+def predict_interval(
+    context: Context, rows: Table, *, coverage: float = 0.9
+) -> PredictionIntervals:
     check_share("coverage", coverage)
     if context.model.is_classifier:
         raise InputError(
-            "predict_interval gives a range for a numeric outcome, and this model predicts classes. "
+            "predict_interval is for a numeric outcome, and this model predicts classes. "
             "For a second opinion on a probability, see the estimate of local_fidelity."
         )
     estimates = need_estimates(context, "predict_interval")

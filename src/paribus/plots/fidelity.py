@@ -104,7 +104,9 @@ def _second_opinion(panel: RowPanel, estimate: float, color: str) -> Spec:
         point = {"type": "point", "filled": True, "size": 110, "opacity": 1, "color": ink}
         words = {"type": "text", "dy": -13 if top < 30 else 15, "color": ink, "fontSize": 12}
         layers.append({"data": mark, "mark": point | {"shape": shape}, "encoding": place})
-        layers.append({"data": mark, "mark": words, "encoding": place | {"text": {"field": "text"}}})
+        layers.append(
+            {"data": mark, "mark": words, "encoding": place | {"text": {"field": "text"}}}
+        )
     if panel.cutoff is not None and domain[0] < panel.cutoff < domain[1]:
         layers.append(guide("The cut-off", x=panel.cutoff))
     title = panel_title("This prediction") | _subtitle("The grey band is the tolerance")

@@ -285,9 +285,9 @@ def _grow(
                         for code in range(n_bins[j]):
                             bits[code >> 3] |= goes_right[code] << (code & 7)
             for i in range(n_rows):
-                node = np.uint32(width - 1 + nodes[i])
-                code = codes[np.uint32(columns[tree, node]), rows[i]]
-                nodes[i] = 2 * nodes[i] + (right_bins[tree, node, code >> 3] >> (code & 7) & 1)
+                at = np.uint32(width - 1 + nodes[i])
+                code = codes[np.uint32(columns[tree, at]), rows[i]]
+                nodes[i] = 2 * nodes[i] + (right_bins[tree, at, code >> 3] >> (code & 7) & 1)
             width *= 2
 
         for leaf in range(width):

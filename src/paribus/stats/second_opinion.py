@@ -12,7 +12,6 @@ Importing this loads Numba.
 """
 
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -45,6 +44,7 @@ _PAIR_SCORE = 5.0
 _MOST_PAIRED_COLUMNS = 300
 _LEAST_EVENTS = 10
 _ROUNDING = 1e-12
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -541,5 +541,3 @@ def _dependence(codes: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> 
         squares = np.nan_to_num((parts @ partners.T) ** 2 / (parts**2 @ partners.T**2))
         strengths[paired] = np.maximum(strengths[paired], squares.max(axis=1) / _PAIR_SCORE**2)
     return strengths
-
-

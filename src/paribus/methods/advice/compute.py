@@ -1,10 +1,10 @@
 """From the arguments of `advise` to its result."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,7 +19,14 @@ from paribus.evaluation.local_tests import FINDING, VERDICT_NAMES
 from paribus.evaluation.verdicts import VerdictOptions, judge_rows
 from paribus.methods.advice.candidates import ActionSet, FeatureDomain
 from paribus.methods.advice.followers import Followers
-from paribus.methods.advice.request import Goal, Models, Vary, read_goal, read_vary, without_followers
+from paribus.methods.advice.request import (
+    Goal,
+    Models,
+    Vary,
+    read_goal,
+    read_vary,
+    without_followers,
+)
 from paribus.methods.advice.result import Advice, Option, Reason, Step
 from paribus.methods.advice.search import Archive, CounterfactualSearch, most_plans
 from paribus.result import About, distinct_labels
@@ -74,7 +81,9 @@ def advise(
         archive = Archive(models, goal, actions, max(1, min(width, len(actions.domains))), alone)
         search = CounterfactualSearch(archive, n_options, alone[0])
         chosen = search.run(np.random.default_rng(random_state))
-        rows = Table(row.schema, followers.applied(actions.rows(row.values[0], archive.plans[chosen])))
+        rows = Table(
+            row.schema, followers.applied(actions.rows(row.values[0], archive.plans[chosen]))
+        )
         return _Found(search, chosen, rows, answers[len(changes) :], _judged(context, rows))
 
     found = find(None)

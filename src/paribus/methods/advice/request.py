@@ -259,7 +259,11 @@ class Models:
         return np.column_stack([own, *theirs, *self._opinions(rows)])
 
     def _opinions(self, rows: np.ndarray) -> list[np.ndarray]:
-        return [self.second_opinion(Table(self.row.schema, rows.copy()))] if self.second_opinion else []
+        return (
+            [self.second_opinion(Table(self.row.schema, rows.copy()))]
+            if self.second_opinion
+            else []
+        )
 
     def _for(self, other: Context, rows: np.ndarray) -> Table:
         """Rows as another explainer codes them. It may need columns that only `row` has."""

@@ -13,8 +13,8 @@ from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.errors import InputError, check_choice
 from paribus.evaluation.evaluation import Evaluation
-from paribus.evaluation.residuals import Residuals
 from paribus.evaluation.local_tests import MEASURES, VERDICT_NAMES, Judged, Verdict
+from paribus.evaluation.residuals import Residuals
 from paribus.methods.fidelity import text as words
 from paribus.neighbors.rows import NeighborRows
 from paribus.plots.fidelity import RowPanel, VerdictPanel, fidelity_chart, verdicts_chart

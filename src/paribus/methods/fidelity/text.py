@@ -14,7 +14,7 @@ from paribus.evaluation.level import Level
 from paribus.evaluation.local_tests import VERDICT_NAMES, Verdict
 from paribus.result import About
 from paribus.stats.ruling import Doubt
-from paribus.text import contrasted, counted, listing, number, signed
+from paribus.text import contrasted, counted, listing, number
 
 _NO_COVER = (
     "The data cannot vouch for this prediction: check the values, or add rows like this one."
@@ -58,7 +58,9 @@ class Wording:
         is_flagged = (verdict == Verdict.OVER) | (verdict == Verdict.UNDER)
         is_own_gap = is_flagged & self.has_estimates & (lines["is_quirk"] | (verdict != tested))
         # The neighbors most clearly off overstate a bias, so the estimate gives its size.
-        size = np.where(self.has_estimates & (gap * lines["bias"] > 0), gap, _rounded(lines["bias"]))
+        size = np.where(
+            self.has_estimates & (gap * lines["bias"] > 0), gap, _rounded(lines["bias"])
+        )
         kinds: list[tuple[np.ndarray, Callable[..., str], list[np.ndarray]]] = [
             (verdict == Verdict.UNCOVERED, self._remote, list(lines["apart"].T)),
             (is_own_gap, self._off, [output, gap, lines["is_quirk"]]),
@@ -99,7 +101,9 @@ class Wording:
             )
         else:
             predicted, came = contrasted(expected, observed)
-            found = f"For {rows} the model predicted {predicted} on average, and they came to {came}."
+            found = (
+                f"For {rows} the model predicted {predicted} on average, and they came to {came}."
+            )
         if not self.has_estimates:
             return found
         said, suggested = contrasted(finding["prediction"], finding["estimate"])
@@ -118,11 +122,14 @@ class Wording:
         )
 
     def _doubted(self, size: int, neighborhood: int, doubt: int, gap: float) -> str:
-        rows, lean = self._rows(size, neighborhood), f"{number(abs(gap))} too {'low' if gap > 0 else 'high'}"
+        rows, lean = (
+            self._rows(size, neighborhood),
+            f"{number(abs(gap))} too {'low' if gap > 0 else 'high'}",
+        )
         if doubt == Doubt.UNCONFIRMED:
             return f"The model is biased for {rows}, but this prediction may not share their bias."
         buts: dict[int, str] = {
-            Doubt.UNLIKE_NEIGHBORS: "their predictions are not like this one, so they cannot vouch for it",
+            Doubt.UNLIKE_NEIGHBORS: "their predictions are too unlike this one to vouch for it",
             Doubt.RARE_COMBINATION: "hardly any real row has this one's leading values together",
         }
         but = buts.get(doubt, f"this prediction may be about {lean}")
@@ -138,7 +145,8 @@ class Wording:
                 f"The whole model is off in the same way{cause}: recalibrate it first. "
                 f"{level.sentence}"
             )
-        return f"{'Use the estimate' if self.has_estimates else 'Allow for that'}, or improve the model there."
+        remedy = "Use the estimate" if self.has_estimates else "Allow for that"
+        return f"{remedy}, or improve the model there."
 
     def _rows(self, size: int, neighborhood: int) -> str:
         leading = [*map(self.about.wording.label, self.leading[neighborhood])]
