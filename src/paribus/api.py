@@ -12,6 +12,7 @@ from paribus.methods.interactions import Interactions
 from paribus.methods.neighbors import Neighbors
 from paribus.methods.performance import Performance
 from paribus.methods.prediction_interval import PredictionIntervals
+from paribus.methods.reasons import Reasons
 from paribus.methods.shapley import Shapley
 from paribus.methods.stability import LocalStability
 from paribus.methods.weak_spots import WeakSpots
@@ -24,6 +25,6 @@ from paribus.report import Report
 __all__ = [
     "Advice", "BreakDown", "Column", "Dependence", "Explainer", "Gower", "Importance", "InputError",
     "Interactions", "LocalFidelity", "LocalStability", "Minkowski", "Neighbors", "Oscillations",
-    "Performance", "PredictionIntervals", "Quantile", "Report", "Shapley",
+    "Performance", "PredictionIntervals", "Quantile", "Reasons", "Report", "Shapley",
     "WeakSpots", "WhatIf", "WhatIf2D",
 ]  # fmt: skip

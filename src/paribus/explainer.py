@@ -38,6 +38,7 @@ from paribus.methods.interactions import Interactions, interactions
 from paribus.methods.neighbors import Neighbors, neighbors
 from paribus.methods.performance import Performance, performance
 from paribus.methods.prediction_interval import PredictionIntervals, predict_interval
+from paribus.methods.reasons import Reasons, reasons
 from paribus.methods.shapley import Shapley, shapley
 from paribus.methods.stability import LocalStability, local_stability
 from paribus.methods.weak_spots import WeakSpots, weak_spots
@@ -456,6 +457,32 @@ class Explainer:
             background=background,
             scale=scale,
             random_state=random_state,
+        )
+
+    def reasons(
+        self,
+        rows: Rows,
+        *,
+        n_reasons: int = 4,
+        exclude: Features = (),
+        background: Rows | None = None,
+        adverse: Literal["higher", "lower"] | None = None,
+        scale: Scale | None = None,
+    ) -> Reasons:
+        """The features that count against each row, by Shapley value, the strongest first.
+
+        `adverse` is the unwanted side of the prediction: `"higher"`, unless the target class has a
+        name such as "good" or "approved". `exclude` names features never to give as a reason.
+        `scale` is by default the one on which the model's leaves or terms add up.
+        """
+        return reasons(
+            self._context,
+            self._attributed(rows),
+            n_reasons=n_reasons,
+            exclude=exclude,
+            background=background,
+            adverse=adverse,
+            scale=scale,
         )
 
     def advise(

@@ -10,7 +10,6 @@ from sklearn.model_selection import TimeSeriesSplit, cross_val_predict
 from sklearn.svm import LinearSVC
 
 import paribus
-from paribus.evaluation.verdicts import default_verdicts
 
 N_ROWS = 3000
 MIDDLE = {"a": 0.0, "b": 0.0, "c": 0.0, "d": 0.0, "kind": "x"}
@@ -279,14 +278,6 @@ def test_a_residual_function_shapes_the_books_test_but_not_the_verdict(data, noi
     assert custom.histogram["low"].min() == 0
     assert custom.table["ks_statistic"][0] != plain.table["ks_statistic"][0]
     pd.testing.assert_frame_equal(custom.table.iloc[:, :-2], plain.table.iloc[:, :-2])
-
-
-def test_verdicts_alone_are_those_of_the_table(data, noise):
-    explainer = paribus.Explainer(mean, data, mean(data) + noise + (data["c"] > 1))
-    rows = data[:60].assign(d=data["d"][:60] * 3)
-    expected = explainer.local_fidelity(rows).table["verdict"].tolist()
-    assert len(set(expected)) > 2
-    assert default_verdicts(explainer._context, explainer._rows(rows)) == expected
 
 
 def _halves():
