@@ -64,8 +64,8 @@ def test_the_table_has_a_line_per_change_and_writes_to_parquet(any_advice, tmp_p
     table.to_parquet(tmp_path / "advice.parquet")
 
 
-def test_the_values_are_numbers_if_only_numbers_vary(explainer):
-    table = explainer.advise(ROW, ["debt"], at_least=20).table
+def test_the_values_are_numbers_if_only_numbers_vary(data):
+    table = paribus.Explainer(score, data[list(ROW)]).advise(ROW, ["debt"], at_least=20).table
     assert table[["current", "suggested", "prediction"]].to_numpy().tolist() == [[50, 20, 20]]
 
 
@@ -81,7 +81,10 @@ def test_there_is_no_verdict_without_outcomes(data):
     assert advice.sentences == ["Lower debt from 50 to 20. The prediction becomes 20."]
 
 
-def test_it_reads_as_plain_sentences(advice):
+def test_it_reads_as_plain_sentences(data):
+    noise = np.random.default_rng(1).normal(0, 2, len(data))
+    explainer = paribus.Explainer(score, data.assign(points=score(data) + noise), "points")
+    advice = explainer.advise(ROW, list(ROW), at_least=20)
     assert repr(advice).startswith(
         "The predicted points for this row is 5, and the goal is at least 20. The easiest of 3 "
         "options is to raise income from 30,000 to 45,000, which gives 20."

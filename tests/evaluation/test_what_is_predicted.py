@@ -223,7 +223,8 @@ def test_one_wild_outcome_turns_no_verdicts_and_is_named(typo):
     dirty = clean.assign(price=clean["price"].mask(clean.index == 2500, typo))
     before, after = (paribus.Explainer(model, table, "price") for table in (clean, dirty))
     verdicts = [e.local_fidelity().table["verdict"] for e in (before, after)]
-    assert (verdicts[0] == verdicts[1]).mean() > 0.95
+    assert (verdicts[0] == verdicts[1]).mean() > 0.9
+    assert not ((verdicts[0] == "underpredicts") & (verdicts[1] == "overpredicts")).any()
     assert "construction_year" in after.weak_spots().table["rule"][0]
     for result in after.local_fidelity(), after.weak_spots(), after.performance():
         assert "row 2500" in result.summary

@@ -18,8 +18,8 @@ from support import NASTY, drawn
 import paribus
 
 COLUMNS = (
-    "model row output prediction verdict reason n_neighbors bias bias_low bias_high p_value "
-    "local_error error_ratio remoteness ks_statistic ks_p_value"
+    "model row output prediction estimate verdict reason n_neighbors bias bias_low bias_high "
+    "p_value local_error error_ratio remoteness ks_statistic ks_p_value"
 )
 
 
@@ -71,8 +71,10 @@ def test_a_row_gets_the_same_line_alone_as_in_a_batch(explainer, flats):
         pd.testing.assert_frame_equal(alone, batch[800:801].reset_index(drop=True))
 
 
-def test_p_values_and_intervals_agree_with_the_verdicts(explainer):
-    table = explainer.local_fidelity().table.query("verdict != 'uncovered'")
+def test_p_values_and_intervals_agree_with_the_verdicts_of_the_neighbors_alone(explainer):
+    table = explainer.local_fidelity(n_neighbors=80, metric="gower").table.query(
+        "verdict != 'uncovered'"
+    )
     assert table["verdict"].nunique() >= 3
     assert ((table["verdict"] == "underpredicts") == (table["bias_low"] > 0)).all()
     assert ((table["verdict"] == "overpredicts") == (table["bias_high"] < 0)).all()

@@ -73,7 +73,7 @@ def test_the_books_linear_model_misses_a_u_shape(
 def test_a_right_model_fits_and_the_summary_says_what_that_means(data, noise):
     result = paribus.Explainer(mean, data, mean(data) + noise).local_fidelity(MIDDLE)
     assert result.table[["verdict", "n_neighbors"]].iloc[0].tolist() == ["fits", 320]
-    for words in ("right on average", "typical error nearby", "not fitted to these rows"):
+    for words in ("right on average", "they came to", "not fitted to these rows"):
         assert words in result.summary
 
 

@@ -113,7 +113,7 @@ class Combinations:
             known[:-1] += own[1:]
         return cls(features, segments, counts)
 
-    def are_rare(self, rows: np.ndarray, is_own: np.ndarray) -> np.ndarray:
+    def are_rare(self, rows: np.ndarray, is_own: np.ndarray | bool) -> np.ndarray:
         pairs = zip(self.segments, self.features, strict=True)
         codes = tuple(segments.codes_of(rows[:, j]) for segments, j in pairs)
         return self.counts[codes] - is_own < _FEWEST_ALIKE

@@ -1,9 +1,8 @@
 """From the arguments of `advise` to its result."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,9 @@ from paribus.data.table import Table
 from paribus.data.ties import find_ties
 from paribus.engines.interface import Change, Job
 from paribus.errors import check_count, check_seed
+from paribus.evaluation.coverage import Combinations
 from paribus.evaluation.estimates import Estimates
-from paribus.evaluation.local_tests import FINDING, VERDICT_NAMES
+from paribus.evaluation.local_tests import FINDING, VERDICT_NAMES, Verdict
 from paribus.evaluation.verdicts import VerdictOptions, judge_rows
 from paribus.methods.advice.candidates import ActionSet, FeatureDomain
 from paribus.methods.advice.followers import Followers
@@ -36,6 +36,7 @@ _OCTILES = (np.arange(8) + 0.5) / 8
 _COMMON_LEVELS = 12
 _SLIGHT = 0.01  # of the largest effect
 _SLACK = 0.8  # tolerances by which an estimate may fall short of the goal, as for a verdict
+_UNHEARD_OF = "Hardly any real case has these values together."
 
 
 class _Found(NamedTuple):
@@ -86,22 +87,23 @@ def advise(
         )
         return _Found(search, chosen, rows, answers[len(changes) :], _judged(context, rows))
 
-    found = find(None)
-    if _is_doubted(goal, found.findings).any():  # it may rest on a quirk of the model
+    found, passed_over = find(None), None
+    if (
+        is_doubted := _is_doubted(goal, found.findings)
+    ).any():  # it may rest on a quirk of the model
         slack = _SLACK * float(np.nanmedian(found.findings["tolerance"]))
         again = find(partial(_beyond_slack, Estimates.of(context), slack))
-        found = again if again.chosen else found
+        if again.chosen:
+            passed_over = _options(found, goal, n_models)[0] if is_doubted[0] else None
+            found = again
     search, chosen, rows, archive = found.search, found.chosen, found.rows, found.search.archive
-    verdicts = [VERDICT_NAMES[verdict] for verdict in found.findings["verdict"]]
     columns, cells = row.schema.untie(rows.values)
     return Advice(
         about=About.of(context),
         engine=archive.models.engine.choice,
         rows=columns.decode(cells),
-        options=tuple(
-            _option(archive, archive.plans[plan], search.accepted[plan][:n_models], verdict)
-            for plan, verdict in zip_longest(chosen, verdicts)
-        ),
+        options=_options(found, goal, n_models),
+        passed_over=passed_over,
         nearest_miss=None if chosen else _nearest_miss(search),
         reasons=usual.reasons(row, search.start[0], found.usual_answers),
         predictions=tuple(search.start[:n_models].tolist()),
@@ -124,9 +126,26 @@ def _actions(models: Models, domains: Sequence[FeatureDomain], *, is_exact: bool
     return ActionSet(list(candidates), list(candidates.values()))
 
 
-def _option(
-    archive: Archive, plan: np.ndarray, predictions: np.ndarray, verdict: str | None = None
-) -> Option:
+def _options(found: _Found, goal: Goal, n_models: int) -> tuple[Option, ...]:
+    archive, findings = found.search.archive, found.findings
+    options = [
+        _option(archive, archive.plans[plan], found.search.accepted[plan][:n_models])
+        for plan in found.chosen
+    ]
+    if not len(findings):
+        return tuple(options)
+    is_rare = Combinations.of(archive.models.context).are_rare(found.rows.values, False)
+    is_rare &= findings["verdict"] != Verdict.UNCOVERED  # which says as much
+    for k, is_doubted in enumerate(_is_doubted(goal, findings)):
+        estimate = goal.text(float(findings["estimate"][k]))
+        doubts = [f"Real cases suggest {estimate} after that change, which misses the goal."]
+        doubts = doubts * int(is_doubted) + [_UNHEARD_OF] * int(is_rare[k])
+        verdict = VERDICT_NAMES[findings["verdict"][k]]
+        options[k] = replace(options[k], verdict=verdict, doubts=tuple(doubts))
+    return tuple(options)
+
+
+def _option(archive: Archive, plan: np.ndarray, predictions: np.ndarray) -> Option:
     actions, models, steps = archive.actions, archive.models, []
     for number in sorted(plan[plan > 0], key=lambda number: (-actions.effort[number], number)):
         domain, value = actions.domains[actions.domain[number]], actions.value[number]
@@ -140,7 +159,7 @@ def _option(
         f"{models.row.schema[j].label} becomes {models.row.schema[j].worded(after[j])}"
         for j in moved
     ]
-    return Option(tuple(steps), tuple(predictions.tolist()), verdict, tuple(follows))
+    return Option(tuple(steps), tuple(predictions.tolist()), follows=tuple(follows))
 
 
 def _judged(context: Context, rows: Table) -> np.ndarray:

@@ -82,6 +82,7 @@ class Option:
     predictions: tuple[float, ...]  # the explainer's own model, then each of `compare_with`
     verdict: str | None = None  # local fidelity at the suggested row, if there is a `y`
     follows: tuple[str, ...] = ()  # such as "ltv becomes 0.6", for a column tied to a changed one
+    doubts: tuple[str, ...] = ()  # where the second opinion disagrees, or no real row is alike
 
     @property
     def prediction(self) -> float:
@@ -90,6 +91,11 @@ class Option:
     @property
     def cost(self) -> float:
         return sum(step.cost for step in self.steps)
+
+    @property
+    def trust(self) -> str:
+        """The verdict and any doubts, in words."""
+        return " ".join([VERDICT_WORDS[self.verdict], *self.doubts]) if self.verdict else ""
 
     @property
     def words(self) -> str:
@@ -112,6 +118,9 @@ class Advice(Result):
         Each option's `steps`, `prediction`, `cost` and `verdict`.
     nearest_miss
         If no option was found, the changes that came closest; None if none helped.
+    passed_over
+        The easiest option that meets the goal by the model, but was dropped because the second
+        opinion says that it would not; or None.
     reasons
         The features that do most to set the row's prediction apart.
     predictions
@@ -121,6 +130,7 @@ class Advice(Result):
     rows: Any
     options: tuple[Option, ...]
     nearest_miss: Option | None
+    passed_over: Option | None
     reasons: tuple[Reason, ...]
     predictions: tuple[float, ...]
     models: tuple[str, ...]
@@ -145,7 +155,11 @@ class Advice(Result):
         now = f"The {self.about.quantity()} for {self.row_name} is {self.scores(self.predictions)}"
         if not self.is_needed:
             return f"{now}, which already meets the goal of {self.goal}. No change is needed."
-        return f"{now}, and the goal is {self.goal}. {self.finding}"
+        notes = [f"{now}, and the goal is {self.goal}.", self.finding]
+        notes += self.options[0].doubts if self.options else ()
+        if other := self.passed_over:
+            notes += [f"By the model alone it would be enough to {other.words}.", other.doubts[0]]
+        return " ".join(notes)
 
     @property
     def finding(self) -> str:
@@ -174,8 +188,7 @@ class Advice(Result):
         """Each option in plain words, with its verdict."""
         return [
             f"{option.words[0].upper()}{option.words[1:]}. The {self.about.quantity()} becomes "
-            f"{self.scores(option.predictions)}."
-            + (f" {VERDICT_WORDS[option.verdict]}" if option.verdict else "")
+            f"{self.scores(option.predictions)}." + f" {option.trust}".rstrip()
             for option in self.options
         ]
 
@@ -293,6 +306,7 @@ def _page(advice: Advice) -> str:
         advice,
         options=tuple(map(discreet, advice.options)),
         nearest_miss=advice.nearest_miss and discreet(advice.nearest_miss),
+        passed_over=None,
     )
     shown = [advice.nearest_miss] if advice.nearest_miss else advice.options
     goal = advice.goal
@@ -309,7 +323,6 @@ def _page(advice: Advice) -> str:
         advice=advice,
         shown=shown,
         percent=percent,
-        verdict_words=VERDICT_WORDS,
         caveat=CAVEAT,
     )
 
