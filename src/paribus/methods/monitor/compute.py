@@ -1,0 +1,293 @@
+"""Each period of the new rows against `data`, with Bonferroni's correction over all the tests."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+
+import numpy as np
+
+from paribus.context import Context
+from paribus.data.feature import Feature
+from paribus.data.table import Table
+from paribus.engines.interface import Engine, Job
+from paribus.errors import InputError
+from paribus.evaluation.coverage import novelties
+from paribus.evaluation.evaluation import Evaluation
+from paribus.evaluation.regions.columns import lacking, meets
+from paribus.evaluation.regions.spots import Spots
+from paribus.methods.monitor.batches import Batch, batches, exposures
+from paribus.methods.monitor.effects import Side, effects, pair_count
+from paribus.methods.monitor.expected import Forecaster, Predicted
+from paribus.methods.monitor.result import Monitoring, Period, Shift
+from paribus.neighbors.nearest import MOST_REMOTE, remoteness
+from paribus.result import About
+from paribus.stats.inference import Design, Interval
+from paribus.stats.segments import FEWEST_SHOWN, Segments
+from paribus.stats.shift import Histogram, common_segments, psi, shift_p_value
+
+_ALPHA = 0.05
+_LEAST_MISSING_CHANGE = 0.05
+_PLACED_ROWS, _FEWEST_PLACED = 2000, 200  # of all the periods, and of one: each needs a search
+_PREDICTION = Feature("prediction", "number", np.float64)
+
+
+def monitor(context: Context, rows: Table, *, by: object, min_psi: float) -> Monitoring:
+    if isinstance(min_psi, bool) or not isinstance(min_psi, Real) or not float(min_psi) >= 0:
+        raise InputError(f"min_psi={min_psi!r} must be a number, zero or more, such as 0.1.")
+    periods = batches(context, rows, by)
+    comparison = _Comparison(Evaluation.of(context), rows, periods, float(min_psi))
+    return Monitoring(
+        about=About.of(context),
+        engine=comparison.engine.choice,
+        output=comparison.output,
+        before=comparison.baseline(),
+        found=tuple(map(comparison.period, periods)),
+        min_psi=float(min_psi),
+        cutoff=context.cutoff,
+        caveats=comparison.evaluation.caveats if context.outcome else None,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Comparison:
+    evaluation: Evaluation
+    rows: Table
+    periods: list[Batch]
+    min_psi: float
+
+    @property
+    def context(self) -> Context:
+        return self.evaluation.context
+
+    def baseline(self) -> Period:
+        """`data` itself, measured as the periods are."""
+        data, everyone = self.context.data, self._old_rows
+        mean, decided = self._old.means
+        return Period(
+            name="before",
+            n_rows=len(everyone),
+            shifts=(),
+            mean=mean,
+            flagged=decided if self._decides else np.nan,
+            in_weak_spots=self._weak_share(self._in_weak_spots(data), everyone, self._old_design),
+            uncovered=1 - MOST_REMOTE,
+            scores={
+                name: Interval(score, np.nan, np.nan)
+                for name, score in (self._forecaster.measured if self._forecaster else {}).items()
+            },
+        )
+
+    def period(self, batch: Batch) -> Period:
+        histograms = [self._histogram(j, batch) for j in range(len(self._segments))]
+        now = self._side(self.rows, self._now, batch.positions, batch.design, histograms)
+        moved = effects(self.engine, self._walked, self._old, now, self._n_pairs)
+        moved = np.vstack([moved, now.means - self._old.means])
+        moved[:, 1] = moved[:, 1] if self._decides else np.nan
+        forecaster = self._forecaster
+        return Period(
+            name=batch.period,
+            n_rows=len(batch.positions),
+            shifts=tuple(self._shift(j, batch, h, moved[j]) for j, h in enumerate(histograms)),
+            mean=now.means[0],
+            flagged=now.means[1] if self._decides else np.nan,
+            in_weak_spots=self._weak_share(self._is_weak, batch.positions, batch.design),
+            uncovered=self._uncovered(batch),
+            scores=forecaster.scores(self._weighted(batch)) if forecaster else {},
+        )
+
+    # The predictions and decisions, before and now.
+
+    @cached_property
+    def engine(self) -> Engine:
+        n_features = len(self.rows.schema)
+        n_walks = self._n_pairs * len(self.periods)
+        job = Job(n_walks, n_features + 1, n_features, max(1, n_features // 2))
+        return self.context.engine(job, self.rows.schema)
+
+    @cached_property
+    def _n_pairs(self) -> int:
+        return pair_count(len(self.rows.schema), len(self.periods))
+
+    @cached_property
+    def _before(self) -> Predicted:
+        evaluation, predictions = self.evaluation, self.evaluation.predictions
+        decided = self._decided(predictions, lambda: evaluation.decisions)
+        return Predicted(predictions, decided, predictions, evaluation.weights)
+
+    @cached_property
+    def _now(self) -> Predicted:
+        predictions = self.context.predict(self.rows)
+        decided = self._decided(predictions, lambda: self.evaluation.decide(self.rows))
+        sizes = exposures(self.context, self.rows)
+        weights = np.ones(len(predictions)) if sizes is None else sizes
+        return Predicted(predictions, decided, predictions, weights)
+
+    @cached_property
+    def output(self) -> int:
+        """Of several classes, the one whose mean prediction moved most."""
+        before = np.average(self._before.predictions, 0, self.context.weights)
+        return int(abs(self._now.predictions.mean(axis=0) - before).argmax())
+
+    @property
+    def _decides(self) -> bool:
+        return self.evaluation.can_decide or self.context.cutoff is not None
+
+    def _decided(self, predictions: np.ndarray, classes: Callable[[], np.ndarray]) -> np.ndarray:
+        if self.evaluation.can_decide:
+            return 1.0 * (classes()[:, None] == np.array(self.context.model.picked))
+        return self._by_cutoff(predictions)
+
+    def _by_cutoff(self, predictions: np.ndarray) -> np.ndarray:
+        if predictions.shape[-1] > 1:
+            return 1.0 * (predictions == predictions.max(axis=-1, keepdims=True))
+        cutoff = self.context.cutoff
+        return 1.0 * (predictions >= (0.5 if cutoff is None else cutoff))
+
+    def _walked(self, predictions: np.ndarray) -> np.ndarray:
+        both = predictions, self._by_cutoff(predictions)
+        return np.stack([part[..., self.output] for part in both], axis=-1)
+
+    # The shift of each feature, and then of the prediction.
+
+    @cached_property
+    def _old_rows(self) -> np.ndarray:
+        return np.flatnonzero(self.context.weights)
+
+    @cached_property
+    def _old_design(self) -> Design:
+        design = Design(self.context.weights, self.evaluation.design.clusters)
+        return design.take(self._old_rows)
+
+    def _columns(self, j: int) -> tuple[Feature, np.ndarray, np.ndarray]:
+        if j < len(self.rows.schema):
+            return self.rows.schema[j], self.context.data.values[:, j], self.rows.values[:, j]
+        # Engines differ in the last digits, which must not move a row across a cut.
+        before, now = (
+            side.predictions[:, self.output].astype(np.float32).astype(float)
+            for side in (self._before, self._now)
+        )
+        return _PREDICTION, before, now
+
+    @cached_property
+    def _segments(self) -> list[Segments]:
+        weights = self.context.weights if self.context.is_weighted else None
+        columns = map(self._columns, range(len(self.rows.schema) + 1))
+        return [common_segments(old, new, f.is_categorical, weights) for f, old, new in columns]
+
+    @cached_property
+    def _codes(self) -> np.ndarray:
+        """`(features + 1, rows of data + new rows)`."""
+        return np.stack([segments.codes for segments in self._segments])
+
+    @cached_property
+    def _old_histograms(self) -> list[Histogram]:
+        return [
+            Histogram.of(segments.codes[self._old_rows], len(segments), self._old_design)
+            for segments in self._segments
+        ]
+
+    def _histogram(self, j: int, batch: Batch) -> Histogram:
+        segments = self._segments[j]
+        codes = segments.codes[len(self.context.data) :][batch.positions]
+        found = Histogram.of(codes, len(segments), batch.design)
+        if not batch.has_unknown_clusters:
+            return found
+        kept = self._old_histograms[j].n_effective / Design(self._old_design.weights).n_effective
+        return found._replace(n_effective=max(1, found.n_effective * kept))
+
+    def _shift(self, j: int, batch: Batch, now: Histogram, moved: np.ndarray) -> Shift:
+        (feature, old, new), before = self._columns(j), self._old_histograms[j]
+        n_tests = len(self.periods) * (len(self.rows.schema) + self.context.model.n_outputs)
+        size, p_value = psi(before, now), min(1, n_tests * shift_p_value(before, now))
+        missing = np.minimum([before.shares[-1], now.shares[-1]], 1)
+        is_large = size >= self.min_psi or np.ptp(missing) >= _LEAST_MISSING_CHANGE
+        level = None
+        if feature.is_categorical:
+            k = int((now.shares - before.shares)[:-1].argmax())
+            level = self._segments[j].names(feature)[k]
+            typical = before.shares[k], now.shares[k]
+        else:
+            typical = (
+                _mean(old[self._old_rows], self._old_design),
+                _mean(new[batch.positions], batch.design),
+            )
+        return Shift(
+            feature=feature,
+            psi=size,
+            missing=(missing[0], missing[1]),
+            effect=moved[0],
+            decision_effect=moved[1],
+            p_value=p_value,
+            is_shifted=bool(is_large and p_value < _ALPHA),
+            level=level,
+            typical=typical,
+        )
+
+    @cached_property
+    def _old(self) -> Side:
+        rows, design = self._old_rows, self._old_design
+        return self._side(self.context.data, self._before, rows, design, self._old_histograms)
+
+    def _side(
+        self,
+        table: Table,
+        predicted: Predicted,
+        positions: np.ndarray,
+        design: Design,
+        histograms: list[Histogram],
+    ) -> Side:
+        start = 0 if predicted is self._before else len(self.context.data)
+        parts = predicted.predictions, predicted.decided
+        return Side(
+            values=table.values,
+            codes=self._codes[:, start:],
+            positions=positions,
+            weights=design.shares,
+            shares=[histogram.shares for histogram in histograms],
+            means=np.array([part[positions, self.output] @ design.shares for part in parts]),
+        )
+
+    # How far the model can be trusted on the new rows.
+
+    @cached_property
+    def _is_weak(self) -> np.ndarray | None:
+        return self._in_weak_spots(self.rows)
+
+    def _in_weak_spots(self, table: Table) -> np.ndarray | None:
+        """Of the spots that the new rows have the columns for. None if none can be sought."""
+        if self.context.outcome is None or self.context.model.predicts == "score":
+            return None
+        rules = [s.rule for s in Spots.of(self.context).spots if not lacking(s.rule, self.rows)]
+        return np.any([np.zeros(len(table), bool), *(meets(r, table) for r in rules)], axis=0)
+
+    @staticmethod
+    def _weak_share(is_weak: np.ndarray | None, positions: np.ndarray, design: Design) -> float:
+        return np.nan if is_weak is None else float(is_weak[positions] @ design.shares)
+
+    def _uncovered(self, batch: Batch) -> float:
+        size = max(_FEWEST_PLACED, _PLACED_ROWS // len(self.periods))
+        drawn = np.random.default_rng(0).permutation(len(batch.positions))[:size]
+        rows = self.rows.bare().take(batch.positions[drawn])
+        is_uncovered = remoteness(self.context, rows) > MOST_REMOTE
+        is_uncovered[list(novelties(self.context, rows))] = True
+        return float(np.average(is_uncovered, weights=batch.design.weights[drawn]))
+
+    @cached_property
+    def _forecaster(self) -> Forecaster | None:
+        evaluation = self.evaluation
+        if self.context.outcome is None or evaluation.quantile or not evaluation.claims_a_level:
+            return None
+        return Forecaster.of(evaluation, self._before)
+
+    def _weighted(self, batch: Batch) -> Predicted:
+        rows = self._now.take(batch.positions)
+        return rows._replace(weights=rows.weights * batch.design.weights)
+
+
+def _mean(column: np.ndarray, design: Design) -> float:
+    """Of the known values, if they are too many to give one away."""
+    is_known = np.isfinite(column)
+    if np.count_nonzero(is_known) < FEWEST_SHOWN:
+        return np.nan
+    return float(np.average(column[is_known], weights=design.weights[is_known]))

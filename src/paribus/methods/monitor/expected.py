@@ -1,0 +1,127 @@
+"""The scores to expect on rows whose outcomes are not known yet.
+
+Each row stands once for every outcome that it may have, weighted by the second opinion's chance of
+it, and the usual formulas score that. This assumes that the outcome follows the features as before.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from paribus._runtime.blocks import evenly_spaced
+from paribus.engines.interface import BLOCK_CELLS
+from paribus.evaluation.evaluation import Evaluation
+from paribus.stats.inference import Interval, margin
+from paribus.stats.scores import SCORES
+from paribus.stats.scores.truth import DecisionRule, Truth
+
+_OF_NUMBERS = ("r2", "neg_root_mean_squared_error", "neg_mean_absolute_error")
+_OF_ONE_AMONG_MANY = ("roc_auc", "precision", "recall", "f1", "average_precision")
+_OF_TWO_CLASSES = (*_OF_ONE_AMONG_MANY, "accuracy", "neg_log_loss", "neg_brier_score")
+_OF_MANY_CLASSES = ("roc_auc_ovr", "accuracy", "f1_macro", "neg_log_loss", "neg_brier_score")
+_N_DONORS = 8
+_MOST_ROWS = 50_000
+
+
+class Predicted(NamedTuple):
+    """Some rows. All but `weights` are `(rows, outputs)`."""
+
+    predictions: np.ndarray
+    decided: np.ndarray  # 1 where the decision is for the output's class
+    estimates: np.ndarray
+    weights: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Predicted":
+        return Predicted(*(part[rows] for part in self))
+
+
+@dataclass(frozen=True, eq=False)
+class Forecaster:
+    names: tuple[str, ...]
+    donors: np.ndarray | None  # for a regression: the estimates of `data` in order, and residuals
+    design_effect: float
+    measured: dict[str, float]  # on `data`
+    offsets: dict[str, tuple[float, float]]  # what the forecast misses there, and its variance
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, before: Predicted) -> Self:
+        """Tried on `data` itself, where the outcomes are known."""
+        model, counted = evaluation.model, evaluation.counted
+        before, outcomes, donors = before.take(counted), evaluation.outcomes[counted], None
+        names: tuple[str, ...] = _OF_MANY_CLASSES
+        if not model.is_classifier:
+            order = np.argsort(before.estimates[:, 0], kind="stable")
+            donors = np.hstack([before.estimates, outcomes - before.estimates])[order].T
+            names = _OF_NUMBERS
+        elif model.n_outputs == 1:
+            names = _OF_TWO_CLASSES if len(model.classes) == 2 else _OF_ONE_AMONG_MANY
+        plain = cls(names, donors, evaluation.design.effect, {}, {})
+        truth = plain._truth(outcomes.T, before.weights)
+        measured = {
+            name: float(SCORES[name].formula(truth, _read(name, before, 1))[0][0])
+            for name in names
+            if SCORES[name].is_defined(truth)
+        }
+        plain, offsets = replace(plain, names=tuple(measured)), {}
+        for name, (value, variance) in plain._moments(before).items():
+            miss = measured[name] - value
+            # Only what chance does not explain is carried over, as by James and Stein.
+            offsets[name] = miss * max(0, 1 - variance / (miss**2 or 1)), variance
+        return replace(plain, names=tuple(offsets), measured=measured, offsets=offsets)
+
+    def scores(self, rows: Predicted) -> dict[str, Interval]:
+        """With 95% intervals for the score that these very rows will get."""
+        found = {}
+        for name, (value, variance) in self._moments(rows).items():
+            score, (offset, doubt) = SCORES[name], self.offsets[name]
+            reach = margin(variance + doubt, np.inf) * np.array([0, -1, 1])
+            least = 0 if score.kind == "share" else -np.inf
+            found[name] = Interval(*np.clip(value + offset + reach, least, score.best).tolist())
+        return found
+
+    def _moments(self, rows: Predicted) -> dict[str, tuple[float, float]]:
+        """Each score's mean and variance over the outcomes that these rows may have."""
+        n_rows, n_outputs = rows.predictions.shape
+        rows = rows.take(evenly_spaced(n_rows, min(_MOST_ROWS, BLOCK_CELLS // n_outputs**2)))
+        outcomes, chances = self._possible(rows.estimates)
+        shares, moments = rows.weights / rows.weights.sum(), {}
+        truth = self._truth(outcomes, (chances * shares).ravel())
+        for name in (name for name in self.names if SCORES[name].is_defined(truth)):
+            [value], influence = SCORES[name].formula(truth, _read(name, rows, len(chances)))
+            influence = influence.reshape(chances.shape)
+            spreads = (chances * (influence - (chances * influence).sum(axis=0)) ** 2).sum(axis=0)
+            variance = self.design_effect * spreads @ shares**2 * len(shares) / n_rows
+            if np.isfinite(value + variance) and (name != "precision" or rows.decided.any()):
+                moments[name] = float(value), float(variance)
+        return moments
+
+    def _possible(self, estimates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Outcomes `(outputs, possibilities * rows)`, and their chances `(possibilities, rows)`."""
+        n_rows, n_outputs = estimates.shape
+        if self.donors is not None:  # the residuals of rows of `data` with a like estimate
+            known, residuals = self.donors
+            reach = max(1, round(len(known) ** 0.5))
+            places = np.searchsorted(known, estimates[:, 0])
+            low, high = np.maximum(places - reach, 0), np.minimum(places + reach, len(known))
+            drawn = np.random.default_rng(0).integers(low, high, (_N_DONORS, n_rows))
+            outcomes = estimates.T + residuals[drawn]
+            return outcomes.reshape(1, -1), np.full(outcomes.shape, 1 / _N_DONORS)
+        chances = np.vstack([1 - estimates.T, estimates.T]) if n_outputs == 1 else estimates.T
+        chances = chances.clip(1e-12, 1)
+        events = np.eye(len(chances))[-n_outputs:].repeat(n_rows, axis=1)
+        return events, chances / chances.sum(axis=0)
+
+    def _truth(self, outcomes: np.ndarray, weights: np.ndarray) -> Truth:
+        shares = weights / weights.sum()
+        if self.donors is not None:
+            return Truth(outcomes, shares)
+        if len(outcomes) == 1:
+            return Truth(outcomes, shares, outcomes[0].astype(np.intp), DecisionRule(target=1))
+        return Truth(outcomes, shares, outcomes.argmax(axis=0))
+
+
+def _read(name: str, rows: Predicted, n_copies: int) -> np.ndarray:
+    """What the score's formula reads, in its shape."""
+    numbers = rows.decided if SCORES[name].reads == "decisions" else rows.predictions
+    return np.tile(numbers.T, n_copies)[None]

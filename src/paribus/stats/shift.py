@@ -1,0 +1,83 @@
+"""How far a column's distribution has moved between two samples, and whether chance explains it."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import chdtrc, rel_entr
+
+from paribus.data.distribution import Distribution
+from paribus.stats.inference import Design
+from paribus.stats.segments import FEWEST_SHOWN, MOST_READ_LEVELS, Segments
+
+_N_RANGES = 10
+_EMPTY_SHARE = 1e-4  # what an empty segment counts as in the PSI, which has its logarithm
+_FEWEST_CLUSTERS = 10  # to estimate a design effect from
+_MOST_EXCESS = 0.2  # of a sparse cell's mean G over 1, which is largest near a count of one
+
+
+def common_segments(
+    before: np.ndarray, now: np.ndarray, is_categorical: bool, weights: np.ndarray | None
+) -> Segments:
+    """For both columns, end to end: the earlier one's deciles, or the commonest levels of the two.
+
+    Levels that were picked in one sample alone would seem to shrink in the other.
+    """
+    both = np.concatenate([before, now])
+    if is_categorical or not Distribution.of(before, None).has_more_than(_N_RANGES):
+        return Segments.by_level(both, MOST_READ_LEVELS, least_rows=FEWEST_SHOWN)
+    cuts = Segments.by_quantile(before, _N_RANGES, weights).cuts
+    assert cuts is not None
+    return Segments.at(both, cuts)
+
+
+class Histogram(NamedTuple):
+    shares: np.ndarray  # by segment; missing is the last
+    n_effective: float  # independent rows that would be as precise
+
+    @classmethod
+    def of(cls, codes: np.ndarray, n_segments: int, design: Design) -> Self:
+        shares = np.bincount(codes, design.shares, n_segments)
+        is_plain = design.clusters is None and not np.ptp(design.weights)
+        if is_plain or design.n_effective < _FEWEST_CLUSTERS:
+            return cls(shares, design.n_effective)
+        return cls(shares, _least_effective_size(codes, shares, design))
+
+
+def _least_effective_size(codes: np.ndarray, shares: np.ndarray, design: Design) -> float:
+    """By the largest generalized design effect of Rao and Scott (1981), which is on the safe side.
+
+    It differs by column: a customer's age is the same in all their rows, and a payment is not.
+    """
+    clusters = np.arange(len(codes)) if design.clusters is None else design.clusters
+    is_filled = shares > 0
+    sums = csr_array((design.shares, (clusters, codes)), (design.n_clusters, len(shares)))
+    centering = np.eye(len(shares)) - shares
+    covariance = (centering.T @ (sums.T @ sums).toarray() @ centering)[is_filled][:, is_filled]
+    roots = np.sqrt(shares[is_filled])
+    largest = np.linalg.eigvalsh(covariance / roots / roots[:, None])[-1]
+    if is_filled.sum() == 1:
+        return design.n_effective
+    largest *= design.n_effective / (design.n_effective - 1)
+    return float(1 / max(largest, design.shares @ design.shares))
+
+
+def psi(before: Histogram, now: Histogram) -> float:
+    """The population stability index, which is Jeffreys' divergence."""
+    old, new = (np.maximum(side.shares, _EMPTY_SHARE) for side in (before, now))
+    return float((new - old) @ np.log(new / old))
+
+
+def shift_p_value(before: Histogram, now: Histogram) -> float:
+    """By the G-test, which unlike Pearson's is not set off by one row in a rare segment.
+
+    The correction for small counts is after Williams (1976).
+    """
+    sizes, shares = np.array([before.n_effective, now.n_effective]), [before.shares, now.shares]
+    pooled = sizes @ shares / sizes.sum()
+    expected = pooled[pooled > 0] / (1 / sizes).sum()
+    if len(expected) < 2:
+        return 1.0
+    g = 2 * sizes @ rel_entr(shares, pooled).sum(axis=1)
+    excess = np.minimum(1 / (6 * expected), _MOST_EXCESS).mean()
+    return float(chdtrc(len(expected) - 1, max(0, g) / (1 + excess)))
