@@ -33,6 +33,7 @@ nav:
       - verdicts.md
       - weak-spots.md
       - importance.md
+      - compare.md
       - validation.md
   - What would change it?:
       - profiles.md

@@ -35,6 +35,8 @@ ON_DATA = {
     "permutation_importance": lambda e, _: e.permutation_importance(n_repeats=3),
     "weak_spots": lambda e, _: e.weak_spots(),
     "performance": lambda e, _: e.performance(),
+    "compare": lambda e, _: e.compare(e),
+    "segments": lambda e, _: e.segments(e.features[-1]),
 }
 METHODS = ON_ROWS | ON_DATA
 
@@ -54,6 +56,8 @@ def assert_same(ours, theirs, **tolerance):
 def assert_sound(result, draw=False):
     """No silent NaN in the table or the summary, and a chart that can be built."""
     table = frame(result).drop(columns=list(MAY_BE_NULL), errors="ignore")
+    if "gap" in table:  # a group may have too few rows, or too few of a class, for a gap
+        table = table[table["p_value"].notna()]
     assert not table.isna().any().any(), table.columns[table.isna().any()]
     assert np.isfinite(table.select_dtypes("number").to_numpy(dtype=float)).all()
     assert "nan" not in result.summary.replace(".", " ").replace(",", " ").split()

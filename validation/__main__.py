@@ -9,7 +9,9 @@ from validation.table import HEADER, line
 TOPICS = (
     "fidelity",
     "fitted_models",
+    "training_rows",
     "weak_spots",
+    "comparisons",
     "importance",
     "scores",
     "real_tables",

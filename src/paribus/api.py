@@ -5,6 +5,7 @@ from paribus.errors import InputError
 from paribus.explainer import Explainer
 from paribus.methods.advice import Advice
 from paribus.methods.break_down import BreakDown
+from paribus.methods.compare import Comparison
 from paribus.methods.dependence import Dependence
 from paribus.methods.fidelity import LocalFidelity
 from paribus.methods.importance import Importance
@@ -13,6 +14,7 @@ from paribus.methods.neighbors import Neighbors
 from paribus.methods.performance import Performance
 from paribus.methods.prediction_interval import PredictionIntervals
 from paribus.methods.reasons import Reasons
+from paribus.methods.segments import Segmented
 from paribus.methods.shapley import Shapley
 from paribus.methods.stability import LocalStability
 from paribus.methods.weak_spots import WeakSpots
@@ -23,8 +25,8 @@ from paribus.neighbors.metrics import Gower, Minkowski
 from paribus.report import Report
 
 __all__ = [
-    "Advice", "BreakDown", "Column", "Dependence", "Explainer", "Gower", "Importance", "InputError",
-    "Interactions", "LocalFidelity", "LocalStability", "Minkowski", "Neighbors", "Oscillations",
-    "Performance", "PredictionIntervals", "Quantile", "Reasons", "Report", "Shapley",
-    "WeakSpots", "WhatIf", "WhatIf2D",
+    "Advice", "BreakDown", "Column", "Comparison", "Dependence", "Explainer", "Gower", "Importance",
+    "InputError", "Interactions", "LocalFidelity", "LocalStability", "Minkowski", "Neighbors",
+    "Oscillations", "Performance", "PredictionIntervals", "Quantile", "Reasons", "Report",
+    "Segmented", "Shapley", "WeakSpots", "WhatIf", "WhatIf2D",
 ]  # fmt: skip

@@ -25,6 +25,7 @@ from paribus.evaluation.folds import read_splits
 from paribus.methods.advice import Advice, advise
 from paribus.methods.advice.request import Vary
 from paribus.methods.break_down import BreakDown, break_down
+from paribus.methods.compare import Comparison, compare
 from paribus.methods.dependence import (
     Dependence,
     accumulated_dependence,
@@ -39,6 +40,7 @@ from paribus.methods.neighbors import Neighbors, neighbors
 from paribus.methods.performance import Performance, performance
 from paribus.methods.prediction_interval import PredictionIntervals, predict_interval
 from paribus.methods.reasons import Reasons, reasons
+from paribus.methods.segments import Segmented, segments
 from paribus.methods.shapley import Shapley, shapley
 from paribus.methods.stability import LocalStability, local_stability
 from paribus.methods.weak_spots import WeakSpots, weak_spots
@@ -523,6 +525,20 @@ class Explainer:
     def performance(self) -> Performance:
         """The usual scores, each with a 95% interval."""
         return performance(self._context)
+
+    def compare(self, other: "Explainer", *, random_state: int | None = 0) -> Comparison:
+        """Is this model better than `other` on the same rows, for whom, and where?"""
+        if not isinstance(other, Explainer):
+            raise InputError(f"other is a {type(other).__name__}. Wrap the model in an Explainer.")
+        return compare(self._context, other._context, random_state=random_state)
+
+    def segments(self, by: str | Sequence[str], *, reference: object = None) -> Segmented:
+        """Scores, bias and decision rates for each group of a column, or of several.
+
+        `by` may name extra columns. Dates go by period, and numbers by quartile. Gaps are from
+        the group `reference`, by default the largest.
+        """
+        return segments(self._context, by, reference=reference)
 
     def report(
         self,

@@ -130,6 +130,8 @@ def test_points_get_rank_scores_and_no_verdict(x, rng):
         {
             "roc_auc": metrics.roc_auc_score(y, points(x)),
             "average_precision": metrics.average_precision_score(y, points(x)),
+            "gini": 2 * metrics.roc_auc_score(y, points(x)) - 1,
+            "ks": np.abs(np.subtract(*metrics.roc_curve(y, points(x))[:2])).max(),
         }
     )
     for method in explainer.local_fidelity, explainer.weak_spots:

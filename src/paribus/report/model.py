@@ -93,7 +93,7 @@ def _weak_spots(context: Context, classes: Sequence[int]) -> WeakSpots:
         every.sort(key=lambda spot: (not spot.is_about_bias, -spot.severity))
         found = replace(parts[classes[0]], about=About.of(context), spots=tuple(every))
     spots = [
-        replace(spot, rule=WordedRule.of(spot.rule, found.schema.features, context))
+        replace(spot, rule=WordedRule.of(spot.rule, context))
         for spot in found.spots
         if spot.n_rows >= FEWEST_SHOWN
     ]

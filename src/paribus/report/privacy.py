@@ -17,7 +17,7 @@ from paribus.data.clocks import DAY
 from paribus.data.distribution import Distribution
 from paribus.data.feature import Feature
 from paribus.data.schema import Schema
-from paribus.methods.weak_spots.rules import Levels, Range, Rule
+from paribus.evaluation.regions.rules import Levels, Range, Rule
 from paribus.profiles.grids import Grid, GridRequest
 from paribus.stats.segments import FEWEST_SHOWN
 from paribus.text import counted, listing
@@ -137,17 +137,17 @@ class WordedRule(Rule):
     text: str
 
     @classmethod
-    def of(cls, rule: Rule, features: Sequence[Feature], context: Context) -> Self:
+    def of(cls, rule: Rule, context: Context) -> Self:
         parts = [
             (_levels if isinstance(part, Levels) else _range)(
                 part,  # type: ignore[arg-type]
-                SharedValues.of(context, features[j].name),
+                SharedValues.of(context, feature.name),
             )
-            for j, part in rule.conditions
+            for (_, part), feature in zip(rule.conditions, rule.features, strict=True)
         ]
-        return cls(rule.conditions, " and ".join(parts) or "all rows")
+        return cls(rule.conditions, features=rule.features, text=" and ".join(parts) or "all rows")
 
-    def words(self, features: Sequence[Feature]) -> str:
+    def words(self, in_labels: bool = False) -> str:
         return self.text
 
 
