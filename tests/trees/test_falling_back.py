@@ -199,7 +199,8 @@ x = np.random.default_rng(0).normal(size=(200, 4))
 ex = paribus.Explainer(RandomForestRegressor(20).fit(x, x[:, 0]), x, x[:, 0])
 ex.what_if(x[0]), ex.permutation_importance()
 context = ex._context
-assert context.engines.trained_on_data(context.weights, context.outcome)
+from paribus.engines.training_rows import find_overlap
+assert find_overlap(context.model, context.data, context.weights, context.outcome)
 assert "numba" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)

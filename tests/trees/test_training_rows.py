@@ -6,6 +6,7 @@ import pytest
 import tree_models as models
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.spatial.distance import cdist
 from sklearn import ensemble as sk
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
@@ -264,3 +265,33 @@ def test_each_objective_counts_its_rows_in_its_own_way(people, model, n_classes)
     model.fit(x[:1500], y[:1500])
     assert share_of(model, x, y=y) == pytest.approx(0.75, abs=0.2)
     assert share_of(model, x[1500:], y=y[1500:]) == 0
+
+
+def test_every_summary_gives_the_share_and_nothing_fits(people):
+    x, y = people
+    model = booster(LGBMRegressor).fit(x[:1000], y[:1000])
+    explainer = paribus.Explainer(model, x, y)
+    for result in (
+        explainer.performance(),
+        explainer.permutation_importance(),
+        explainer.weak_spots(),
+    ):
+        assert "About 50% of these rows are the model's own training rows" in result.summary
+    assert not (explainer.local_fidelity(x[:50], tolerance=2).table.verdict == "fits").any()
+
+
+def test_any_function_that_bends_to_its_rows_never_fits_them():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, (3000, 3))
+    y = x[:, 0] + rng.normal(size=len(x))
+
+    def smoother(rows):
+        kernel = np.exp(-10 * cdist(rows, x[:1500], "sqeuclidean"))
+        return kernel @ y[:1500] / kernel.sum(axis=1)
+
+    seen, unseen = (
+        paribus.Explainer(smoother, x[at], y[at]) for at in np.split(np.arange(3000), 2)
+    )
+    assert "err in opposite directions" in seen.performance().summary
+    assert not (seen.local_fidelity(x[:50], tolerance=2).table.verdict == "fits").any()
+    assert (unseen.local_fidelity(x[:50], tolerance=2).table.verdict == "fits").any()

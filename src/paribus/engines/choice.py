@@ -23,12 +23,10 @@ from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import Engine, EngineChoice, Job
 from paribus.engines.pipeline import is_linear, pipeline_engine
 from paribus.engines.preparation import ColumnMap, is_columnwise, read_column_map
-from paribus.engines.training_rows import has_memorised, was_trained_on
 from paribus.engines.tree import checked_engine
 from paribus.errors import InputError
 from paribus.models.lineage import NotColumnwiseError
 from paribus.models.model import Model
-from paribus.models.outcome import Outcome
 from paribus.trees.inputs import Unreadable
 from paribus.trees.readers import find_reader
 
@@ -72,14 +70,6 @@ class Engines:
     def has_trees(self) -> bool:
         """Whether the model, or any member of it, ends in trees, whichever engine runs it."""
         return bool(self._costs)
-
-    def trained_on_data(self, weights: np.ndarray, outcome: Outcome | None) -> bool:
-        """Whether the model shows that `data` is what it was fitted to."""
-        if not self.has_trees:
-            return False
-        if outcome is not None and has_memorised(self.model.structure, self.data, outcome):
-            return True
-        return was_trained_on(self.model.structure, self.data, weights)
 
     def _faster(self, job: Job, least_gain: float) -> Engine | str:
         """An engine that beats the generic one, or why there is none, if one could be expected."""

@@ -12,6 +12,7 @@ from paribus.context import Context
 from paribus.data.table import Table
 from paribus.engines.choice import Engines
 from paribus.engines.interface import BLOCK_CELLS, Engine, Job
+from paribus.engines.training_rows import Overlap, find_overlap
 from paribus.errors import InputError
 from paribus.evaluation.caveats import Caveats, Flattery, WildRow
 from paribus.evaluation.clusters import Clusters, clusters_of
@@ -226,12 +227,19 @@ class Evaluation:
         return replace(self.design, weights=weights)
 
     @cached_property
-    def flattery(self) -> Flattery:
-        context = self.context
+    def overlap(self) -> Overlap | None:
+        """The rows that the model shows it was fitted to. Under `cv` that does not matter."""
+        context, residuals = self.context, np.full(len(self.weights), np.nan)
         if context.splits is not None:
-            return Flattery.OUT_OF_FOLD
-        recognise = partial(context.engines.trained_on_data, context.weights, context.outcome)
-        return Flattery.TRAINING_ROWS if context.remember("training", recognise) else Flattery.NONE
+            return None
+        if context.outcome is not None:
+            residuals[self.counted] = self._standardized
+        arguments = context.model, context.data, context.weights, context.outcome, residuals
+        return context.remember("training", partial(find_overlap, *arguments))
+
+    @property
+    def flattery(self) -> Flattery:
+        return Flattery.of(self.overlap) if self.context.splits is None else Flattery.OUT_OF_FOLD
 
     @cached_property
     def caveats(self) -> Caveats:
@@ -240,7 +248,9 @@ class Evaluation:
             for i in self.wild_rows
         ]
         found = self.clusters
-        return Caveats(self.flattery, found.n_copies, found.tie, found.column, tuple(wild))
+        return Caveats(
+            self.flattery, found.n_copies, found.tie, found.column, tuple(wild), self.overlap
+        )
 
     @cached_property
     def rule(self) -> DecisionRule:

@@ -17,7 +17,6 @@ from paribus.engines.training_rows.others import do_neighbors_cancel, stored_sha
 from paribus.engines.training_rows.trees import grown_share
 from paribus.models.model import Model
 from paribus.models.outcome import Outcome
-from paribus.models.structure import Part
 
 _MOST_ROWS = 250_000
 _MOST_CELLS = 10_000_000
@@ -64,23 +63,3 @@ def _do_rows_repeat(data: Table) -> bool:
         columns.shape[1]
     )
     return len(np.unique(marks)) < 0.6 * len(marks)
-
-
-def has_memorised(part: Part, data: Table, outcome: Outcome) -> bool:
-    """For `Engines.trained_on_data`, until the evaluation calls `find_overlap`."""
-    has_classes = outcome.class_positions is not None
-    y = outcome.values[:, 0] if outcome.class_positions is None else outcome.class_positions
-    return _is_grown(part, data, y.astype(float), np.ones(len(data)), has_classes)
-
-
-def was_trained_on(part: Part, data: Table, weights: np.ndarray) -> bool:
-    return _is_grown(part, data, None, weights, False)
-
-
-def _is_grown(
-    part: Part, data: Table, y: np.ndarray | None, weights: np.ndarray, has_classes: bool
-) -> bool:
-    some = evenly_spaced(len(data), _MOST_ROWS)
-    rows = data.schema.decode(np.array(data.values[some], order="F"))
-    given = Learner(None, rows, None if y is None else y[some], weights[some], has_classes)
-    return bool(grown_share(list(learners(part, given)), do_rows_repeat=_do_rows_repeat(data)))
