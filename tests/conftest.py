@@ -7,6 +7,8 @@ from pathlib import Path
 # One thread for each test process, set before any library starts its pool.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
     os.environ.setdefault(variable, "1")
+# These two would report their use to their makers.
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", ORT_DISABLE_TELEMETRY="1")
 
 import pandas as pd  # noqa: E402
 import pytest  # noqa: E402

@@ -46,11 +46,12 @@ from paribus.methods.stability import LocalStability, local_stability
 from paribus.methods.weak_spots import WeakSpots, weak_spots
 from paribus.methods.what_if import WhatIf, what_if
 from paribus.methods.what_if_2d import WhatIf2D, what_if_2d
-from paribus.models.expected import fitted_features, missing_codes
+from paribus.models.expected import missing_codes
 from paribus.models.guards import check_stored_zeros
 from paribus.models.outcome import read_outcome
 from paribus.models.predicts import Declared
 from paribus.models.reading import default_label, read_model
+from paribus.models.unpacking import unpack
 from paribus.neighbors.metrics import Metric
 from paribus.profiles.grids import GridRequest
 from paribus.report import Report, model_report, row_report
@@ -87,7 +88,8 @@ class Explainer:
     ----------
     model
         A scikit-learn estimator or pipeline, an XGBoost, LightGBM or CatBoost model or booster,
-        a statsmodels fit, or any function from rows to predictions.
+        a statsmodels fit, an ONNX graph or session, an MLflow Python-function model, any function
+        from rows to predictions, or a list of these to average.
     data
         A pandas or Polars frame, a PyArrow table or a 2-D array, best of rows that the model was
         not fitted to. The model is always called with this kind of table, names and types.
@@ -185,13 +187,14 @@ class Explainer:
         check_callable("residual_function", residual_function)
         runner = Runner(n_jobs, progress)
 
+        model, known = (model, None) if predict_function else unpack(model, data)
         table = read_data(
             data,
             outcome_column=y if names_column(y, data) else None,
             outcome_name=getattr(y, "name", None),
             categorical_features=categorical_features,
             features=features,
-            fitted_features=None if predict_function else fitted_features(model),
+            fitted_features=known,
             columns=columns,
             id_column=id_column,
             missing_codes=None if predict_function else missing_codes(model),

@@ -9,7 +9,7 @@ import pytest
 import tree_models as models
 from lightgbm import LGBMClassifier
 from sklearn import ensemble as sk
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
@@ -355,3 +355,35 @@ def test_a_log_or_a_logit_is_turned_back_and_is_exact_on_its_own_scale(model, pr
     model.fit(X, SIGNAL / 4)
     assert_same_answers(*both_engines(model, predicts=predicts))
     assert exact_shapley(*both_engines(model, scale=scale, predicts=predicts))
+
+
+@pytest.mark.parametrize("outcome", ["number", "binary", "classes"])
+@pytest.mark.parametrize("kind", ["pipeline", "lightgbm booster", "xgboost booster"])
+def test_a_list_of_fold_models_is_averaged(kind, outcome):
+    y, is_number = OUTCOMES[outcome](SIGNAL), outcome == "number"
+    if kind == "xgboost booster":
+        model = models.xgboost() if is_number else models.xgboost(XGBClassifier)
+    else:
+        model = models.lightgbm() if is_number else light()
+    model = make_pipeline(StandardScaler(), model) if kind == "pipeline" else model
+    folds = [clone(model).fit(X[k::3], y[k::3]) for k in range(3)]
+    each = [fold.predict(X) if is_number else fold.predict_proba(X) for fold in folds]
+    expected = np.mean(each, axis=0)
+    if kind != "pipeline":
+        folds = [fold.booster_ if "lightgbm" in kind else fold.get_booster() for fold in folds]
+    found = paribus.Explainer(folds, X, y).predict(X)
+    np.testing.assert_allclose(found, expected[:, 1] if outcome == "binary" else expected, 1e-5)
+    ours, generic = both_engines(folds)
+    assert str(ours.choice) == "composite"
+    assert_same_answers(ours, generic, tolerance=1e-5)
+    if kind == "pipeline":
+        assert exact_shapley(ours, generic) == is_number
+
+
+def test_a_list_that_cannot_be_averaged_is_refused():
+    number, binary = Ridge().fit(X, SIGNAL), light().fit(X, SIGNAL > 2)
+    for given in ([], [number, "text"], [number, binary]):
+        with pytest.raises(paribus.InputError, match="list"):
+            paribus.Explainer(given, X)
+    with pytest.raises(paribus.InputError, match="cv refits"):
+        paribus.Explainer([number, number], X, SIGNAL, cv=2).performance()

@@ -92,8 +92,13 @@ def read_combination(model: Model, data: Table) -> Combination:
 
     try:
         table = run_steps(part.steps, data.schema, rows)
-        asked = _record(model, table)
-        members = [_member(part, one, *call) for one, call in zip(part.members, asked, strict=True)]
+        if part.kind == "mean":
+            members = _averaged(model)
+            asked = [("", np.asarray(one.call(one.fitted, table))) for one in members]
+        else:
+            asked = _record(model, table)
+            pairs = zip(part.members, asked, strict=True)
+            members = [_member(part, member, *call) for member, call in pairs]
         if getattr(part.estimator, "passthrough", False):
             members.append(_raw(with_steps(part.steps, _Rows()), "predict", table.shape[1]))
         own = Combination(model, members, [method for method, _ in asked])
@@ -174,6 +179,18 @@ def _member(whole: Part, member: Part, method: str, answer: np.ndarray) -> Model
     picked = (1,) if len(classes) == 2 else tuple(range(len(classes)))
     outputs, call = tuple(map(str, picked)), partial(_call, method)
     return Model(fitted, call, False, outputs, classes, picked, gives_labels=method == "predict")
+
+
+def _averaged(model: Model) -> list[Model]:
+    """The members of a list. Each is called in its own library's way."""
+    whole = model.fitted
+    if model.is_classifier and model.predicts == "probability" and model.inverse_link is None:
+        picked = (1,) if len(model.classes) == 2 else tuple(range(len(model.classes)))
+        like = replace(model, picked=picked, outputs=tuple(map(str, picked)))
+    else:
+        like = _raw(whole, "predict", 1)
+    pairs = zip(whole.models, whole.callings, strict=True)
+    return [replace(like, fitted=fitted, call=calling.predict) for fitted, calling in pairs]
 
 
 def _raw(fitted: Any, method: str, width: int) -> Model:

@@ -15,6 +15,7 @@ from paribus.cli.loading.columns import FileColumn, folded
 from paribus.cli.loading.sheets import SEARCHED_ROWS, Sheet
 from paribus.cli.loading.totals import LABEL, summary_lines
 from paribus.errors import InputError
+from paribus.models.adapters.tables import as_identifier
 from paribus.text import counted, listing, shortened
 
 _SAVED_INDEX = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
@@ -32,7 +33,8 @@ class Header:
 
     def positions(self, name: str) -> list[int]:
         exact = [i for i, cell in enumerate(self.names) if cell == name]
-        return exact or [i for i, cell in enumerate(self.names) if folded(cell) == folded(name)]
+        alike = [i for i, cell in enumerate(self.names) if folded(cell) == folded(name)]
+        return exact or alike or [i for i, c in enumerate(self.names) if as_identifier(c) == name]
 
     def names_besides(self, taken: Iterable[str]) -> list[str]:
         skipped = {position for name in taken for position in self.positions(name)}

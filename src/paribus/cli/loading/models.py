@@ -11,6 +11,7 @@ from paribus.cli.loading.skops_types import TRUSTED_TYPES
 from paribus.errors import InputError
 from paribus.models.adapters import library_of
 from paribus.models.adapters.catboost import load_catboost
+from paribus.models.adapters.onnx import load_onnx
 from paribus.models.adapters.xgboost import load_xgboost
 from paribus.text import listing
 
@@ -47,8 +48,9 @@ def _load(path: Path, trust_pickle: bool) -> object:
     if not start.startswith(b"\x80") and path.suffix.lower() not in _PICKLE_SUFFIXES:
         raise InputError(
             f"{path} is not a model file that paribus knows. It reads what save_model() writes in "
-            "XGBoost (.json, .ubj), LightGBM (.txt) and CatBoost (.cbm, .json), skops files, and, "
-            "with --trust-pickle, pickle and joblib files (.pkl, .joblib). MODEL comes before DATA."
+            "XGBoost (.json, .ubj), LightGBM (.txt) and CatBoost (.cbm, .json), ONNX and skops "
+            "files, and, with --trust-pickle, pickle and joblib files (.pkl, .joblib). MODEL comes "
+            "before DATA."
         )
     if not trust_pickle:
         raise InputError(
@@ -84,6 +86,7 @@ def _lightgbm(path: Path) -> object:
 _NATIVE_FORMATS: list[tuple[bytes, Callable[[Path], object]]] = [
     (rb"\{.{0,40}learner", load_xgboost),
     (rb"tree\r?\n", _lightgbm),
+    (rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a]", load_onnx),  # its version, and a next field
     (rb"CBM1", lambda path: load_catboost(path, "cbm")),
     (rb'\{\s*"(ctr_data|features_info)"', lambda path: load_catboost(path, "json")),
 ]
