@@ -46,10 +46,11 @@ def batches(context: Context, rows: Table, by: object) -> list[Batch]:
 
 def exposures(context: Context, rows: Table) -> np.ndarray | None:
     """Those of the new rows, if they have the column that holds those of `data`."""
-    if context.exposure is None:
+    name = context.exposure_column
+    if name is None or not (name in rows.extra or name in rows.schema.names):
         return None
-    name = _column_like(context, rows, context.exposure, _are_equal)
-    return read_exposure(name, rows.extra[name].to_frame(name), None) if name else None
+    column = rows.column(name, "exposure")[1]
+    return read_exposure(column, column, None)
 
 
 def _column_like(

@@ -13,6 +13,7 @@ from paribus.data.table import Table
 from paribus.engines.interface import Engine, Job
 from paribus.errors import InputError
 from paribus.evaluation.coverage import novelties
+from paribus.evaluation.estimates import Estimates, why_no_estimate
 from paribus.evaluation.evaluation import Evaluation
 from paribus.evaluation.regions.columns import lacking, meets
 from paribus.evaluation.regions.spots import Spots
@@ -45,6 +46,7 @@ def monitor(context: Context, rows: Table, *, by: object, min_psi: float) -> Mon
         found=tuple(map(comparison.period, periods)),
         min_psi=float(min_psi),
         cutoff=context.cutoff,
+        why_no_scores=why_no_estimate(comparison.evaluation),
         caveats=comparison.evaluation.caveats if context.outcome else None,
     )
 
@@ -111,17 +113,18 @@ class _Comparison:
 
     @cached_property
     def _before(self) -> Predicted:
-        evaluation, predictions = self.evaluation, self.evaluation.predictions
+        evaluation = self.evaluation
+        predictions, weights = evaluation.predictions, evaluation.weights
         decided = self._decided(predictions, lambda: evaluation.decisions)
-        return Predicted(predictions, decided, predictions, evaluation.weights)
+        return Predicted(predictions, decided, Estimates.of(self.context).out_of_fold, weights)
 
     @cached_property
     def _now(self) -> Predicted:
-        predictions = self.context.predict(self.rows)
+        predictions, opinion = Estimates.of(self.context).consult(self.rows)
         decided = self._decided(predictions, lambda: self.evaluation.decide(self.rows))
         sizes = exposures(self.context, self.rows)
         weights = np.ones(len(predictions)) if sizes is None else sizes
-        return Predicted(predictions, decided, predictions, weights)
+        return Predicted(predictions, decided, opinion.estimate, weights)
 
     @cached_property
     def output(self) -> int:
@@ -275,14 +278,14 @@ class _Comparison:
 
     @cached_property
     def _forecaster(self) -> Forecaster | None:
-        evaluation = self.evaluation
-        if self.context.outcome is None or evaluation.quantile or not evaluation.claims_a_level:
+        if why_no_estimate(self.evaluation):
             return None
-        return Forecaster.of(evaluation, self._before)
+        return Forecaster.of(self.evaluation, self._before)
 
     def _weighted(self, batch: Batch) -> Predicted:
         rows = self._now.take(batch.positions)
-        return rows._replace(weights=rows.weights * batch.design.weights)
+        weights = rows.weights if rows.weights.any() else 1
+        return rows._replace(weights=weights * batch.design.weights)
 
 
 def _mean(column: np.ndarray, design: Design) -> float:

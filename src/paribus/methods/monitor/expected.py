@@ -40,7 +40,8 @@ class Predicted(NamedTuple):
 class Forecaster:
     names: tuple[str, ...]
     donors: np.ndarray | None  # for a regression: the estimates of `data` in order, and residuals
-    design_effect: float
+    inflation: float  # of a variance, by clusters and by drawing only some donors
+    deciles: np.ndarray  # of the estimates of `data`
     measured: dict[str, float]  # on `data`
     offsets: dict[str, tuple[float, float]]  # what the forecast misses there, and its variance
 
@@ -56,7 +57,9 @@ class Forecaster:
             names = _OF_NUMBERS
         elif model.n_outputs == 1:
             names = _OF_TWO_CLASSES if len(model.classes) == 2 else _OF_ONE_AMONG_MANY
-        plain = cls(names, donors, evaluation.design.effect, {}, {})
+        drawing = 1 if donors is None else (_N_DONORS + 1) / (_N_DONORS - 1)
+        deciles = np.quantile(before.estimates[:, 0], np.linspace(0, 1, 11))
+        plain = cls(names, donors, evaluation.design.effect * drawing, deciles, {}, {})
         truth = plain._truth(outcomes.T, before.weights)
         measured = {
             name: float(SCORES[name].formula(truth, _read(name, before, 1))[0][0])
@@ -72,13 +75,20 @@ class Forecaster:
 
     def scores(self, rows: Predicted) -> dict[str, Interval]:
         """With 95% intervals for the score that these very rows will get."""
-        found = {}
+        found, narrowing = {}, self._narrowing(rows)
         for name, (value, variance) in self._moments(rows).items():
             score, (offset, doubt) = SCORES[name], self.offsets[name]
-            reach = margin(variance + doubt, np.inf) * np.array([0, -1, 1])
+            reach = margin(variance + narrowing * doubt, np.inf) * np.array([0, -1, 1])
             least = 0 if score.kind == "share" else -np.inf
             found[name] = Interval(*np.clip(value + offset + reach, least, score.best).tolist())
         return found
+
+    def _narrowing(self, rows: Predicted) -> float:
+        """Rows that crowd into a part of `data` rest on that part alone: 2 if it is a half."""
+        cuts, sizes = np.unique(self.deciles[1:], return_counts=True)
+        places = np.searchsorted(cuts[:-1], rows.estimates[:, 0])
+        shares = np.bincount(places, rows.weights, len(cuts)) / rows.weights.sum()
+        return float(shares**2 @ (sizes.sum() / sizes))
 
     def _moments(self, rows: Predicted) -> dict[str, tuple[float, float]]:
         """Each score's mean and variance over the outcomes that these rows may have."""
@@ -91,7 +101,7 @@ class Forecaster:
             [value], influence = SCORES[name].formula(truth, _read(name, rows, len(chances)))
             influence = influence.reshape(chances.shape)
             spreads = (chances * (influence - (chances * influence).sum(axis=0)) ** 2).sum(axis=0)
-            variance = self.design_effect * spreads @ shares**2 * len(shares) / n_rows
+            variance = self.inflation * spreads @ shares**2 * len(shares) / n_rows
             if np.isfinite(value + variance) and (name != "precision" or rows.decided.any()):
                 moments[name] = float(value), float(variance)
         return moments

@@ -94,6 +94,7 @@ class Monitoring(Result):
     found: tuple[Period, ...]
     min_psi: float
     cutoff: float | None
+    why_no_scores: str
     caveats: Caveats | None
 
     @property
@@ -210,7 +211,9 @@ class Monitoring(Result):
                 f"{number(sign * self.before.scores[name].value)}.{doubt} "
                 f"{self.caveats.for_scores() if self.caveats else ''}"
             ).strip()
-        return ""
+        if not self.why_no_scores:
+            return ""
+        return f"Scores cannot be foreseen without a second opinion: {self.why_no_scores}."
 
     def _when(self, period: Period) -> str:
         return f"In {period.name}" if len(self.found) > 1 else "Now"
