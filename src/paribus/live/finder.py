@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from paribus.errors import InputError
+from paribus.evaluation.local_tests import VERDICT_NAMES
 from paribus.evaluation.regions.columns import meets
-from paribus.evaluation.verdicts import VERDICT_NAMES, default_verdicts
+from paribus.evaluation.verdicts import VerdictOptions, judge_rows
 from paribus.live import words
 from paribus.live.subject import Answer, Query, Subject, Subjects
 from paribus.methods.weak_spots import WeakSpots, weak_spots
@@ -189,7 +190,8 @@ def _verdicts(subject: Subject, positions: np.ndarray, outputs: np.ndarray) -> n
         context, here = subject.for_output(output), positions[outputs == output]
         known = context.remember("verdicts", lambda: np.full(len(subject.source), -1, np.int8))
         if len(new := here[known[here] < 0]):
-            known[new] = [*map(VERDICT_NAMES.index, default_verdicts(context, subject.rows(new)))]
+            judged = judge_rows(context, subject.rows(new), VerdictOptions()).judged
+            known[new] = judged.findings["verdict"][:, 0]
         codes[outputs == output] = known[here]
     return codes
 
