@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ks_2samp
 from sklearn import metrics
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
@@ -91,3 +91,33 @@ def test_the_title_tells_a_calibrated_model_from_a_timid_one():
     right, timid = (paribus.Explainer(lambda r, k=k: expit(k * r), x, y) for k in (2, 0.7))
     assert "no clear bias" in repr(right.performance().plot())
     assert "clearly off" in repr(timid.performance().plot())
+
+
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_gini_ks_and_the_tables_behind_the_charts(decimals):
+    y, risk = CASES["binary"][1], expit(X[:, 0]).round(decimals)
+    explainer = paribus.Explainer(lambda rows: expit(rows[:, 0]).round(decimals), X, y, cutoff=0.4)
+    table, result = scores(explainer), explainer.performance()
+    assert table.loc["gini"].tolist()[1:] == pytest.approx([*2 * table.loc["roc_auc"][1:] - 1])
+    assert table.score["ks"] == pytest.approx(ks_2samp(risk[y == 1], risk[y == 0]).statistic)
+
+    groups = result.calibration
+    parts = np.split(np.argsort(risk), groups.n_rows.cumsum())[:-1]
+    assert groups.outcome.tolist() == pytest.approx([y[rows].mean() for rows in parts])
+    assert groups.prediction.tolist() == pytest.approx([risk[rows].mean() for rows in parts])
+
+    for line in result.cutoffs.itertuples():
+        is_flagged = risk >= line.cutoff
+        assert line.n_flagged == is_flagged.sum()
+        assert line.precision == pytest.approx(metrics.precision_score(y, is_flagged))
+        assert line.true_positive_rate == pytest.approx(is_flagged[y == 1].mean())
+        assert line.false_positive_rate == pytest.approx(is_flagged[y == 0].mean())
+    assert -np.diff([len(y), *result.cutoffs.n_flagged, 0]).max() >= 10
+    assert f"catches {(risk[y == 1] >= 0.4).mean():.0%}" in drawn(result.plot_cutoffs(result))
+
+
+def test_too_few_rows_are_not_drawn_and_a_regression_has_no_cut_offs():
+    result = paribus.Explainer(lambda rows: rows[:, 0], X[:6], NOISY[:6, 0]).performance()
+    assert not any(result.plot().spec()["datasets"].values())
+    with pytest.raises(paribus.InputError, match="no cut-offs"):
+        result.plot_cutoffs()

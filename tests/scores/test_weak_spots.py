@@ -232,3 +232,45 @@ def test_a_tree_that_is_always_certain_gets_finite_error_ratios():
     # The region comes in two parts: too low where the tree says 0, and too high where it says 1.
     is_grave = spots.table["bias"].abs().to_numpy() > 0.3
     assert overlap(spots.contains(x)[:, is_grave].any(axis=1), region) > 0.7
+
+
+def with_extra_columns(is_classifier):
+    """The model sees `a`, and is off for one sex."""
+    rng = np.random.default_rng(8)
+    data = pd.DataFrame({"a": rng.normal(size=N), "sex": rng.choice(["m", "f"], N, p=[0.7, 0.3])})
+    y = data.a + 0.8 * (data.sex == "f") + rng.normal(size=N)
+    y = 1 * (y > 1.5) if is_classifier else y
+
+    def model(rows):
+        return 1 / (1 + np.exp(1.7 * (1.5 - rows.a))) if is_classifier else rows.a
+
+    return data.assign(y=y), model
+
+
+def test_an_extra_column_is_searched_worded_and_needed_by_contains():
+    data, model = with_extra_columns(False)
+    columns = {"sex": paribus.Column(label="gender", levels={"f": "female", "m": "male"})}
+    spots = paribus.Explainer(model, data, "y", features=["a"], columns=columns).weak_spots()
+    assert spots.table.rule.tolist() == ["sex = f"]
+    assert "where gender = female" in spots.summary and "gender = female" in drawn(spots.plot())
+    new = pd.DataFrame({"sex": ["x", "f", "m", None], "a": 0})
+    assert spots.contains(new)[:, 0].tolist() == [False, True, False, False]
+    with pytest.raises(paribus.InputError, match="no column 'sex'"):
+        spots.contains(new[["a"]])
+
+
+@pytest.mark.parametrize("is_classifier", [False, True])
+def test_ids_and_columns_made_from_the_outcome_are_not_searched(is_classifier):
+    data, model = with_extra_columns(is_classifier)
+    y, rng = data.y, np.random.default_rng(9)
+    made = {"copy": y, "band": np.where(y > 0.9, "high", "low"), "scaled": np.exp(y)}
+    if is_classifier:
+        made["loss"] = y * rng.lognormal(size=N)
+        made["recovered"] = np.where(y * rng.random(N) > 0.5, rng.lognormal(size=N), np.nan)
+        made["days_late"] = 90 * y + rng.integers(0, 90, N)
+    ranks = (y - model(data)).rank(method="first").astype(int)
+    data = data.assign(**made, serial=ranks, name=ranks.astype(str), notes=[[]] * N)
+    spots = paribus.Explainer(model, data.drop(columns="y"), y, features=["a"]).weak_spots()
+    assert spots.restating == tuple(made) and "restating the outcome: copy" in spots.summary
+    assert "sex = f" in spots.table.rule[0]
+    assert not spots.table.rule.str.contains("serial|name").any()

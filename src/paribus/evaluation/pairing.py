@@ -21,7 +21,8 @@ from paribus.stats.inference import Design
 from paribus.stats.scores import SCORES
 from paribus.stats.scores.truth import DecisionRule, Truth, are_saturated
 
-_TELLING_CHANGES = 30  # outcomes that change so often from row to row do not agree by chance
+_MOST_SPREAD_RATIO = 4
+_TELLING_CHANGES = 6  # outcomes that change so often from row to row do not agree by chance
 
 
 class UnpairedError(InputError):
@@ -146,6 +147,8 @@ def _check_same_claim(own: Context, other: Context) -> None:
 def _matched(own: Context, other: Context) -> _Match | None:
     """By the rows' names, their order or their values, whichever the data bear out."""
     keys = _keys(own, other)
+    if keys is None and not (own.outcome and other.outcome):
+        return None
     guesses = list(_by_name_or_order(own, other))
     for match in guesses:
         if keys is None or np.array_equal(keys[0][match.rows], keys[1][match.other_rows]):
@@ -162,7 +165,7 @@ def _matched(own: Context, other: Context) -> _Match | None:
     # Each model may have its own coding of a column, such as a scaled one.
     for match in guesses if own.outcome and other.outcome else ():
         outcomes = _outcomes(own)[match.rows]
-        is_telling = np.count_nonzero(np.diff(outcomes)) >= _TELLING_CHANGES
+        is_telling = np.count_nonzero(np.diff(outcomes)) >= _TELLING_CHANGES + len(own.model.classes)
         if is_telling and _classes(own, other, match) is not None:
             return match
     return None
@@ -301,6 +304,18 @@ def _on_our_rows(own: Context, other: Context) -> Context:
             f"{own.label!r} and {other.label!r} have different outcomes. Give both the same y."
         )
     data = read_rows(other.data.schema, own.data.as_columns())
+    numbers = [
+        (feature.name, data.values[:, j], other.data.values[:, j])
+        for j, feature in enumerate(data.schema)
+        if feature.kind == "number"
+    ]
+    if own.outcome and other.outcome and not own.model.is_classifier:
+        numbers.append((own.outcome.name, _outcomes(own), _outcomes(other)))
+    for name in (name for name, ours, theirs in numbers if _differ_in_scale(ours, theirs)):
+        raise UnpairedError(
+            f"{own.label!r} and {other.label!r} have different rows, and {name!r} is on another "
+            "scale in each. Give both the same rows and y: in the same order, or named by id_column."
+        )
     return replace(
         own,
         label=other.label,
@@ -311,6 +326,16 @@ def _on_our_rows(own: Context, other: Context) -> Context:
         given_cutoff=other.given_cutoff,
         _remembered={},
     )
+
+
+def _differ_in_scale(*columns: np.ndarray) -> bool:
+    known = [column[np.isfinite(column)] for column in columns]
+    if not all(map(len, known)):
+        return False
+    (low, high), (other_low, other_high) = (np.quantile(x, [0.1, 0.9]) for x in known)
+    least, most = sorted((high - low, other_high - other_low))
+    is_apart = max(low, other_low) - min(high, other_high) > _MOST_SPREAD_RATIO * most
+    return bool(least > 0 and (most > _MOST_SPREAD_RATIO * least or is_apart))
 
 
 def _in_classes_of(other: Context, outcome: Outcome, classes: np.ndarray) -> Outcome:

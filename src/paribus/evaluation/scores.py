@@ -66,9 +66,10 @@ def predictions_for(evaluation: Evaluation, name: str) -> np.ndarray:
 
 def scores_with_intervals(evaluation: Evaluation) -> dict[str, Interval]:
     truth, design = evaluation.scored.truth, evaluation.scored.design
-    found = {
-        name: score_interval(name, truth, predictions_for(evaluation, name), design)
-        for name in usual_scores(evaluation)
-        if SCORES[name].is_defined(truth)
-    }
+    found: dict[str, Interval | None] = {}
+    for name in usual_scores(evaluation):
+        if name == "gini" and (area := found.get("roc_auc")):
+            found[name] = Interval(*(2 * end - 1 for end in area))
+        elif SCORES[name].is_defined(truth):
+            found[name] = score_interval(name, truth, predictions_for(evaluation, name), design)
     return {name: interval for name, interval in found.items() if interval}

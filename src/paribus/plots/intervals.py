@@ -42,9 +42,9 @@ def interval_grid(
 def _panel(lines: pd.DataFrame, axis: str, models: list[str], zero: str | None, width: int) -> Spec:
     def along(field: str) -> Spec:
         x = quantity(field, axis, zero=zero is not None)
-        return x | {"axis": x["axis"] | {"tickCount": width // 60}}
+        return x | {"axis": x["axis"] | {"tickCount": width // 75}}
 
-    y, n_lines = category("name", lines["name"].unique().tolist()), 1
+    y, n_lines = category("name", lines["name"].unique().tolist(), width=60), 1
     if lines["name"].str.contains("\n").any():
         y["axis"] |= {"labelExpr": "split(datum.label, '\\n')", "labelBaseline": "bottom"}
         n_lines += int(lines["name"].str.count("\n").max())

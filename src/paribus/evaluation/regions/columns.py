@@ -106,7 +106,8 @@ def _restates(
     column: np.ndarray, is_categorical: bool, outcomes: np.ndarray, are_classes: bool
 ) -> bool:
     """Whether the column was made from the outcome, so that any model is off along it."""
-    n_ranges = int(np.clip(len(column) // _RANGE_ROWS, 2, _MOST_RANGES))
+    n_known = np.count_nonzero(~np.isnan(column))
+    n_ranges = int(np.clip(n_known // (_RANGE_ROWS + 1), 2, _MOST_RANGES))
     ours, theirs = (
         Segments.of(values, is_level, n_ranges, _MOST_RANGES).filled().astype(np.intp)
         for values, is_level in ((column, is_categorical), (outcomes, are_classes))

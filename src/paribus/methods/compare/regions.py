@@ -15,6 +15,7 @@ from paribus.stats.gaps import p_value
 from paribus.stats.inference import margin
 
 _ALPHA, _FEWEST_ROWS = 0.05, 15
+_TRIFLE, _MOSTLY_GONE, _SMALLER = 0.2, 0.5, 0.75  # of the other's bias
 _STANDS_OUT = 1.5  # standard errors
 _ROUNDING = 1e-6  # of the predictions' size: single precision, or sums in another order
 
@@ -151,8 +152,11 @@ def _verdict(ours: Spot, other_bias: float) -> Verdict:
             return "remains"
         return "fixed" if ours.error_ratio < SURE_RATIO else "unclear"
     least, most = sorted((ours.bias_low / other_bias, ours.bias_high / other_bias))
+    share, furthest = ours.bias / other_bias, max(most, -least)
+    if furthest < _TRIFLE:
+        return "fixed"
     if least > 0:
-        return "smaller" if most < 1 else "remains"
+        return "smaller" if most < 1 and share < _SMALLER else "remains"
     if most < 0:
         return "reversed"
-    return "fixed" if max(most, -least) < 1 and ours.bias / other_bias < 0.5 else "unclear"
+    return "fixed" if furthest < 1 and share < _MOSTLY_GONE else "unclear"

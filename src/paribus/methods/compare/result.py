@@ -190,16 +190,15 @@ class Comparison(Result):
     def on_weak_spots(self) -> str:
         if not self.retests:
             return ""
-        counts, spots = (
-            Counter(str(r.verdict) for r in self.retests),
-            counted(len(self.retests), "weak spot"),
-        )
+        counts, own = Counter(str(retest.verdict) for retest in self.retests), self.about.model
+        if len(self.retests) == 1:
+            return f"In {own}, the weak spot of {self.other} is {_FATES[self.retests[0].verdict]}."
         fates = listing(
             f"{counts[verdict]} {'is' if counts[verdict] == 1 else 'are'} {words}"
             for verdict, words in _FATES.items()
             if verdict in counts
         )
-        return f"Of the {spots} of {self.other}, {fates} in {self.about.model}."
+        return f"Of the {len(self.retests)} weak spots of {self.other}, in {own} {fates}."
 
     @property
     def notes(self) -> str:
@@ -245,10 +244,8 @@ class Comparison(Result):
         lines = []
         for line in self._ranked:
             words = in_words(line.scoring)
-            is_shared = self.about.is_classifier or not is_error(line.scoring)
-            panel = (
-                "Gain in each score; for an error, its fall" if is_shared else f"Fall in {words}"
-            )
+            panel = f"{'Fall' if is_error(line.scoring) else 'Gain'} in {words}"
+            panel = "Gain in each score, or fall in each error" if self.about.is_classifier else panel
             lines.append((panel, words, self.n_rows, line.difference, line.low, line.high))
         scoring = self.region_scoring or ""
         panel = f"{'Fall' if is_error(scoring) else 'Gain'} in {in_words(scoring)}, by region"

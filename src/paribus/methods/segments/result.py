@@ -201,6 +201,8 @@ class Segmented(Result):
             f"It flags {shares[0]:.1%} of the rows with {self.phrases[line.group]} as "
             f"{self._class(line.output)}, against {shares[1]:.1%} with {self.phrases[self.base]}"
         )
+        if len(self.about.outputs) > 1:
+            return f"{text}."
         ratios = [
             f"{number(value, 2)} if a flag is {case}"
             for name, case in zip(RATIOS[::-1], ("bad news", "good news"), strict=True)

@@ -90,7 +90,7 @@ SCORES: dict[str, Score] = {
     "neg_log_loss": Score("log loss", losses.log_loss, "probabilities"),
     "neg_brier_score": Score("Brier score", losses.squared_error, "probabilities"),
     "roc_auc": _ranking("AUC", partial(ranking.of_target, ranking.roc_area), needs_target=True),
-    "gini": _ranking("Gini", partial(ranking.of_target, ranking.gini), needs_target=True),
+    "gini": Score("Gini", partial(ranking.of_target, ranking.gini), "ranks", "any", 1, True, True),
     "ks": _ranking("KS", partial(ranking.of_target, ranking.kolmogorov_smirnov), needs_target=True),
     "roc_auc_ovr": _ranking("AUC", partial(ranking.of_each_class, ranking.roc_area)),
     "roc_auc_ovr_weighted": _ranking(

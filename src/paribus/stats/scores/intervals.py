@@ -30,11 +30,6 @@ def interval_around(
 ) -> Interval | None:
     """`score_interval`, for what the score's formula has already given."""
     score = SCORES[name]
-    if name == "gini":
-        area = interval_around(
-            "roc_auc", (value + 1) / 2, influence / 2, truth, predictions, design
-        )
-        return area and Interval(*(2 * end - 1 for end in area))
     variance = design.variance(influence)
     reach = margin(variance, design.n_effective)
     if not np.isfinite(value):
