@@ -96,7 +96,9 @@ def _differences(case: Case, rng: np.random.Generator) -> float:
 
 
 def _gaps(case: Case, rng: np.random.Generator) -> float:
-    lines = case.explainer(case.draw(rng, case.n_rows, 0.4), "b").segments("group", reference=0).table
+    lines = (
+        case.explainer(case.draw(rng, case.n_rows, 0.4), "b").segments("group", reference=0).table
+    )
     ends = lines[lines["group"] == "1"].set_index("measure")[["gap_low", "gap_high"]]
     return _covered(ends, _true_gaps(case))
 

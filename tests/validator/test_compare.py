@@ -43,15 +43,15 @@ WANTED = explain(good).compare(explain(poor))
 
 def test_the_difference_in_auc_is_delong_s_test():
     is_event = DATA.y.to_numpy() == 1
-    wins = [
-        np.sign(p[is_event][:, None] - p[~is_event]) / 2 for p in (good(X).to_numpy(), poor(X))
-    ]
+    wins = [np.sign(p[is_event][:, None] - p[~is_event]) / 2 for p in (good(X).to_numpy(), poor(X))]
     paired = wins[0] - wins[1]
     variance = sum(paired.mean(axis=k).var(ddof=1) / paired.shape[1 - k] for k in (0, 1))
     line = lines(WANTED).loc["roc_auc"]
     assert line.difference == pytest.approx(paired.mean())
     assert line.high - line.difference == pytest.approx(1.96 * variance**0.5, rel=0.003)
-    assert stats.norm.isf(line.p_value / 2) == pytest.approx(paired.mean() / variance**0.5, rel=0.03)
+    assert stats.norm.isf(line.p_value / 2) == pytest.approx(
+        paired.mean() / variance**0.5, rel=0.03
+    )
     assert WANTED.is_better and WANTED.summary.startswith("good is better than poor: on 1,200 rows")
 
 
@@ -72,7 +72,9 @@ def test_decisions_are_at_each_model_s_own_cut_off():
     rows = np.flatnonzero(ours != theirs)
     assert result.decisions.row.tolist() == rows.tolist()
     assert result.decisions.row_id.tolist() == named.name[rows].tolist()
-    assert result.decisions.right.tolist() == np.where(ours == DATA.y, "good", "poor")[rows].tolist()
+    assert (
+        result.decisions.right.tolist() == np.where(ours == DATA.y, "good", "poor")[rows].tolist()
+    )
     assert f"on {len(rows)} of the 1,200 rows" in result.summary
 
 
@@ -134,11 +136,15 @@ def test_what_cannot_be_compared_is_refused(other, cause):
 def test_weights_and_clusters_of_either_explainer_count():
     weights = np.random.default_rng(1).integers(0, 4, N_ROWS)
     line = lines(explain(good).compare(explain(poor, sample_weight=weights))).loc["roc_auc"]
-    assert line.score == pytest.approx(metrics.roc_auc_score(DATA.y, good(X), sample_weight=weights))
+    assert line.score == pytest.approx(
+        metrics.roc_auc_score(DATA.y, good(X), sample_weight=weights)
+    )
     panel = DATA.loc[DATA.index.repeat(4)].reset_index(names="person")
     panel["c"] = np.random.default_rng(2).normal(size=len(panel))
     tied = explain(poor, panel, clusters="person", features=["a"])
-    result = explain(good, panel.drop(columns="person"), clusters=np.arange(len(panel))).compare(tied)
+    result = explain(good, panel.drop(columns="person"), clusters=np.arange(len(panel))).compare(
+        tied
+    )
     pd.testing.assert_frame_equal(lines(result), lines(WANTED), rtol=1e-6)
 
 

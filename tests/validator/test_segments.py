@@ -66,14 +66,19 @@ def test_gaps_have_newcombe_s_interval_and_welch_s_corrected_test():
     n_tests = len(table.loc["2"]) - 2
     found = stats.t.isf(table.p_value["2", "predicted"] / 2 / n_tests, welch.df)
     assert found == pytest.approx(welch.statistic, rel=0.002)
-    assert table.value["2", "roc_auc"] == pytest.approx(metrics.roc_auc_score(women.default, women.a))
+    assert table.value["2", "roc_auc"] == pytest.approx(
+        metrics.roc_auc_score(women.default, women.a)
+    )
 
 
 def test_the_summary_names_a_bias_that_the_model_cannot_see():
     result, women = explain().segments("sex"), DATA[DATA.sex == 2]
     assert result.has_gaps and result.reference == "1"
     assert result.summary.startswith("model differs by gender in its bias")
-    assert f"For gender = female it expects {risk(women).sum():.0f} of {len(women):,}" in result.summary
+    assert (
+        f"For gender = female it expects {risk(women).sum():.0f} of {len(women):,}"
+        in result.summary
+    )
     assert f"and {women.default.sum()} " in result.summary and "female" in drawn(result.plot())
     assert not explain().segments("age").has_gaps
 

@@ -165,7 +165,9 @@ def _matched(own: Context, other: Context) -> _Match | None:
     # Each model may have its own coding of a column, such as a scaled one.
     for match in guesses if own.outcome and other.outcome else ():
         outcomes = _outcomes(own)[match.rows]
-        is_telling = np.count_nonzero(np.diff(outcomes)) >= _TELLING_CHANGES + len(own.model.classes)
+        is_telling = np.count_nonzero(np.diff(outcomes)) >= _TELLING_CHANGES + len(
+            own.model.classes
+        )
         if is_telling and _classes(own, other, match) is not None:
             return match
     return None
@@ -314,7 +316,7 @@ def _on_our_rows(own: Context, other: Context) -> Context:
     for name in (name for name, ours, theirs in numbers if _differ_in_scale(ours, theirs)):
         raise UnpairedError(
             f"{own.label!r} and {other.label!r} have different rows, and {name!r} is on another "
-            "scale in each. Give both the same rows and y: in the same order, or named by id_column."
+            "scale in each. Give both the same rows and y, in one order or named by id_column."
         )
     return replace(
         own,

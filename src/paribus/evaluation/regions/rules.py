@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -72,7 +72,7 @@ class Levels:
 @dataclass(frozen=True)
 class Rule:
     conditions: tuple[tuple[int, Range | Levels], ...]  # by position among the searched columns
-    features: tuple[Feature, ...] = field(default=(), kw_only=True)  # one for each condition
+    features: tuple[Feature, ...]  # one for each condition
 
     def holds(self, columns: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
         """From the values of its own `features`."""

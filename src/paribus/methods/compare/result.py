@@ -245,7 +245,9 @@ class Comparison(Result):
         for line in self._ranked:
             words = in_words(line.scoring)
             panel = f"{'Fall' if is_error(line.scoring) else 'Gain'} in {words}"
-            panel = "Gain in each score, or fall in each error" if self.about.is_classifier else panel
+            panel = (
+                "Gain in each score, or fall in each error" if self.about.is_classifier else panel
+            )
             lines.append((panel, words, self.n_rows, line.difference, line.low, line.high))
         scoring = self.region_scoring or ""
         panel = f"{'Fall' if is_error(scoring) else 'Gain'} in {in_words(scoring)}, by region"

@@ -96,7 +96,7 @@ class WeakSpots(Result):
         def of_spots(name: str, kind: type) -> np.ndarray:
             return np.array([getattr(spot, name) for spot in self.spots], dtype=kind)
 
-        rules = [spot.rule.words(False) for spot in self.spots]
+        rules = [spot.rule.words() for spot in self.spots]
         return {
             "output": Labels(self.about.outputs, of_spots("output", int)),
             "rule": Labels(rules, np.arange(len(rules))),
@@ -111,7 +111,7 @@ class WeakSpots(Result):
             for output, n_rows in zip(frame["output"], frame["n_rows"], strict=True)
         ]
         return frame.assign(
-            rule=[spot.rule.words(True) for spot in self.spots[:_MOST_SHOWN]],
+            rule=[spot.rule.words(in_labels=True) for spot in self.spots[:_MOST_SHOWN]],
             note=[f"({', '.join(filter(None, note))})" for note in notes],
         )
 
@@ -124,7 +124,7 @@ class WeakSpots(Result):
         if not self.spots:
             return f"No weak spot of {label} was confirmed"
         rule = self.spots[0].rule
-        where = f"where {shortened(rule.words(True), 160)}"
+        where = f"where {shortened(rule.words(in_labels=True), 160)}"
         worst = "" if len(self.spots) == 1 else ", the worst"
         place = where if rule.conditions else "across all rows"
         return f"{label} has {counted(len(self.spots), 'weak spot')}{worst} {place}"
