@@ -79,7 +79,9 @@ def claims(quick: bool) -> list[Claim]:
         found.append(Claim(claim, case.name, float(np.mean(runs)), least, most, n_runs))
 
     for case in _CASES:
-        measure("Intervals cover two models' differences", case, _differences, n_runs, least, most)
+        # A regression's scores miss together, so a run is hardly more than one trial.
+        claim = "Intervals cover two models' differences"
+        measure(claim, case, _differences, n_runs * (1 if quick else 4), least, most)
         measure("Intervals cover the gaps between groups", case, _gaps, n_runs, least, most)
         measure("Five equal groups raise any alarm", case, _alarm, n_runs, 0, alarms)
     measure("Five equal groups raise any alarm", _LARGE, _alarm, n_runs // 2, 0, alarms)
