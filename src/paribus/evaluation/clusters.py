@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from paribus.context import Context
+from paribus.data.table import Table
 from paribus.stats import clusters as tests
 
 
@@ -36,7 +37,7 @@ def clusters_of(context: Context, residuals: np.ndarray, rows: np.ndarray) -> Cl
 def clusters_before_fitting(context: Context) -> Clusters:
     """From the outcomes, since a model that saw part of a cluster hides it from its residuals.
 
-    The levels of a feature are not tried: holding each out whole would hide their real effects.
+    Groups that the model knows by name are not tried: to hold each out would hide its real effect.
     """
     outcomes, rows = context.need_outcome("cv").values[:, 0], np.flatnonzero(context.weights)
     return context.remember("clusters", lambda: _find(context, outcomes[rows], rows, False))
@@ -45,10 +46,10 @@ def clusters_before_fitting(context: Context) -> Clusters:
 def _find(context: Context, residuals: np.ndarray, rows: np.ndarray, in_levels: bool) -> Clusters:
     outcome, n_rows = context.need_outcome("clusters"), len(context.data)
     observed = outcome.values[:, 0] if outcome.class_positions is None else outcome.class_positions
+    if context.clusters is not None:  # rows that the user tells apart are no copies
+        return Clusters(tests.joined(context.clusters), 0, Tie.GIVEN)
     copies = tests.copies(tests.fingerprints(context.data.values.T), observed)
     n_copies = 0 if copies is None else n_rows - int(copies.max()) - 1
-    if context.clusters is not None:
-        return Clusters(tests.joined(context.clusters, copies), n_copies, Tie.GIVEN)
     if copies is not None:  # or they would be found again, in any column
         firsts = np.sort(np.unique(copies[rows], return_index=True)[1])
         residuals, rows = residuals[firsts], rows[firsts]
@@ -68,7 +69,9 @@ def _findings(
 ) -> Iterator[tuple[tests.Finding, Tie, str]]:
     some = slice(None) if len(rows) == len(context.data) else rows
     for tie, name, column in _candidates(context, in_levels):
-        if finding := tests.within_values(residuals, column[some]):
+        may_be_id = name not in context.data.schema.names
+        finding = tests.within_values(residuals, column[some], may_be_id=may_be_id)
+        if finding and (in_levels or not _is_known_by_name(context.data, column)):
             yield finding, tie, name
     if finding := tests.along_order(residuals):
         yield finding, Tie.ORDER, ""
@@ -86,6 +89,23 @@ def _candidates(context: Context, in_levels: bool) -> Iterator[tuple[Tie, str, n
     for feature, column in zip(data.schema, data.values.T, strict=True):
         if in_levels or not feature.is_categorical:
             yield Tie.COLUMN, feature.name, column
+
+
+def _is_known_by_name(data: Table, column: np.ndarray) -> bool:
+    """Whether a feature is a code for these groups, such as a postcode.
+
+    A customer, by contrast, shows in an exact amount or in several features that never change.
+    """
+    groups, fixed = pd.factorize(column, use_na_sentinel=False)[0], []
+    n_groups = groups.max() + 1
+    for feature, values in zip(data.schema, data.values.T, strict=True):
+        codes = pd.factorize(values, use_na_sentinel=False)[0]
+        n_values, n_pairs = codes.max() + 1, len(pd.unique(codes * n_groups + groups))
+        if feature.is_categorical and n_pairs == n_values:
+            return True
+        if n_pairs == n_groups and n_values > 1:
+            fixed.append(n_values == n_groups and not np.nan_to_num(values % 1).any())
+    return fixed == [True]
 
 
 def _coded(values: pd.Series | pd.Index) -> np.ndarray:

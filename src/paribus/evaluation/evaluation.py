@@ -201,7 +201,16 @@ class Evaluation:
         """The few rows of a regression that are so far off that they alone would decide a test."""
         if self.model.predicts != "mean":
             return np.empty(0, np.intp)
-        return self.counted[wild_rows(self._standardized, self.outcomes[self.counted, 0])]
+        outcomes, exposure = self.outcomes[self.counted, 0], self.context.exposure
+        residuals = outcomes - self.predictions[self.counted, 0]
+        found = wild_rows(self._standardized, outcomes)
+        if len(found) and exposure is None:  # an ordinary error on a tiny prediction is no typo
+            found = found[np.abs(residuals[found]) >= np.quantile(np.abs(residuals), 0.98)]
+        if exposure is not None and not len(found):  # a wild exposure sways the variances too
+            is_huge = exposure[self.counted] > exposure[self.counted].sum() / 10
+            found = wild_rows(residuals * np.sqrt(exposure[self.counted]), outcomes)
+            found = found[is_huge[found]]
+        return self.counted[found]
 
     @cached_property
     def clusters(self) -> Clusters:

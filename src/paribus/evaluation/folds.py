@@ -58,6 +58,7 @@ def _apart_from(test: np.ndarray, train: np.ndarray, clusters: np.ndarray | None
     if 2 * len(kept) < len(train):
         raise InputError(
             "cv puts copies of a row, or rows of one cluster, on both sides of a split, which "
-            "flatters the model. Pass a number of folds, which keeps them together."
+            "flatters the model. Pass a number of folds, which keeps them together; or, if "
+            "the rows are independent, clusters=range(len(data))."
         )
     return kept

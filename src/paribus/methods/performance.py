@@ -11,6 +11,7 @@ from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.errors import InputError
 from paribus.evaluation.caveats import Caveats
+from paribus.evaluation.estimates import Estimates
 from paribus.evaluation.evaluation import Evaluation
 from paribus.evaluation.level import Level
 from paribus.evaluation.scores import scores_with_intervals
@@ -32,7 +33,8 @@ class Performance(Result):
 
     Higher is better, so an error has a minus sign; but `observed_over_expected` and
     `calibration_slope` are best at 1, and `coverage` at the quantile's level. A score that these
-    rows leave undefined, such as AUC where all have one class, is left out.
+    rows leave undefined, such as AUC where all have one class, is left out. `headroom` is the
+    share of the squared error that the second opinion removes, out of fold, and is best at 0.
     """
 
     scorings: tuple[str, ...]
@@ -49,7 +51,9 @@ class Performance(Result):
     def summary(self) -> str:
         phrases = [self._phrase(k, with_interval=True) for k in range(min(2, len(self.scorings)))]
         lead = f"On {counted(self.n_rows, 'row')}, {self.about.model} has {listing(phrases)}."
-        return " ".join(filter(None, [lead, self.level.sentence, self.caveats.for_scores()]))
+        headroom = dict(zip(self.scorings, self.scores[:, 0], strict=True)).get("headroom", 0)
+        room = f"Its corrected model has {headroom:.0%} less squared error." * int(headroom >= 0.01)
+        return " ".join(filter(None, [lead, self.level.sentence, room, self.caveats.for_scores()]))
 
     @cached_property
     def calibration(self) -> Any:
@@ -147,6 +151,8 @@ def performance(context: Context) -> Performance:
     evaluation = Evaluation.of(context)
     if not (scores := scores_with_intervals(evaluation)):
         raise InputError("A score is judged by how it ranks, and y is the same for every row.")
+    if headroom := Estimates.of(context).headroom():
+        scores["headroom"] = headroom
     return Performance(
         about=About.of(context),
         engine=evaluation.scored.engines[0].choice,

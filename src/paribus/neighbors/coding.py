@@ -36,7 +36,8 @@ class Coding:
         size = _SAMPLE_ROWS[len(values) > 10 * _SAMPLE_ROWS[1]]
         sample = values[np.random.default_rng(0).integers(len(values), size=size)]
         self.steps = self._fit(self.placed(sample)[0], is_summed)
-        costs = np.minimum(self.caps * self.weights * self.steps, _TOP_CODE)
+        finite_caps = np.nan_to_num(self.caps, posinf=0)
+        costs = np.minimum(finite_caps * self.weights * self.steps, _TOP_CODE)
         self.mismatches = np.where(np.isinf(self.caps), -1, costs).astype(np.int16)
         self._cuts = self._halvings(self.codes(sample).astype(int), len(values).bit_length())
         self.cut_axes = np.unique([axis for axis, _ in self._cuts]).astype(np.intp)

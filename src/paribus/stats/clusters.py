@@ -14,6 +14,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 _MANY_OUTCOMES, _MANY_ROWS = 20, 100
+_BEYOND_CHANCE = 5
 _LEAST_CLUSTERS = 25
 _LEAST_Z, _LEAST_EFFECT = 4.5, 0.1  # the second is the rise in a mean's variance
 _SCREENED_ROWS = 30_000
@@ -56,6 +57,11 @@ def copies(hashes: np.ndarray, outcomes: np.ndarray) -> np.ndarray | None:
     if len(values) <= _MANY_OUTCOMES:
         return None
     is_rare = np.bincount(kinds % len(values)) <= max(1, len(kinds) / 100)
+    is_rare_by_chance = is_rare[shuffled % len(values)]
+    n_repeats = np.count_nonzero(is_rare[codes]) - len(pd.unique(kind[is_rare[codes]]))
+    n_chance = np.count_nonzero(is_rare_by_chance) - len(pd.unique(shuffled[is_rare_by_chance]))
+    if n_repeats < _BEYOND_CHANCE * n_chance:  # as rounded wages do, among few kinds of row
+        return None
     return joined(np.where(is_rare[codes], kind, len(kinds) + np.arange(len(kind))))
 
 
@@ -80,11 +86,17 @@ def intraclass_correlation(residuals: np.ndarray, clusters: np.ndarray) -> float
     return float(np.clip(products.sum() / ((sizes - 1) @ squares or 1), 0, 1))
 
 
-def within_values(residuals: np.ndarray, column: np.ndarray) -> Finding | None:
+def within_values(
+    residuals: np.ndarray, column: np.ndarray, *, may_be_id: bool = False
+) -> Finding | None:
     """Clusters of the rows that share a value, if their residuals are alike.
 
     A large table is screened on some of its rows first.
     """
+    if may_be_id and (np.diff(column) >= 0).all():
+        # Ids that follow the table's order say nothing by being close, whatever it was sorted by.
+        codes = pd.factorize(column)[0]
+        column = np.random.default_rng(0).permutation(codes.max() + 1)[codes] * 1.0
     if len(column) > _SCREENED_ROWS:
         some = _screened(len(column))
         if _within_values(residuals[some], column[some], _LEAST_Z / 2, 0) is None:

@@ -10,6 +10,7 @@ _FLAGGED_GAP = 0.8
 # A more jagged model's estimates are less sure, so they must be nearer for a prediction to fit.
 _JAGGEDNESSES, _FITTING_GAPS = (0.15, 0.4), (0.65, 0.4)
 _CONFIRMING_GAP = 0.5
+_SHARED_BIAS = 0.4  # the least part of its neighbors' bias that a flagged row's estimate shows
 _RELATIVE_GAP = 0.2  # of the prediction: a quarter of an estimate that is this much lower
 _UNLIKE_SPREADS = 1.2
 
@@ -71,6 +72,9 @@ def rule(
     # smooth model's does, and there it is enough that the second opinion does not lean against it.
     needed = np.minimum(_CONFIRMING_GAP * tolerance, 10 * np.abs(quirk))
     is_confirmed = is_biased & (side * (lean + quirk + bias / 10) > needed)
+    # The neighbors may differ from this row in what the model misses, and an estimate shows that.
+    least = np.minimum(_FLAGGED_GAP * tolerance, _SHARED_BIAS * np.abs(bias))
+    is_confirmed &= (estimate == predictions) | (side * lean > least)
     sign = np.select([is_off, is_confirmed], [np.sign(lean), side], 0).astype(np.int8)
 
     # A region's error is known more surely than a quirk.
