@@ -3,6 +3,7 @@
 from paribus.data.column import Column
 from paribus.errors import InputError
 from paribus.explainer import Explainer
+from paribus.live import Explorer
 from paribus.methods.advice import Advice
 from paribus.methods.break_down import BreakDown
 from paribus.methods.compare import Comparison
@@ -25,8 +26,8 @@ from paribus.neighbors.metrics import Gower, Minkowski
 from paribus.report import Report
 
 __all__ = [
-    "Advice", "BreakDown", "Column", "Comparison", "Dependence", "Explainer", "Gower", "Importance",
-    "InputError", "Interactions", "LocalFidelity", "LocalStability", "Minkowski", "Neighbors",
-    "Oscillations", "Performance", "PredictionIntervals", "Quantile", "Reasons", "Report",
-    "Segmented", "Shapley", "WeakSpots", "WhatIf", "WhatIf2D",
+    "Advice", "BreakDown", "Column", "Comparison", "Dependence", "Explainer", "Explorer", "Gower",
+    "Importance", "InputError", "Interactions", "LocalFidelity", "LocalStability", "Minkowski",
+    "Neighbors", "Oscillations", "Performance", "PredictionIntervals", "Quantile", "Reasons",
+    "Report", "Segmented", "Shapley", "WeakSpots", "WhatIf", "WhatIf2D",
 ]  # fmt: skip

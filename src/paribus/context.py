@@ -42,6 +42,7 @@ class Context:
     clusters: np.ndarray | None = None  # as the user gave them, numbered from 0
     given_cutoff: float | None = None
     splits: list[Split] | None = None  # under `cv`
+    is_interactive: bool = False  # one row after another will be asked about, so preparing pays
     _remembered: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:

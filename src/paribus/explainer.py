@@ -22,6 +22,7 @@ from paribus.data.vectors import (
 from paribus.engines.choice import PREFERENCES, Engines
 from paribus.errors import InputError, check_callable, check_choice
 from paribus.evaluation.folds import read_splits
+from paribus.live import Explorer, explore
 from paribus.methods.advice import Advice, advise
 from paribus.methods.advice.request import Vary
 from paribus.methods.break_down import BreakDown, break_down
@@ -559,6 +560,16 @@ class Explainer:
         if advice is not None:
             raise InputError("advice is for one row. Pass that row too, or leave advice out.")
         return model_report(contexts, shown)
+
+    def explore(
+        self, *, port: int = 0, open_browser: bool = True, compare_with: Sequence["Explainer"] = ()
+    ) -> Explorer:
+        """Start a local web page on which to find a row and change its values, and return at once.
+
+        `port=0` takes any free port. The page can switch to each model in `compare_with`.
+        """
+        contexts = [self._context, *_contexts(compare_with)]
+        return explore(contexts, port=port, open_browser=open_browser)
 
     def _rows(self, rows: Rows) -> Table:
         return read_rows(self._unchecked.data.schema, rows)

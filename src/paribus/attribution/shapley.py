@@ -9,6 +9,7 @@ et al., 2022), strata and a control variate.
 """
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import comb
@@ -57,6 +58,14 @@ def shapley_values(
     if not (context.engines.has_trees or _is_enumerable(n_features, len(others))):
         job = LINEAR_TERMS
     engine = context.engine(job, others.schema, scale)
+    is_repeated = context.is_interactive and background is None
+    if is_repeated and others.schema is context.data.schema:
+        prepare = partial(_prepared, engine, others.values, weights)
+        of_rows, means = context.remember(("prepared Shapley", scale), prepare)
+        if of_rows and (values := of_rows(rows.values)) is not None:
+            return ShapleyValues(
+                engine.choice, means, values.transpose(0, 2, 1), None, len(others), 0
+            )
     values, reason = engine.shapley(rows.values, others.values, weights), engine.choice.reason
     if values is None and engine.choice.name == "tree":
         reason = "the trees give no exact values on this scale"
@@ -85,6 +94,13 @@ def shapley_values(
         n_background=len(others),
         n_orders=n_orders,
     )
+
+
+def _prepared(
+    engine: Engine, background: np.ndarray, weights: np.ndarray
+) -> tuple[Callable[[np.ndarray], np.ndarray | None] | None, np.ndarray]:
+    means = np.average(engine.predict(background), axis=0, weights=weights)
+    return engine.shapley_against(background, weights), means
 
 
 def _model_predictions(context: Context, rows: Table, scale: str) -> np.ndarray:

@@ -6,7 +6,7 @@ work into blocks and puts the answers together.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -156,6 +156,12 @@ class Engine(ABC):
         self, rows: np.ndarray, background: np.ndarray, weights: np.ndarray
     ) -> np.ndarray | None:
         """Exact interventional Shapley values `(rows, features, outputs)`, if the engine can."""
+        return None
+
+    def shapley_against(
+        self, background: np.ndarray, weights: np.ndarray
+    ) -> Callable[[np.ndarray], np.ndarray | None] | None:
+        """`shapley` for one background, slow to make and then quick for a row, if it can be."""
         return None
 
     def _plan(

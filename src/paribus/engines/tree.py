@@ -1,6 +1,6 @@
 """The engine that walks the model's trees itself, once they have matched the model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -149,6 +149,34 @@ class TreeEngine(GenericEngine):
                 self.ensemble, owners, n_features, own, others, weights[part], self.runner
             )
             sums[block] += found * (weights[part].sum() / weights.sum())
+        return self._contributions(sums)
+
+    def shapley_against(
+        self, background: np.ndarray, weights: np.ndarray
+    ) -> Callable[[np.ndarray], np.ndarray | None] | None:
+        owners = self.columns.owners
+        if not self.is_additive or len(background) * len(owners) > _SHAPLEY_CELLS:
+            return None
+        from paribus.trees.leaf_patterns import LeafPatterns
+
+        try:
+            others = self.columns.convert(background)[0]
+        except Unreadable:
+            return None
+        patterns = LeafPatterns.of(self.ensemble, owners, len(self.schema), others, weights)
+        if patterns is None:
+            return None
+
+        def of_rows(rows: np.ndarray) -> np.ndarray | None:
+            try:
+                own = self.columns.convert(rows)[0]
+            except Unreadable:
+                return None
+            return self._contributions(np.array([*map(patterns.shapley, own)]))
+
+        return of_rows
+
+    def _contributions(self, sums: np.ndarray) -> np.ndarray:
         shift = self._outputs(np.zeros(self.ensemble.n_sums))
         return self._outputs(sums / self.ensemble.divisor) - shift
 

@@ -137,6 +137,7 @@ def _for_threads(context: Context) -> Context:
     if runner.n_jobs in (None, 1):
         model = replace(model, call=_InTurn(model.call))
     engines = replace(context.engines, model=model, runner=runner)
+    context = replace(context, is_interactive=True)
     return replace(context, model=model, runner=runner, engines=engines, _remembered={})
 
 
