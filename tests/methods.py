@@ -14,6 +14,14 @@ def advise(explainer, row):
     return explainer.advise(row, explainer.features, **goal)
 
 
+def monotonicity(explainer, _):
+    """Of the first feature that has an order. Both ways are tried, so that there is a worst row."""
+    schema = explainer._context.data.schema
+    name = next(f.name for f in schema if not f.is_categorical or f.levels == (False, True))
+    up = explainer.monotonicity({name: "up"})
+    return explainer.monotonicity({name: "down"}) if up.is_monotone else up
+
+
 ON_ROWS = {
     "neighbors": lambda e, rows: e.neighbors(rows, 5),
     "local_fidelity": lambda e, rows: e.local_fidelity(rows),
@@ -24,6 +32,7 @@ ON_ROWS = {
     "break_down": lambda e, rows: e.break_down(rows),
     "shapley": lambda e, rows: e.shapley(rows),
     "reasons": lambda e, rows: e.reasons(rows),
+    "monitor": lambda e, rows: e.monitor(rows),
     "advise": advise,
 }
 ON_DATA = {
@@ -33,6 +42,7 @@ ON_DATA = {
     "local_dependence": lambda e, _: e.local_dependence(**GRID),
     "interactions": lambda e, _: e.interactions(max_rows=20),
     "permutation_importance": lambda e, _: e.permutation_importance(n_repeats=3),
+    "monotonicity": monotonicity,
     "weak_spots": lambda e, _: e.weak_spots(),
     "performance": lambda e, _: e.performance(),
     "compare": lambda e, _: e.compare(e),

@@ -14,6 +14,7 @@ TOPICS = (
     "comparisons",
     "importance",
     "scores",
+    "monitoring",
     "real_tables",
     "second_opinion",
 )

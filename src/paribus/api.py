@@ -11,6 +11,8 @@ from paribus.methods.dependence import Dependence
 from paribus.methods.fidelity import LocalFidelity
 from paribus.methods.importance import Importance
 from paribus.methods.interactions import Interactions
+from paribus.methods.monitor import Monitoring
+from paribus.methods.monotonicity import Monotonicity
 from paribus.methods.neighbors import Neighbors
 from paribus.methods.performance import Performance
 from paribus.methods.prediction_interval import PredictionIntervals
@@ -28,6 +30,6 @@ from paribus.report import Report
 __all__ = [
     "Advice", "BreakDown", "Column", "Comparison", "Dependence", "Explainer", "Explorer", "Gower",
     "Importance", "InputError", "Interactions", "LocalFidelity", "LocalStability", "Minkowski",
-    "Neighbors", "Oscillations", "Performance", "PredictionIntervals", "Quantile", "Reasons",
-    "Report", "Segmented", "Shapley", "WeakSpots", "WhatIf", "WhatIf2D",
+    "Monitoring", "Monotonicity", "Neighbors", "Oscillations", "Performance", "PredictionIntervals",
+    "Quantile", "Reasons", "Report", "Segmented", "Shapley", "WeakSpots", "WhatIf", "WhatIf2D",
 ]  # fmt: skip

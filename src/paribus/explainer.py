@@ -37,6 +37,8 @@ from paribus.methods.fidelity import LocalFidelity, local_fidelity
 from paribus.methods.importance import Importance, permutation_importance
 from paribus.methods.importance.scorers import Scoring
 from paribus.methods.interactions import Interactions, interactions
+from paribus.methods.monitor import Monitoring, monitor
+from paribus.methods.monotonicity import Monotonicity, monotonicity
 from paribus.methods.neighbors import Neighbors, neighbors
 from paribus.methods.performance import Performance, performance
 from paribus.methods.prediction_interval import PredictionIntervals, predict_interval
@@ -543,6 +545,24 @@ class Explainer:
         the group `reference`, by default the largest.
         """
         return segments(self._context, by, reference=reference)
+
+    def monotonicity(
+        self, directions: Mapping[str, Literal["up", "down"]], *, max_rows: int = 20_000
+    ) -> Monotonicity:
+        """For what share of the rows the prediction moves against the expected direction.
+
+        `{"income": "down"}` expects it never to rise as income does. Every step of a tree model is
+        tried, on a sample of at most `max_rows` rows.
+        """
+        return monotonicity(self._context, directions, max_rows=max_rows)
+
+    def monitor(self, rows: Rows, *, by: str | None = None, min_psi: float = 0.1) -> Monitoring:
+        """What has shifted in new rows, what that did to the predictions, and the scores to expect.
+
+        `rows` need no outcomes. `by` names their column of periods or dates. A shift counts if
+        chance cannot explain it and its population stability index is at least `min_psi`.
+        """
+        return monitor(self._context, self._rows(rows), by=by, min_psi=min_psi)
 
     def report(
         self,

@@ -118,7 +118,7 @@ def test_a_sparse_matrix_gives_the_dense_result(method):
 def test_classes_keep_their_labels(method, labels):
     y = np.array(labels)[pd.qcut(total(NUMBERS) + NOISE, len(labels), labels=False)]
     explainer = explain(NUMBERS, LogisticRegression().fit(NUMBERS, y), y)
-    if method in (METHODS["advise"], METHODS["reasons"]) and len(labels) > 2:
+    if method in map(METHODS.get, ("advise", "reasons", "monotonicity")) and len(labels) > 2:
         with pytest.raises(paribus.InputError, match="target_class"):
             method(explainer, NUMBERS[0])
         return
