@@ -146,6 +146,18 @@ def test_margins_are_not_taken_for_probabilities(model):
     )
 
 
+def test_a_list_may_mix_graphs_and_other_models():
+    first, second = (LogisticRegression().fit(X[k::2], WORDS[k::2]) for k in (0, 1))
+    expected = (first.predict_proba(X) + second.predict_proba(X))[:, 1] / 2
+    for other in (second, converted(second, zipmap=False)):
+        explainer = Explainer([converted(first), other], X)
+        assert explainer.outputs == ["late"]
+        assert_close(explainer.predict(X), expected)
+    for other in (SVC().fit(X, WORDS), LogisticRegression().fit(X, np.char.upper(WORDS))):
+        with pytest.raises(InputError, match="probabilities for the same classes"):
+            Explainer([first, converted(other)], X)
+
+
 def test_labels_alone():
     model = LogisticRegression().fit(X, WORDS)
     graph = converted(model, zipmap=False)

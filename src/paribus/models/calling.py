@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from paribus._runtime import private
+from paribus.data.table import Table
 from paribus.errors import InputError
 from paribus.models.adapters import adapter_of
+from paribus.models.adapters.averaged import AveragedModels, joint_calling
 from paribus.models.adapters.base import Calling, predict, predict_proba
 from paribus.models.adapters.scikit_learn import Estimator
 from paribus.models.model import Model, ask
@@ -36,6 +38,14 @@ def calling_of(fitted: Any, declared: Declared | None = None) -> Calling | None:
     if declared in ("score", "logit") and calling.gives_labels and hasattr(fitted, _MARGINS):
         return Calling(_margins, calling.task if calling.classes else None, calling.classes)
     return calling
+
+
+def tried_calling(fitted: Any, data: Table, declared: Declared | None) -> Calling | None:
+    """A better one, for a model that must be run to learn what its outputs are."""
+    if not isinstance(fitted, AveragedModels):
+        return adapter_of(fitted).calling_after_trial(data, declared)
+    pairs = zip(fitted.models, fitted.callings, strict=True)
+    return joint_calling([tried_calling(model, data, None) or own for model, own in pairs])
 
 
 def custom_meaning(fitted: Any) -> Meaning:

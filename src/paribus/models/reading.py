@@ -10,7 +10,6 @@ import pandas as pd
 
 from paribus.data.table import Table
 from paribus.errors import InputError
-from paribus.models.adapters import adapter_of
 from paribus.models.adapters.base import Calling
 from paribus.models.calling import (
     by_keys,
@@ -19,6 +18,7 @@ from paribus.models.calling import (
     custom_meaning,
     meaning_of,
     own_threshold,
+    tried_calling,
 )
 from paribus.models.classes import REST, classes_of_score, picked_classes, read_classes
 from paribus.models.exposure import as_rate
@@ -111,7 +111,7 @@ def _own_calling(fitted: Any, data: Table, predicts: Declared | None) -> Calling
             "called. Pass a fitted model, a function of the rows, or a predict_function."
         )
     check_features(fitted, data.schema.model_columns)
-    return adapter_of(fitted).calling_after_trial(data, predicts) or calling
+    return tried_calling(fitted, data, predicts) or calling
 
 
 def _task_of(predicts: Declared | None) -> str | None:

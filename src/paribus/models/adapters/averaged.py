@@ -1,6 +1,7 @@
 """A list of fitted models, such as one from each fold, as the one model that averages them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from paribus.errors import InputError
@@ -14,20 +15,30 @@ class AveragedModels:
     callings: list[Calling]
 
     def __post_init__(self) -> None:
-        kinds = {(each.gives_probabilities, tuple(each.classes or ())) for each in self.callings}
-        if len(kinds) > 1 or any(each.gives_labels for each in self.callings):
-            raise InputError(
-                "The models in a list are averaged, so all must be regressions, or all must give "
-                "probabilities for the same classes. Pass a predict_function that combines them."
-            )
+        joint_calling(self.callings)
 
 
 class Averaged(Adapter):
     def calling(self) -> Calling | None:
-        return replace(self.fitted.callings[0], predict=_mean)
+        return joint_calling(self.fitted.callings)
 
     def marks_of_fit(self) -> list[object] | None:
         return []
+
+
+def joint_calling(callings: Sequence[Calling]) -> Calling:
+    """A model that does not name its classes has them in sorted order."""
+    named = {tuple(each.classes) for each in callings if each.classes}
+    if any(each.classes is None for each in callings):
+        named |= {tuple(sorted(classes)) for classes in named}
+    kinds = {each.gives_probabilities for each in callings}
+    if len(named) > 1 or len(kinds) > 1 or any(each.gives_labels for each in callings):
+        raise InputError(
+            "The models in a list are averaged, so all must be regressions, or all must give "
+            "probabilities for the same classes. Pass a predict_function that combines them."
+        )
+    task = next((each.task for each in callings if each.task), None)
+    return Calling(_mean, task, next(iter(named), None), kinds.pop())
 
 
 def _mean(averaged: AveragedModels, rows: Any) -> Any:
