@@ -31,9 +31,11 @@ nav:
       - gallery.md
   - Can I trust it?:
       - verdicts.md
+      - second-opinion.md
       - weak-spots.md
       - importance.md
       - compare.md
+      - training-rows.md
       - validation.md
   - What would change it?:
       - profiles.md
@@ -41,6 +43,8 @@ nav:
       - advice.md
   - Use:
       - inputs.md
+      - models.md
+      - columns.md
       - reports.md
       - command-line.md
       - large-data.md

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.tree import DecisionTreeRegressor
 
 import paribus
 from validation import real_tables
@@ -85,3 +86,21 @@ def test_the_quick_simulations_hold(case):
     claims = list(real_tables.case_claims(case, quick=True))
     assert claims
     assert not [line(claim) for claim in claims if not claim.holds]
+
+
+@pytest.mark.parametrize("extra", [[], ["town"]])
+def test_cv_does_not_hold_out_whole_the_groups_that_a_feature_names(extra):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"postcode": rng.integers(80, size=2000)})
+    rows["town"] = "t" + rows["postcode"].astype(str)
+    y = 2 * rng.normal(size=80)[rows["postcode"]] + rng.normal(size=2000)
+    model = DecisionTreeRegressor().fit(rows[["postcode"]], y)
+    scores = paribus.Explainer(model, rows[["postcode", *extra]], y, cv=5).performance().table
+    assert scores.set_index("scoring")["score"]["r2"] > 0.7
+
+
+def test_rounded_outcomes_among_few_kinds_of_row_are_not_copies():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"years": rng.integers(10, size=3000)})
+    y = np.round(rows["years"] + 10 * rng.normal(size=3000), 1)
+    assert "Copies" not in paribus.Explainer(lambda x: x["years"], rows, y).performance().summary

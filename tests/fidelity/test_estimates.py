@@ -154,3 +154,8 @@ def test_advice_passes_over_a_spike_that_the_outcomes_do_not_have():
     no_other_way = explainer.advise(row, ["c"], at_least=4)
     assert "misses the goal" in no_other_way.summary
     assert "misses the goal" in no_other_way.to_html()
+
+
+def test_a_right_prediction_is_seldom_flagged_for_neighbors_that_are_wrong(explainer):
+    rows = FRESH[FRESH["b"] < -0.3][:500]
+    assert explainer.local_fidelity(rows).table["verdict"].str.endswith("predicts").mean() < 0.1

@@ -82,7 +82,7 @@ def judge_rows(context: Context, rows: Table | None, options: VerdictOptions) ->
     verdicts[:] = findings["tested"]
     if not options.is_the_books:
         is_rare = Combinations.of(context).are_rare(judge.rows, own >= 0)
-        _rule(context, findings, opinion, is_rare[:, None], is_relative=options.tolerance is None)
+        _rule(context, findings, opinion, is_rare[:, None], judge)
     verdicts[findings["remoteness"] > MOST_REMOTE] = verdicts[list(novel)] = Verdict.UNCOVERED
     if not evaluation.claims_a_level:
         verdicts[:] = Verdict.INCONCLUSIVE
@@ -96,8 +96,7 @@ def _rule(
     findings: np.ndarray,
     opinion: Opinion,
     is_rare: np.ndarray,
-    *,
-    is_relative: bool,
+    judge: Judge,
 ) -> None:
     """Change the verdicts that the second opinion does not share."""
     evaluation, tested, predictions = (
@@ -105,7 +104,7 @@ def _rule(
         findings["tested"],
         findings["prediction"],
     )
-    size, near_mean = None, findings["near_mean"]
+    size, near_mean, is_relative = None, findings["near_mean"], judge.tolerance is None
     if is_relative and evaluation.has_probabilities:
         size = np.minimum(predictions, 1 - predictions)
     elif is_relative and Residuals.of(context).is_amount:
@@ -122,6 +121,7 @@ def _rule(
         jaggedness=Estimates.of(context).jaggedness,
         size=size,
         is_rare=is_rare,
+        are_blind=(findings["neighborhood"] == 0) & (len(judge.neighborhoods) > 1),
     )
     findings["doubt"], findings["is_quirk"] = ruling.doubt, ruling.is_quirk
     cases = [ruling.sign > 0, ruling.sign < 0, ruling.doubt > 0]

@@ -57,13 +57,15 @@ def rule(
     jaggedness: float,
     size: np.ndarray | None = None,
     is_rare: np.ndarray | bool = False,
+    are_blind: np.ndarray | bool = False,
 ) -> Ruling:
     """Judge each prediction. Where there is no sign and no doubt, the neighbors' verdict stands.
 
     All arrays have one shape. `is_biased`, `fits` and `bias` are the findings on the neighbors,
     whose predictions have the mean `near_mean` and the standard deviation `near_spread`. Where
     errors are relative, `size` is what they are relative to: a prediction that cannot be negative,
-    or a probability's distance from the nearer of 0 and 1.
+    or a probability's distance from the nearer of 0 and 1. Neighbors `are_blind` if they were
+    chosen without regard to a pattern that the residuals are known to have.
     """
     estimate, lean, quirk = opinion
     gap, side = np.abs(lean), np.sign(np.nan_to_num(bias))
@@ -72,9 +74,9 @@ def rule(
     # smooth model's does, and there it is enough that the second opinion does not lean against it.
     needed = np.minimum(_CONFIRMING_GAP * tolerance, 10 * np.abs(quirk))
     is_confirmed = is_biased & (side * (lean + quirk + bias / 10) > needed)
-    # The neighbors may differ from this row in what the model misses, and an estimate shows that.
+    # Blind neighbors may differ from this row in just what the model misses.
     least = np.minimum(_FLAGGED_GAP * tolerance, _SHARED_BIAS * np.abs(bias))
-    is_confirmed &= (estimate == predictions) | (side * lean > least)
+    is_confirmed &= np.logical_not(are_blind) | (estimate == predictions) | (side * lean > least)
     sign = np.select([is_off, is_confirmed], [np.sign(lean), side], 0).astype(np.int8)
 
     # A region's error is known more surely than a quirk.
