@@ -29,7 +29,7 @@ def _explain(error: BaseException) -> ExitCode:
     if isinstance(error, InputError):
         note(f"Error: {error}")
         return ExitCode.BAD_INPUT
-    # Python's own code for a crash is 1, which would read as a weak spot.
+    # Python's own code for a crash is 1, which would read as a failed gate.
     traceback.print_exception(error)
     return ExitCode.CRASHED
 

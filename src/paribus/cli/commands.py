@@ -1,17 +1,19 @@
 """The commands. Each imports pandas and the library only when run, so `--help` is quick."""
 
-from functools import partial
+from dataclasses import replace
 from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
-from paribus.cli.options import Inputs, with_shared_options
+from paribus.cli.options import Additions, Inputs, Page, with_shared_options
 from paribus.cli.terminal import ExitCode, note, say, say_finding
 from paribus.errors import InputError, check_share
 from paribus.text import counted, signed
+
+_PAGE_SUFFIXES = (".html", ".htm")
 
 app = typer.Typer(
     add_completion=False,
@@ -19,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Exit codes: 0 done, 1 weak spots found (with --fail-on-weak-spots), 2 unusable "
+    epilog="Exit codes: 0 done, 1 what an option --fail-... asks about was found, 2 unusable "
     "input, 3 a fault in paribus, 130 interrupted.",
 )
 
@@ -48,20 +50,18 @@ def report(
         int | None,
         Option(metavar="N", min=0, help="The row of DATA to explain; the first is 0."),
     ] = None,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", dir_okay=False, help="The page to write.")
-    ] = Path("report.html"),
+    output: Page = Path("report.html"),
 ) -> None:
     """Write one HTML page on a prediction, or on the whole model.
 
     With --row, the page says how far that row's prediction can be trusted, what drove it and what
     would change it. Without, it shows the model's scores, what it relies on and where it is weak.
-    The page works offline. It contains rows of DATA, so share it as you would share those.
+    The page works offline. With --row it contains rows of DATA, so share it as you would those.
     """
     from paribus.cli.loading.study import load_study
     from paribus.cli.writing import check_output
 
-    check_output(output, (".html", ".htm"), inputs.paths)
+    check_output(output, _PAGE_SUFFIXES, inputs.paths)
     study = load_study(inputs)
     if row is not None and row >= len(study.rows):
         raise InputError(
@@ -79,6 +79,7 @@ def report(
 @with_shared_options
 def check(
     inputs: Inputs,
+    additions: Additions,
     *,
     rows: Annotated[
         Path | None,
@@ -125,23 +126,20 @@ def check(
     numbered from 0.
     """
     from paribus.cli.loading.study import load_study
-    from paribus.cli.writing import check_output, in_file_order, write_table
+    from paribus.cli.verdicts import verdict_table
+    from paribus.cli.writing import check_output, write_table
 
     check_share("--confidence", confidence)
+    check_share("--coverage", additions.coverage)
     check_output(output, (".csv", ".parquet"), [*inputs.paths, rows])
     study = load_study(inputs)
     new = None if rows is None else study.read_rows(rows)
     explainer = study.explainer()
     note(f"Judging {counted(len(study.rows if new is None else new), 'row')}...")
-    judge = partial(explainer.local_fidelity, confidence=confidence, tolerance=tolerance)
-    fidelity = judge(new)
-    findings = {"Does the model fit the rows like each one?": fidelity.summary}
-    tables = [(study.row_names(study.data if new is None else new), fidelity.table)]
-    if new is None and len(waiting := study.rows_without_outcome):
-        fidelity = judge(waiting)
-        findings["And the rows like those without an outcome?"] = fidelity.summary
-        tables.append((study.row_names(waiting), fidelity.table))
-    write_table(in_file_order(tables), output)
+    table, findings = verdict_table(
+        study, explainer, new, additions, confidence=confidence, tolerance=tolerance
+    )
+    write_table(table, output)
     say(f"Wrote {output}")
     for question, answer in findings.items():
         say_finding(question, answer)
@@ -152,7 +150,112 @@ def check(
             size = counted(spot.n_rows, "row")
             say(f"  - {spot.rule} ({size}; bias {signed(spot.bias)} for {spot.output})")
         if len(spots.table):
-            raise typer.Exit(ExitCode.WEAK_SPOTS)
+            raise typer.Exit(ExitCode.GATE_FAILED)
+
+
+@app.command(epilog="Example: paribus compare new.json old.json clients.csv --target default")
+@with_shared_options
+def compare(
+    inputs: Inputs,
+    *,
+    other: Annotated[
+        Path,
+        Argument(
+            metavar="OTHER", exists=True, dir_okay=False, help="The model to compare it with."
+        ),
+    ],
+    output: Page = Path("compare.html"),
+    fail_if_worse: Annotated[
+        bool, Option("--fail-if-worse", help="Exit with 1 if MODEL is clearly worse than OTHER.")
+    ] = False,
+    fail_unless_better: Annotated[
+        bool, Option("--fail-unless-better", help="Exit with 1 unless MODEL is clearly better.")
+    ] = False,
+    other_cutoff: Annotated[
+        float | None, Option(metavar="NUMBER", help="In place of --cutoff, for OTHER.")
+    ] = None,
+    other_predicts: Annotated[
+        str | None, Option(metavar="KIND", help="In place of --predicts, for OTHER.")
+    ] = None,
+    other_features: Annotated[
+        str | None, Option(metavar="A,B,...", help="In place of --features, for OTHER.")
+    ] = None,
+) -> None:
+    """Write one HTML page on whether MODEL is better than OTHER, and where.
+
+    Both are scored on the rows of DATA, which neither should have been fitted on. The page works
+    offline, and holds no row's values.
+    """
+    from paribus.cli.loading.study import load_study
+    from paribus.cli.writing import check_output
+    from paribus.report.compare import compare_report
+
+    check_output(output, _PAGE_SUFFIXES, [*inputs.paths, other])
+    their_inputs = replace(
+        inputs,
+        model=other,
+        cutoff=inputs.cutoff if other_cutoff is None else other_cutoff,
+        predicts=other_predicts or inputs.predicts,
+        features=other_features or inputs.features,
+    )
+    ours, theirs = (load_study(each).explainer() for each in (inputs, their_inputs))
+    note("Comparing the models...")
+    comparison = ours.compare(theirs)
+    page = compare_report(comparison, [ours._context, theirs._context])
+    page.save(output)
+    say(f"Wrote {output}")
+    say_finding("Is it better?", page.summary)
+    if (fail_if_worse and comparison.is_worse) or (fail_unless_better and not comparison.is_better):
+        raise typer.Exit(ExitCode.GATE_FAILED)
+
+
+@app.command(
+    epilog="Example: paribus monitor model.json holdout.csv --target default --rows march.csv"
+)
+@with_shared_options
+def monitor(
+    inputs: Inputs,
+    *,
+    rows: Annotated[
+        Path,
+        Option(
+            metavar="NEW",
+            exists=True,
+            dir_okay=False,
+            help="The table of new rows. They need no outcomes.",
+        ),
+    ],
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of NEW with periods or dates.")
+    ] = None,
+    output: Page = Path("monitor.html"),
+    fail_on_shift: Annotated[
+        bool, Option("--fail-on-shift", help="Exit with 1 if anything has shifted.")
+    ] = False,
+    min_psi: Annotated[
+        float,
+        Option(metavar="SIZE", min=0, help="The least population stability index that is a shift."),
+    ] = 0.1,
+) -> None:
+    """Write one HTML page on what has shifted between DATA and new rows.
+
+    It says which features moved, what that did to the predictions and decisions, and which scores
+    to expect. The page works offline, and holds no row's values.
+    """
+    from paribus.cli.loading.study import load_study
+    from paribus.cli.writing import check_output
+    from paribus.report.monitor import monitor_report
+
+    check_output(output, _PAGE_SUFFIXES, [*inputs.paths, rows])
+    study = load_study(inputs)
+    new, explainer = study.read_rows(rows, periods=by), study.explainer()
+    note(f"Comparing {counted(len(new), 'new row')} with {inputs.data}...")
+    monitoring = explainer.monitor(new, by=by, min_psi=min_psi)
+    monitor_report(monitoring, explainer._context).save(output)
+    say(f"Wrote {output}")
+    say_finding("Has anything shifted?", monitoring.summary)
+    if fail_on_shift and monitoring.has_shifted:
+        raise typer.Exit(ExitCode.GATE_FAILED)
 
 
 @app.command()

@@ -68,7 +68,7 @@ class Inputs:
             metavar="MODEL",
             exists=True,
             dir_okay=False,
-            help="A file saved by XGBoost, LightGBM, CatBoost or skops, or a pickle.",
+            help="A file saved by XGBoost, LightGBM, CatBoost or skops, an ONNX file or a pickle.",
         ),
     ]
     data: Annotated[
@@ -164,6 +164,43 @@ class Inputs:
         return [self.model, self.data, *([self.columns] if self.columns else [])]
 
 
+class Side(StrEnum):
+    HIGHER = "higher"
+    LOWER = "lower"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Additions:
+    """The columns that `check` can add to its verdicts."""
+
+    reasons: Annotated[
+        bool, Option("--reasons", help="Add what counts against each row: reason_1, reason_2, ...")
+    ] = False
+    n_reasons: Annotated[int, Option(metavar="N", min=1, help="The most reasons for a row.")] = 4
+    exclude: Annotated[
+        list[str] | None,
+        Option(metavar="FEATURE", help="A feature never to give as a reason. Can be repeated."),
+    ] = None
+    adverse: Annotated[
+        Side | None,
+        Option(
+            help="The unwanted side of the prediction. By default higher, unless the class has a "
+            "name such as good or approved."
+        ),
+    ] = None
+    intervals: Annotated[
+        bool, Option("--intervals", help="Add an interval for each row's outcome: low and high.")
+    ] = False
+    coverage: Annotated[
+        float, Option(metavar="SHARE", help="The share of outcomes that the intervals hold.")
+    ] = 0.9
+
+
+Page = Annotated[
+    Path, Option("--output", "-o", metavar="FILE", dir_okay=False, help="The page to write.")
+]
+
+
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each field of a dataclass parameter as an option, and gather them for the call."""
 
@@ -171,8 +208,10 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     def flat(**values: object) -> None:
         _call(command, values)
 
-    # Arguments are read, and options listed, in this order: what is required comes first.
-    parameters = sorted(_parameters(command), key=lambda one: one.default is not one.empty)
+    # Arguments are read, and options listed, in this order: the model, then what else is required.
+    parameters = sorted(
+        _parameters(command), key=lambda one: (one.default is not one.empty, one.name != "model")
+    )
     flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     flat.__annotations__ = {one.name: one.annotation for one in parameters}
     return flat

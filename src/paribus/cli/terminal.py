@@ -9,7 +9,7 @@ from typing import TextIO
 
 
 class ExitCode(IntEnum):
-    WEAK_SPOTS = 1
+    GATE_FAILED = 1
     BAD_INPUT = 2
     CRASHED = 3
     INTERRUPTED = 130

@@ -31,15 +31,6 @@ def check_writable(path: Path) -> None:
         raise InputError(f"Cannot write {path} in its folder: {error.strerror}.") from error
 
 
-def in_file_order(parts: Iterable[tuple[pd.Series, pd.DataFrame]]) -> pd.DataFrame:
-    """One table from several, each with the names of its rows, indexed by position in the file."""
-    tables = []
-    for names, table in parts:
-        row = names.repeat(len(table) // len(names))
-        tables.append(table.assign(row=row.array).set_axis(row.index))
-    return pd.concat(tables).sort_index(kind="stable", ignore_index=True)
-
-
 def write_table(table: pd.DataFrame, path: Path) -> None:
     with replacing(path) as scratch:
         if path.suffix.lower() == ".csv":

@@ -1,6 +1,7 @@
 """A model file and a table file, loaded and fitted to each other."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -70,10 +71,13 @@ class Study:
             n_jobs=self.inputs.jobs,
         )
 
-    def read_rows(self, path: Path) -> pd.DataFrame:
-        """The rows of another file, with the same features."""
+    def read_rows(self, path: Path, periods: str | None = None) -> pd.DataFrame:
+        """The rows of another file, with the same features. `periods` may name their dates."""
         like, options = self.rows[self.features], self.inputs.file_options
         rows = read_rows(path, self.model, like, options, _roles(self.inputs))
+        if options.date_format and periods in rows and periods not in self.features:
+            with suppress(ValueError):  # periods need not be dates
+                rows[periods] = pd.to_datetime(rows[periods], format=options.date_format)
         return with_nan_for_codes(rows, self.missing_codes)
 
     def row_names(self, rows: pd.DataFrame) -> pd.Series:

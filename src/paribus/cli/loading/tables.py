@@ -118,9 +118,7 @@ def read_data(
             predictions = pd.DataFrame({target: trial.answers(table)[:, 0]})
             y = _with_percents_like(y.to_frame(), columns, predictions, options)[target]
         others = {name: columns[name] for name in named if name not in numbers}
-        others = other_columns(path, header, columns) | others
-        cast = {name: cast_extra(one, is_name=name in roles.names) for name, one in others.items()}
-        table = pd.concat([table, extra, pd.DataFrame(cast, index=table.index)], axis=1)
+        table = pd.concat([table, extra, _extra(path, header, columns, others, roles)], axis=1)
     settled = [f"{name}={reading}" for name, reading in readings.items()]
     return DataFile(table, names, y, replace(options, percent=[*(options.percent or ()), *settled]))
 
@@ -128,7 +126,7 @@ def read_data(
 def read_rows(
     path: Path, model: object, like: pd.DataFrame, options: FileOptions, roles: Roles = _NO_ROLES
 ) -> pd.DataFrame:
-    """More rows, with the features of `like`, and those of the named columns that they have."""
+    """More rows, with the features of `like`, and then whatever other columns they have."""
     names = list(like.columns)
     of_model = {
         name: one for name, one in expectations(model, names).items() if like[name].dtype != bool
@@ -145,10 +143,20 @@ def read_rows(
             if is_numbered and like[name].dtype.kind == "M":
                 table[name] = as_dates(columns[name], table[name], options)
         table = _with_percents_like(table, columns, like, options)
-        for name in (name for name in named if name not in expected):
-            table[name] = cast_extra(columns[name], is_name=True)
+        others = {name: columns[name] for name in named if name not in expected}
+        table = pd.concat([table, _extra(path, header, columns, others, roles)], axis=1)
     _warn_of_new_levels(path, table, of_model)
     return table
+
+
+def _extra(
+    path: Path, header: Header, taken: Iterable[str], named: dict[str, FileColumn], roles: Roles
+) -> pd.DataFrame:
+    """The columns that the model never sees: those that options name, and all not yet taken."""
+    others = other_columns(path, header, taken) | named
+    return pd.DataFrame(
+        {name: cast_extra(one, is_name=name in roles.names) for name, one in others.items()}
+    )
 
 
 def _percent_columns(table: pd.DataFrame, columns: Mapping[str, FileColumn]) -> list[str]:

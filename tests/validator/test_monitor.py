@@ -1,0 +1,180 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from scipy.stats import chi2_contingency
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import r2_score, roc_auc_score
+
+import paribus
+from paribus.stats.shift import Histogram, shift_p_value
+from validation import monitoring
+
+FEATURES = ["debt", "income", "unused"]
+
+
+def draw(seed, n_rows=3000):
+    return pd.DataFrame(np.random.default_rng(seed).normal(size=(n_rows, 3)), columns=FEATURES)
+
+
+def total(rows):
+    return 2 * rows.debt - rows.income.fillna(-1)
+
+
+def risk(rows):
+    return expit(total(rows) / 2)
+
+
+def lines(result):
+    return result.table.set_index("feature")
+
+
+DATA, NEW = draw(0), draw(1)
+LINEAR = paribus.Explainer(total, DATA)
+
+
+def test_psi_is_the_textbook_sum_over_deciles():
+    new = NEW.assign(debt=NEW.debt + 0.5)
+    edges = [-np.inf, *DATA.debt.quantile(np.arange(1, 10) / 10), np.inf]
+    before, now = (np.histogram(rows.debt, edges)[0] / 3000 for rows in (DATA, new))
+    result = LINEAR.monitor(new)
+    assert_allclose(lines(result).psi["debt"], (now - before) @ np.log(now / before), rtol=0.02)
+    assert lines(result).query("is_shifted").index.tolist() == ["debt", "prediction"]
+    assert result.has_shifted and result.summary.startswith("1 of 3 features shifted")
+
+
+def test_the_p_value_is_that_of_the_g_test():
+    counts = np.array([[3000, 5000, 2000], [1400, 2550, 1050]])
+    ours = shift_p_value(*(Histogram(row / row.sum(), row.sum()) for row in counts))
+    assert_allclose(ours, chi2_contingency(counts, lambda_=0).pvalue, rtol=0.01)
+
+
+def test_a_shift_needs_size_as_well_as_significance():
+    data, new = draw(0, 40_000), draw(1, 40_000) + np.array([0.1, 0, 0])
+    explainer = paribus.Explainer(total, data)
+    result = explainer.monitor(new)
+    assert lines(result).p_value["debt"] < 1e-6 and not result.has_shifted
+    assert explainer.monitor(new, min_psi=0).has_shifted
+
+
+def test_a_shift_needs_significance_as_well_as_size():
+    result = LINEAR.monitor(NEW[:12])
+    assert lines(result).psi.min() > 0.1 and not result.has_shifted
+    assert "so few rows" in result.summary
+
+
+def test_effects_are_a_linear_models_terms_and_add_up():
+    new = NEW + np.array([0.5, 0.3, 3])
+    effects, moves = lines(LINEAR.monitor(new)).effect, new.mean() - DATA.mean()
+    assert_allclose(effects[FEATURES], moves * [2, -1, 0], atol=0.01)
+    assert effects["unused"] == 0
+    assert_allclose([effects[FEATURES].sum(), effects["prediction"]], moves @ [2, -1, 0])
+
+
+def test_a_blanked_column_is_named_with_what_it_did_to_the_decisions():
+    columns = {"income": paribus.Column(label="yearly income")}
+    explainer = paribus.Explainer(risk, DATA, predicts="probability", cutoff=0.6, columns=columns)
+    new = NEW.assign(income=np.nan)
+    result = explainer.monitor(new)
+    shares = [(risk(rows) >= 0.6).mean() for rows in (DATA, new)]
+    assert "yearly income is missing in 100% of rows, against 0% before" in result.summary
+    assert_allclose(result.periods.loc[0, ["flagged_before", "flagged_now"]].tolist(), shares)
+    assert result.periods.uncovered[0] == 1
+    assert_allclose(result.decisions.effect[1], np.diff(shares)[0], atol=0.03)
+
+
+def test_a_new_level_and_a_constant_that_changes_are_shifts():
+    data = DATA.assign(town=["a", "b"] * 1500, version=1)
+    new = NEW.assign(town=["a", "b", "c"] * 1000, version=2)
+    result = paribus.Explainer(total, data).monitor(new)
+    assert lines(result).query("is_shifted").index.tolist() == ["town", "version"]
+    assert "town is c in 33% of rows, against 0% before" in result.summary
+
+
+@pytest.mark.parametrize(
+    ("periods", "names"),
+    [
+        (
+            pd.date_range("2024-01-01", "2024-03-31", periods=3000),
+            ["2024-01", "2024-02", "2024-03"],
+        ),
+        (np.repeat(["Jan", "Feb", "Mar"], 1000), ["Jan", "Feb", "Mar"]),
+        (np.repeat([202401, 202402, 202403], 1000), ["202401", "202402", "202403"]),
+    ],
+)
+def test_periods_come_in_order_and_only_the_shifted_one_is_named(periods, names):
+    new = NEW.assign(when=periods, debt=NEW.debt + (NEW.index >= 2000))
+    result = LINEAR.monitor(new, by="when")
+    assert result.periods.period.tolist() == names
+    assert result.periods.is_shifted.tolist() == [False, False, True]
+    assert result.plot().to_dict()
+
+
+@pytest.mark.parametrize("new_has_column", [True, False])
+def test_rows_of_one_account_count_as_one(new_has_column):
+    def panel(seed):
+        rows = draw(seed, 50).assign(account=range(50))
+        return rows.loc[rows.index.repeat(20)].reset_index(drop=True)
+
+    new = panel(1) if new_has_column else panel(1)[FEATURES]
+    assert paribus.Explainer(total, panel(0), features=FEATURES).monitor(new).has_shifted
+    explainer = paribus.Explainer(total, panel(0), features=FEATURES, clusters="account")
+    assert not explainer.monitor(new).has_shifted
+
+
+def test_weights_undo_a_biased_sample_on_either_side():
+    def biased(rows):
+        kept = rows[(rows.debt > 0) | (rows.index % 5 == 0)]
+        return kept.assign(weight=np.where(kept.debt > 0, 1, 5))
+
+    explainer = paribus.Explainer(total, biased(DATA), features=FEATURES, sample_weight="weight")
+    assert not explainer.monitor(NEW).has_shifted
+    assert not explainer.monitor(biased(NEW)).has_shifted
+    assert explainer.monitor(biased(NEW)[FEATURES]).has_shifted
+
+
+def test_the_expected_scores_follow_a_shift_without_outcomes():
+    rng, new = np.random.default_rng(2), NEW.assign(debt=NEW.debt / 5)
+    y, later = (1 * (rng.random(3000) < risk(rows)) for rows in (DATA, new))
+    expected = paribus.Explainer(risk, DATA, y).monitor(new).expected.set_index("scoring")
+    low, high = expected.loc["roc_auc", ["low", "high"]]
+    assert low < roc_auc_score(later, risk(new)) < high < roc_auc_score(y, risk(DATA))
+
+    y, signal = total(DATA) + rng.normal(size=3000), total(new).var()
+    expected = paribus.Explainer(total, DATA, y).monitor(new).expected.set_index("scoring")
+    low, high = expected.loc["r2", ["low", "high"]]
+    assert low < signal / (signal + 1) < high < r2_score(y, total(DATA))
+
+
+def test_many_classes_get_expected_scores():
+    y = np.digitize(total(DATA) + np.random.default_rng(2).logistic(size=3000), [-1, 1])
+    explainer = paribus.Explainer(LogisticRegression().fit(DATA, y), DATA, y)
+    expected = explainer.monitor(NEW).expected.set_index("scoring").score
+    measured = explainer.performance().table.set_index("scoring").score
+    assert len(expected) == 5
+    assert_allclose(expected, measured[expected.index], atol=0.04)
+
+
+def test_the_share_in_a_weak_spot_is_followed():
+    y = total(DATA) + 3 * (DATA.unused > 1) + np.random.default_rng(2).normal(size=3000)
+    line = paribus.Explainer(total, DATA, y).monitor(NEW + np.array([0, 0, 1])).periods.iloc[0]
+    assert_allclose([line.in_weak_spots_before, line.in_weak_spots_now], [0.16, 0.5], atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "cause"),
+    [
+        (NEW.drop(columns="income"), {}, "no column 'income'"),
+        (NEW, {"by": "month"}, "not a column of rows"),
+        (NEW, {"by": "debt"}, "3,000 values"),
+        (NEW, {"min_psi": -1}, "min_psi"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(rows, options, cause):
+    with pytest.raises(paribus.InputError, match=cause):
+        LINEAR.monitor(rows, **options)
+
+
+def test_the_claims_hold_in_a_quick_run():
+    assert [claim for claim in monitoring.claims(quick=True) if not claim.holds] == []
