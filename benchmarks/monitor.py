@@ -17,8 +17,8 @@ N_RUNS, N_BATCHES, BATCH_ROWS = 4, 8, 3000
 
 def run(bench):
     os.environ |= {"NML_DISABLE_USAGE_LOGGING": "1", "DO_NOT_TRACK": "1"}  # the peers report home
-    _speed(bench, has_outcomes=False)
-    _speed(bench, has_outcomes=True)
+    _speed(bench, "shifts, effects and weak spots", "table")
+    _speed(bench, "the same and the expected scores", "expected")
     if bench.has_peers:
         for table in ("normal", "credit"):
             for model in ("LightGBM", "logistic"):
@@ -31,9 +31,9 @@ def _booster(threads):
     return lightgbm.LGBMClassifier(verbose=-1, random_state=0, n_jobs=threads)
 
 
-def _speed(bench, has_outcomes):
-    """With outcomes, paribus also seeks weak spots and fits its second opinion."""
-    case = f"monitor, {N_ROWS:,} rows against as many{', with outcomes' * has_outcomes}"
+def _speed(bench, what, part):
+    """Evidently finds only the shifts."""
+    case = f"monitor, {N_ROWS:,} rows against as many: {what}"
     if not bench.wants(case):
         return
     model = _booster(bench.threads).fit(*numeric_data(20_000, seed=0))
@@ -41,10 +41,9 @@ def _speed(bench, has_outcomes):
     new["f3"] += 0.5
 
     def ours():
-        explainer = paribus.Explainer(
-            model, data, y if has_outcomes else None, n_jobs=bench.threads
-        )
-        return explainer.monitor(new).table
+        result = paribus.Explainer(model, data, y, n_jobs=bench.threads).monitor(new)
+        assert len(getattr(result, part))
+        return result.table
 
     def check(table, drifted):
         assert set(table.feature[table.is_shifted]) - {"prediction"} == {"f3"}

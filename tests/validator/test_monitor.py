@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -154,6 +156,15 @@ def test_many_classes_get_expected_scores():
     measured = explainer.performance().table.set_index("scoring").score
     assert len(expected) == 5
     assert_allclose(expected, measured[expected.index], atol=0.04)
+
+
+def test_expected_scores_outlive_a_refit_and_a_pickle():
+    y = 1 * (np.random.default_rng(2).random(3000) < risk(DATA))
+    model = LogisticRegression().fit(DATA, y)
+    expected = paribus.Explainer(model, DATA, y).monitor(NEW).expected
+    result = paribus.Explainer(model, DATA, y).monitor(NEW)
+    model.fit(DATA, 1 - y)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(result)).expected, expected)
 
 
 def test_the_share_in_a_weak_spot_is_followed():

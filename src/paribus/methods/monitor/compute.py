@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
+from paribus._runtime.blocks import evenly_spaced
 from paribus.context import Context
 from paribus.data.feature import Feature
 from paribus.data.table import Table
@@ -19,8 +21,8 @@ from paribus.evaluation.regions.columns import lacking, meets
 from paribus.evaluation.regions.spots import Spots
 from paribus.methods.monitor.batches import Batch, batches, exposures
 from paribus.methods.monitor.effects import Side, effects, pair_count
-from paribus.methods.monitor.expected import Forecaster, Predicted
-from paribus.methods.monitor.result import Monitoring, Period, Shift
+from paribus.methods.monitor.expected import Forecaster, Predicted, most_rows
+from paribus.methods.monitor.result import Forecast, Monitoring, Period, Shift
 from paribus.neighbors.nearest import MOST_REMOTE, remoteness
 from paribus.result import About
 from paribus.stats.inference import Design, Interval
@@ -30,6 +32,7 @@ from paribus.stats.shift import Histogram, common_segments, psi, shift_p_value
 _ALPHA = 0.05
 _LEAST_MISSING_CHANGE = 0.05
 _PLACED_ROWS, _FEWEST_PLACED = 2000, 200  # of all the periods, and of one: each needs a search
+_TRIAL_ROWS = 5000
 _PREDICTION = Feature("prediction", "number", np.float64)
 
 
@@ -49,6 +52,12 @@ def monitor(context: Context, rows: Table, *, by: object, min_psi: float) -> Mon
         why_no_scores=why_no_estimate(comparison.evaluation),
         caveats=comparison.evaluation.caveats if context.outcome else None,
     )
+
+
+class _Answers(NamedTuple):
+    every_class: np.ndarray
+    predictions: np.ndarray  # (rows, outputs)
+    decided: np.ndarray  # 1 where the decision is for the output's class, or at the cut-off
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +83,7 @@ class _Comparison:
             flagged=decided if self._decides else np.nan,
             in_weak_spots=self._weak_share(self._in_weak_spots(data), everyone, self._old_design),
             uncovered=1 - MOST_REMOTE,
-            scores={
-                name: Interval(score, np.nan, np.nan)
-                for name, score in (self._forecaster.measured if self._forecaster else {}).items()
-            },
+            forecast=Forecast(self._measured_scores),
         )
 
     def period(self, batch: Batch) -> Period:
@@ -86,7 +92,6 @@ class _Comparison:
         moved = effects(self.engine, self._walked, self._old, now, self._n_pairs)
         moved = np.vstack([moved, now.means - self._old.means])
         moved[:, 1] = moved[:, 1] if self._decides else np.nan
-        forecaster = self._forecaster
         return Period(
             name=batch.period,
             n_rows=len(batch.positions),
@@ -95,7 +100,7 @@ class _Comparison:
             flagged=now.means[1] if self._decides else np.nan,
             in_weak_spots=self._weak_share(self._is_weak, batch.positions, batch.design),
             uncovered=self._uncovered(batch),
-            scores=forecaster.scores(self._weighted(batch)) if forecaster else {},
+            forecast=Forecast(partial(self._scores, batch)),
         )
 
     # The predictions and decisions, before and now.
@@ -112,19 +117,14 @@ class _Comparison:
         return pair_count(len(self.rows.schema), len(self.periods))
 
     @cached_property
-    def _before(self) -> Predicted:
+    def _before(self) -> _Answers:
         evaluation = self.evaluation
-        predictions, weights = evaluation.predictions, evaluation.weights
-        decided = self._decided(predictions, lambda: evaluation.decisions)
-        return Predicted(predictions, decided, Estimates.of(self.context).out_of_fold, weights)
+        return self._answers(evaluation.class_predictions, lambda: evaluation.decisions)
 
     @cached_property
-    def _now(self) -> Predicted:
-        predictions, opinion = Estimates.of(self.context).consult(self.rows)
-        decided = self._decided(predictions, lambda: self.evaluation.decide(self.rows))
-        sizes = exposures(self.context, self.rows)
-        weights = np.ones(len(predictions)) if sizes is None else sizes
-        return Predicted(predictions, decided, opinion.estimate, weights)
+    def _now(self) -> _Answers:
+        every_class = self.evaluation.predict_every_class(self.rows)
+        return self._answers(every_class, lambda: self.evaluation.decide(self.rows))
 
     @cached_property
     def output(self) -> int:
@@ -136,10 +136,23 @@ class _Comparison:
     def _decides(self) -> bool:
         return self.evaluation.can_decide or self.context.cutoff is not None
 
-    def _decided(self, predictions: np.ndarray, classes: Callable[[], np.ndarray]) -> np.ndarray:
-        if self.evaluation.can_decide:
-            return 1.0 * (classes()[:, None] == np.array(self.context.model.picked))
-        return self._by_cutoff(predictions)
+    def _answers(self, every_class: np.ndarray, ask_model: Callable[[], np.ndarray]) -> _Answers:
+        evaluation, predictions = self.evaluation, self.evaluation.explained(every_class)
+        if not evaluation.can_decide:
+            return _Answers(every_class, predictions, self._by_cutoff(predictions))
+        classes = ask_model() if self._has_own_decisions else self._by_rule(every_class)
+        decided = classes[:, None] == np.array(self.context.model.picked)
+        return _Answers(every_class, predictions, 1.0 * decided)
+
+    @cached_property
+    def _has_own_decisions(self) -> bool:
+        """On a sample, which spares most models a second pass over all the rows."""
+        rows = self.rows.bare().take(evenly_spaced(len(self.rows), _TRIAL_ROWS))
+        by_rule = self._by_rule(self.evaluation.predict_every_class(rows))
+        return bool((self.evaluation.decide(rows) != by_rule).any())
+
+    def _by_rule(self, every_class: np.ndarray) -> np.ndarray:
+        return self.evaluation.rule.decide(every_class.T[None])[0]
 
     def _by_cutoff(self, predictions: np.ndarray) -> np.ndarray:
         if predictions.shape[-1] > 1:
@@ -235,7 +248,7 @@ class _Comparison:
     def _side(
         self,
         table: Table,
-        predicted: Predicted,
+        predicted: _Answers,
         positions: np.ndarray,
         design: Design,
         histograms: list[Histogram],
@@ -269,8 +282,7 @@ class _Comparison:
         return np.nan if is_weak is None else float(is_weak[positions] @ design.shares)
 
     def _uncovered(self, batch: Batch) -> float:
-        size = max(_FEWEST_PLACED, _PLACED_ROWS // len(self.periods))
-        drawn = np.random.default_rng(0).permutation(len(batch.positions))[:size]
+        drawn = _drawn(batch, max(_FEWEST_PLACED, _PLACED_ROWS // len(self.periods)))
         rows = self.rows.bare().take(batch.positions[drawn])
         is_uncovered = remoteness(self.context, rows) > MOST_REMOTE
         is_uncovered[list(novelties(self.context, rows))] = True
@@ -280,12 +292,31 @@ class _Comparison:
     def _forecaster(self) -> Forecaster | None:
         if why_no_estimate(self.evaluation):
             return None
-        return Forecaster.of(self.evaluation, self._before)
+        estimates, (_, predictions, decided) = Estimates.of(self.context), self._before
+        before = Predicted(predictions, decided, estimates.out_of_fold, self.evaluation.weights)
+        return Forecaster.of(self.evaluation, before)
 
-    def _weighted(self, batch: Batch) -> Predicted:
-        rows = self._now.take(batch.positions)
-        weights = rows.weights if rows.weights.any() else 1
-        return rows._replace(weights=weights * batch.design.weights)
+    def _measured_scores(self) -> dict[str, Interval]:
+        measured = self._forecaster.measured if self._forecaster else {}
+        return {name: Interval(score, np.nan, np.nan) for name, score in measured.items()}
+
+    def _scores(self, batch: Batch) -> dict[str, Interval]:
+        if self._forecaster is None:
+            return {}
+        drawn = _drawn(batch, most_rows(self.context.model.n_outputs))
+        positions = batch.positions[drawn]
+        rows, now = self.rows.take(positions), _Answers(*(part[positions] for part in self._now))
+        opinion = Estimates.of(self.context).corrector(rows, now.every_class)
+        weights, sizes = batch.design.weights[drawn], exposures(self.context, rows)
+        weights = weights * sizes if sizes is not None and sizes.any() else weights
+        estimates = self.evaluation.explained(opinion.estimate)
+        sample = Predicted(now.predictions, now.decided, estimates, weights)
+        return self._forecaster.scores(sample)
+
+
+def _drawn(batch: Batch, size: int) -> np.ndarray:
+    """Positions in the batch: all, or a sample of that size."""
+    return np.sort(np.random.default_rng(0).permutation(len(batch.positions))[:size])
 
 
 def _mean(column: np.ndarray, design: Design) -> float:

@@ -21,7 +21,11 @@ _OF_ONE_AMONG_MANY = ("roc_auc", "precision", "recall", "f1", "average_precision
 _OF_TWO_CLASSES = (*_OF_ONE_AMONG_MANY, "accuracy", "neg_log_loss", "neg_brier_score")
 _OF_MANY_CLASSES = ("roc_auc_ovr", "accuracy", "f1_macro", "neg_log_loss", "neg_brier_score")
 _N_DONORS = 8
-_MOST_ROWS = 50_000
+
+
+def most_rows(n_outputs: int) -> int:
+    """Of more, a sample is scored, and its interval is as wide as for that many."""
+    return min(30_000, BLOCK_CELLS // n_outputs**2 + 1)
 
 
 class Predicted(NamedTuple):
@@ -49,6 +53,7 @@ class Forecaster:
     def of(cls, evaluation: Evaluation, before: Predicted) -> Self:
         """Tried on `data` itself, where the outcomes are known."""
         model, counted = evaluation.model, evaluation.counted
+        counted = counted[evenly_spaced(len(counted), most_rows(model.n_outputs))]
         before, outcomes, donors = before.take(counted), evaluation.outcomes[counted], None
         names: tuple[str, ...] = _OF_MANY_CLASSES
         if not model.is_classifier:
@@ -92,8 +97,6 @@ class Forecaster:
 
     def _moments(self, rows: Predicted) -> dict[str, tuple[float, float]]:
         """Each score's mean and variance over the outcomes that these rows may have."""
-        n_rows, n_outputs = rows.predictions.shape
-        rows = rows.take(evenly_spaced(n_rows, min(_MOST_ROWS, BLOCK_CELLS // n_outputs**2)))
         outcomes, chances = self._possible(rows.estimates)
         shares, moments = rows.weights / rows.weights.sum(), {}
         truth = self._truth(outcomes, (chances * shares).ravel())
@@ -101,7 +104,7 @@ class Forecaster:
             [value], influence = SCORES[name].formula(truth, _read(name, rows, len(chances)))
             influence = influence.reshape(chances.shape)
             spreads = (chances * (influence - (chances * influence).sum(axis=0)) ** 2).sum(axis=0)
-            variance = self.inflation * spreads @ shares**2 * len(shares) / n_rows
+            variance = self.inflation * spreads @ shares**2
             if np.isfinite(value + variance) and (name != "precision" or rows.decided.any()):
                 moments[name] = float(value), float(variance)
         return moments

@@ -1,7 +1,8 @@
 """What monitoring found, as tables, sentences and a chart."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -56,6 +57,25 @@ class Shift(NamedTuple):
         return f"{feature.label} averages {mean}, against {was} before"
 
 
+class Forecast:
+    """A period's scores, worked out when first read: an alarm need not wait for a second opinion.
+
+    That asks nothing more of the model, so a later refit cannot change them.
+    """
+
+    def __init__(self, compute: Callable[[], dict[str, Interval]]) -> None:
+        self._compute = compute
+
+    @property
+    def scores(self) -> dict[str, Interval]:
+        scores = self._compute()
+        self._compute = partial(dict, scores)  # which lets go of the rows
+        return scores
+
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        return Forecast, (partial(dict, self.scores),)
+
+
 class Period(NamedTuple):
     """A share is NaN where it has no meaning, as that of flagged rows without a cut-off."""
 
@@ -66,7 +86,11 @@ class Period(NamedTuple):
     flagged: float
     in_weak_spots: float
     uncovered: float
-    scores: dict[str, Interval]
+    forecast: Forecast
+
+    @property
+    def scores(self) -> dict[str, Interval]:
+        return self.forecast.scores
 
     @property
     def has_shifted(self) -> bool:
