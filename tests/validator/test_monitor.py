@@ -86,6 +86,18 @@ def test_a_blanked_column_is_named_with_what_it_did_to_the_decisions():
     assert_allclose(result.decisions.effect[1], np.diff(shares)[0], atol=0.03)
 
 
+@pytest.mark.parametrize(
+    ("income", "words"),
+    [
+        (NEW.income * 2, "income is spread differently"),
+        (NEW.income + 1, "income averages"),
+        (NEW.income.mask(NEW.index < 90), "income is missing in 3% of rows"),
+    ],
+)
+def test_the_summary_tells_the_kind_of_shift(income, words):
+    assert words in LINEAR.monitor(NEW.assign(income=income)).summary
+
+
 def test_a_new_level_and_a_constant_that_changes_are_shifts():
     data = DATA.assign(town=["a", "b"] * 1500, version=1)
     new = NEW.assign(town=["a", "b", "c"] * 1000, version=2)

@@ -1,5 +1,6 @@
 """How far a column's distribution has moved between two samples, and whether chance explains it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -62,9 +63,9 @@ def _least_effective_size(codes: np.ndarray, shares: np.ndarray, design: Design)
     return float(1 / max(largest, design.shares @ design.shares))
 
 
-def psi(before: Histogram, now: Histogram) -> float:
-    """The population stability index, which is Jeffreys' divergence."""
-    old, new = (np.maximum(side.shares, _EMPTY_SHARE) for side in (before, now))
+def psi(before: Sequence[float] | np.ndarray, now: Sequence[float] | np.ndarray) -> float:
+    """The population stability index of two sets of shares, which is Jeffreys' divergence."""
+    old, new = (np.maximum(side, _EMPTY_SHARE) for side in (before, now))
     return float((new - old) @ np.log(new / old))
 
 

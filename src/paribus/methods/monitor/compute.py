@@ -31,6 +31,7 @@ from paribus.stats.shift import Histogram, common_segments, psi, shift_p_value
 
 _ALPHA = 0.05
 _LEAST_MISSING_CHANGE = 0.05
+_LEAST_MOVE = 0.15  # of a mean, in standard deviations, for a sentence to speak of it
 _PLACED_ROWS, _FEWEST_PLACED = 2000, 200  # of all the periods, and of one: each needs a search
 _TRIAL_ROWS = 5000
 _PREDICTION = Feature("prediction", "number", np.float64)
@@ -215,7 +216,7 @@ class _Comparison:
     def _shift(self, j: int, batch: Batch, now: Histogram, moved: np.ndarray) -> Shift:
         (feature, old, new), before = self._columns(j), self._old_histograms[j]
         n_tests = len(self.periods) * (len(self.rows.schema) + self.context.model.n_outputs)
-        size, p_value = psi(before, now), min(1, n_tests * shift_p_value(before, now))
+        size, p_value = psi(before.shares, now.shares), min(1, n_tests * shift_p_value(before, now))
         missing = np.minimum([before.shares[-1], now.shares[-1]], 1)
         is_large = size >= self.min_psi or np.ptp(missing) >= _LEAST_MISSING_CHANGE
         level = None
@@ -224,9 +225,8 @@ class _Comparison:
             level = self._segments[j].names(feature)[k]
             typical = before.shares[k], now.shares[k]
         else:
-            typical = (
-                _mean(old[self._old_rows], self._old_design),
-                _mean(new[batch.positions], batch.design),
+            typical = _moved_means(
+                (old[self._old_rows], self._old_design), (new[batch.positions], batch.design)
             )
         return Shift(
             feature=feature,
@@ -319,9 +319,14 @@ def _drawn(batch: Batch, size: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(len(batch.positions))[:size])
 
 
-def _mean(column: np.ndarray, design: Design) -> float:
-    """Of the known values, if they are too many to give one away."""
-    is_known = np.isfinite(column)
-    if np.count_nonzero(is_known) < FEWEST_SHOWN:
-        return np.nan
-    return float(np.average(column[is_known], weights=design.weights[is_known]))
+def _moved_means(*sides: tuple[np.ndarray, Design]) -> tuple[float, float]:
+    """Before and now. NaN if they are about equal, or of so few values as to give one away."""
+    means, spreads = [], []
+    for column, design in sides:
+        is_known = np.isfinite(column)
+        if np.count_nonzero(is_known) < FEWEST_SHOWN:
+            return np.nan, np.nan
+        means.append(float(np.average(column[is_known], weights=design.weights[is_known])))
+        spreads.append(column[is_known].std())
+    has_moved = abs(means[1] - means[0]) > _LEAST_MOVE * min(spreads)
+    return (means[0], means[1]) if has_moved else (np.nan, np.nan)

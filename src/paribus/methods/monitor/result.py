@@ -17,12 +17,14 @@ from paribus.result import Columns, Result, distinct_labels, stacked
 from paribus.stats.inference import Interval
 from paribus.stats.scores import in_words, is_error
 from paribus.stats.segments import OTHERS
-from paribus.text import contrasted, counted, listing, number, signed
+from paribus.stats.shift import psi
+from paribus.text import MISSING, contrasted, counted, listing, number, signed
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
 
-_NOTABLE_SHARE = 0.05  # a change in the share that is missing or uncovered
+_NOTABLE_SHARE = 0.05  # of uncovered rows
+_MISSING_PART = 0.25  # of the PSI, from which a shift is told as one of missing values
 _FEW_ROWS = 100
 
 
@@ -37,12 +39,12 @@ class Shift(NamedTuple):
     p_value: float
     is_shifted: bool
     level: str | None  # of a category, the one that grew most
-    typical: tuple[float, float]  # its share, or else the mean
+    typical: tuple[float, float]  # its share, or else the mean if that has moved
 
     def words(self) -> str:
         """Such as "income is missing in 40% of rows, against 2% before"."""
         feature, (before, now) = self.feature, self.typical
-        if abs(self.missing[1] - self.missing[0]) >= _NOTABLE_SHARE:
+        if psi(*([share, 1 - share] for share in self.missing)) > _MISSING_PART * self.psi:
             was, share = map(percent, self.missing)
             return f"{feature.label} is missing in {share} of rows, against {was} before"
         if self.level is not None:
@@ -52,7 +54,8 @@ class Shift(NamedTuple):
         if np.isnan([before, now]).any():
             return f"{feature.label} is spread differently"
         is_plain = feature.kind == "number" and not feature.is_duration
-        texts = contrasted(before, now) if is_plain else map(feature.text, self.typical)
+        rounded = feature.rounded(np.array(self.typical))
+        texts = contrasted(before, now) if is_plain else map(feature.text, rounded)
         was, mean = (f"{text} {feature.unit or ''}".strip() for text in texts)
         return f"{feature.label} averages {mean}, against {was} before"
 
@@ -163,7 +166,7 @@ class Monitoring(Result):
     @property
     def shown(self) -> Period:
         """The period that the summary speaks of: the last that has shifted, or else the last."""
-        return next((p for p in reversed(self.found) if p.has_shifted), self.found[-1])
+        return max(reversed(self.found), key=lambda p: (p.has_shifted, p.name != MISSING))
 
     @property
     def summary(self) -> str:
@@ -198,7 +201,8 @@ class Monitoring(Result):
 
     def predictions_sentence(self, period: Period) -> str:
         before, now = contrasted(self.before.mean, period.mean)
-        lead = "The" if period.shifted_features else f"{self._when(period)}, the"
+        is_placed = period.shifted_features or len(self.found) == 1
+        lead = "The" if is_placed else f"{self._when(period)}, the"
         text = f"{lead} mean {self.about.quantity(self.output)} is {now}, against {before} before"
         for leader in period.shifted_features[:1]:
             part = signed(leader.effect) if leader.effect else "none"
@@ -221,7 +225,8 @@ class Monitoring(Result):
             parts.append(f"{percent(period.uncovered)} of the rows are unlike any in the data")
         if period.in_weak_spots > 0:
             before = percent(self.before.in_weak_spots)
-            parts.append(f"{percent(period.in_weak_spots)} are in weak spots, against {before}")
+            share = percent(period.in_weak_spots)
+            parts.append(f"{share} of the rows are in weak spots, against {before}")
         return f"{listing(parts)}." if parts else ""
 
     def scores_sentence(self, period: Period) -> str:
