@@ -66,12 +66,21 @@ def test_a_shift_needs_significance_as_well_as_size():
     assert "so few rows" in result.summary
 
 
-def test_effects_are_a_linear_models_terms_and_add_up():
+def test_effects_are_a_linear_models_terms():
     new = NEW + np.array([0.5, 0.3, 3])
     effects, moves = lines(LINEAR.monitor(new)).effect, new.mean() - DATA.mean()
     assert_allclose(effects[FEATURES], moves * [2, -1, 0], atol=0.01)
     assert effects["unused"] == 0
-    assert_allclose([effects[FEATURES].sum(), effects["prediction"]], moves @ [2, -1, 0])
+    assert_allclose(effects["prediction"], moves @ [2, -1, 0])
+
+
+@pytest.mark.parametrize("changed", [{"income": np.nan}, {"town": "b"}])
+def test_a_broken_column_gets_the_whole_effect_though_it_goes_with_others(changed):
+    data = DATA.assign(income=DATA.debt + DATA.income / 3, town=np.where(DATA.debt > 0, "a", "b"))
+    explainer = paribus.Explainer(lambda r: r.debt * (r.income.fillna(0) + (r.town == "a")), data)
+    effects = lines(explainer.monitor(data.assign(**changed))).effect
+    assert abs(effects["prediction"]) > 0.3 and abs(effects["debt"]) < 0.01
+    assert_allclose(effects[[*changed]], effects["prediction"], atol=0.01)
 
 
 def test_a_blanked_column_is_named_with_what_it_did_to_the_decisions():

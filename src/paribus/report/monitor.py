@@ -15,7 +15,7 @@ _MOST_LINES = 60
 
 
 def monitor_report(monitoring: Monitoring, context: Context) -> Report:
-    title, lead = f"New rows for {context.label}", f"{monitoring.finding}."
+    title, lead = f"Monitoring of {context.label}", f"{monitoring.finding}."
     periods = tuple(period for period in monitoring.found if period.n_rows >= FEWEST_SHOWN)
     sections = []
     if periods:

@@ -16,11 +16,11 @@ from paribus.engines.interface import Engine, Job
 from paribus.errors import InputError
 from paribus.evaluation.coverage import novelties
 from paribus.evaluation.estimates import Estimates, why_no_estimate
-from paribus.evaluation.evaluation import Evaluation
+from paribus.evaluation.evaluation import Evaluation, take_rows
 from paribus.evaluation.regions.columns import lacking, meets
 from paribus.evaluation.regions.spots import Spots
 from paribus.methods.monitor.batches import Batch, batches, exposures
-from paribus.methods.monitor.effects import Side, effects, pair_count
+from paribus.methods.monitor.effects import effects, walked_rows
 from paribus.methods.monitor.expected import Forecaster, Predicted, most_rows
 from paribus.methods.monitor.result import Forecast, Monitoring, Period, Shift
 from paribus.neighbors.nearest import MOST_REMOTE, remoteness
@@ -75,7 +75,7 @@ class _Comparison:
     def baseline(self) -> Period:
         """`data` itself, measured as the periods are."""
         data, everyone = self.context.data, self._old_rows
-        mean, decided = self._old.means
+        mean, decided = self._old_means
         return Period(
             name="before",
             n_rows=len(everyone),
@@ -89,16 +89,17 @@ class _Comparison:
 
     def period(self, batch: Batch) -> Period:
         histograms = [self._histogram(j, batch) for j in range(len(self._segments))]
-        now = self._side(self.rows, self._now, batch.positions, batch.design, histograms)
-        moved = effects(self.engine, self._walked, self._old, now, self._n_pairs)
-        moved = np.vstack([moved, now.means - self._old.means])
+        now = self._means(self._now, batch.positions, batch.design)
+        new, weights = take_rows(self.rows.values, batch.positions), batch.design.weights
+        moved = effects(self.context, self.engine, new, weights, self._walked, self._n_walked)
+        moved = np.vstack([moved, now - self._old_means])
         moved[:, 1] = moved[:, 1] if self._decides else np.nan
         return Period(
             name=batch.period,
             n_rows=len(batch.positions),
             shifts=tuple(self._shift(j, batch, h, moved[j]) for j, h in enumerate(histograms)),
-            mean=now.means[0],
-            flagged=now.means[1] if self._decides else np.nan,
+            mean=now[0],
+            flagged=now[1] if self._decides else np.nan,
             in_weak_spots=self._weak_share(self._is_weak, batch.positions, batch.design),
             uncovered=self._uncovered(batch),
             forecast=Forecast(partial(self._scores, batch)),
@@ -109,13 +110,13 @@ class _Comparison:
     @cached_property
     def engine(self) -> Engine:
         n_features = len(self.rows.schema)
-        n_walks = self._n_pairs * len(self.periods)
+        n_walks = self._n_walked * len(self.periods)
         job = Job(n_walks, n_features + 1, n_features, max(1, n_features // 2))
         return self.context.engine(job, self.rows.schema)
 
     @cached_property
-    def _n_pairs(self) -> int:
-        return pair_count(len(self.rows.schema), len(self.periods))
+    def _n_walked(self) -> int:
+        return walked_rows(len(self.rows.schema), len(self.periods))
 
     @cached_property
     def _before(self) -> _Answers:
@@ -161,6 +162,14 @@ class _Comparison:
         cutoff = self.context.cutoff
         return 1.0 * (predictions >= (0.5 if cutoff is None else cutoff))
 
+    def _means(self, answers: _Answers, rows: np.ndarray, design: Design) -> np.ndarray:
+        parts = answers.predictions, answers.decided
+        return np.array([part[rows, self.output] @ design.shares for part in parts])
+
+    @cached_property
+    def _old_means(self) -> np.ndarray:
+        return self._means(self._before, self._old_rows, self._old_design)
+
     def _walked(self, predictions: np.ndarray) -> np.ndarray:
         both = predictions, self._by_cutoff(predictions)
         return np.stack([part[..., self.output] for part in both], axis=-1)
@@ -191,11 +200,6 @@ class _Comparison:
         weights = self.context.weights if self.context.is_weighted else None
         columns = map(self._columns, range(len(self.rows.schema) + 1))
         return [common_segments(old, new, f.is_categorical, weights) for f, old, new in columns]
-
-    @cached_property
-    def _codes(self) -> np.ndarray:
-        """`(features + 1, rows of data + new rows)`."""
-        return np.stack([segments.codes for segments in self._segments])
 
     @cached_property
     def _old_histograms(self) -> list[Histogram]:
@@ -238,30 +242,6 @@ class _Comparison:
             is_shifted=bool(is_large and p_value < _ALPHA),
             level=level,
             typical=typical,
-        )
-
-    @cached_property
-    def _old(self) -> Side:
-        rows, design = self._old_rows, self._old_design
-        return self._side(self.context.data, self._before, rows, design, self._old_histograms)
-
-    def _side(
-        self,
-        table: Table,
-        predicted: _Answers,
-        positions: np.ndarray,
-        design: Design,
-        histograms: list[Histogram],
-    ) -> Side:
-        start = 0 if predicted is self._before else len(self.context.data)
-        parts = predicted.predictions, predicted.decided
-        return Side(
-            values=table.values,
-            codes=self._codes[:, start:],
-            positions=positions,
-            weights=design.shares,
-            shares=[histogram.shares for histogram in histograms],
-            means=np.array([part[positions, self.output] @ design.shares for part in parts]),
         )
 
     # How far the model can be trusted on the new rows.

@@ -1,66 +1,84 @@
 """Each feature's part in the change of a mean between `data` and new rows.
 
-It is the feature's mean Shapley value over pairs of an old row and a new one: the old becomes the
-new one feature at a time, in a random order. The pairs are a sample, but the share of each segment
-of each feature is known for all the rows, and serves as a control variate.
+Rows of `data` are moved, one feature at a time and in a random order, so that the feature comes to
+be distributed as in the new rows. Each value moves as little as it can (optimal transport), so a
+feature that has not shifted does nothing. The mean step is the feature's Shapley value.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from paribus._runtime.blocks import row_blocks
+from paribus.context import Context
+from paribus.data.distribution import Distribution
 from paribus.engines.interface import BLOCK_CELLS, Engine
 
-_PREDICTIONS = 100_000
-_FEWEST_PAIRS, _MOST_PAIRS = 200, 4000
+_PREDICTIONS = 150_000
+_FEWEST_ROWS, _MOST_ROWS = 200, 5000
 
 
-@dataclass(frozen=True, eq=False)
-class Side:
-    """The old rows or the new."""
-
-    values: np.ndarray
-    codes: np.ndarray  # (features, rows): the segments
-    positions: np.ndarray  # of the rows that count
-    weights: np.ndarray  # of those, summing to 1
-    shares: Sequence[np.ndarray]  # of each feature's segments
-    means: np.ndarray  # of the measures
-
-
-def pair_count(n_features: int, n_periods: int) -> int:
-    return int(np.clip(_PREDICTIONS / n_features / n_periods**0.5, _FEWEST_PAIRS, _MOST_PAIRS))
+def walked_rows(n_features: int, n_periods: int) -> int:
+    return int(np.clip(_PREDICTIONS / n_features / n_periods**0.5, _FEWEST_ROWS, _MOST_ROWS))
 
 
 def effects(
+    context: Context,
     engine: Engine,
+    new: np.ndarray,
+    weights: np.ndarray,
     measures: Callable[[np.ndarray], np.ndarray],
-    before: Side,
-    now: Side,
-    n_pairs: int,
+    n_rows: int,
 ) -> np.ndarray:
-    """`(features, measures)`, which sum to the change in the means of `measures(predictions)`."""
-    rng, n_features = np.random.default_rng(0), before.values.shape[1]
-    old, new = (rng.choice(side.positions, n_pairs, p=side.weights) for side in (before, now))
-    ranks = rng.permuted(np.tile(np.arange(n_features, dtype=np.int32), (n_pairs, 1)), axis=1)
-    work = partial(_walk, engine, before.values[old], now.values[new], ranks)
-    blocks = row_blocks(n_pairs, max(1, BLOCK_CELLS // 4 // n_features**2))
-    walks = measures(np.concatenate(list(engine.runner.map(work, blocks))))
-    steps = np.take_along_axis(np.diff(walks, axis=1), ranks[:, :, None], axis=1)
+    """`(features, measures)`: the changes in the mean of `measures(predictions)`."""
+    rng, drawn = np.random.default_rng(0), context.sample(n_rows)
+    starts, n_features = context.data.values[drawn], new.shape[1]
+    ends = np.empty_like(starts)
+    for j, feature in enumerate(engine.schema):
+        before = context.distribution(j)
+        now = Distribution.of(new[:, j], weights if np.ptp(weights) else None)
+        move = _moved_levels if feature.is_categorical else _moved_numbers
+        ends[:, j] = move(starts[:, j], before, now, rng)
+    ranks = rng.permuted(np.tile(np.arange(n_features, dtype=np.int32), (len(drawn), 1)), axis=1)
+    blocks = row_blocks(len(drawn), max(1, BLOCK_CELLS // 4 // n_features**2))
+    walks = engine.runner.map(partial(_walk, engine, starts, ends, ranks), blocks)
+    steps = np.diff(measures(np.concatenate(list(walks))), axis=1)
+    steps = np.take_along_axis(steps, ranks[:, :, None], axis=1)
+    return np.average(steps, axis=0, weights=context.sample_weights(drawn))
 
-    found, doubts = np.empty((2, *steps.shape[1:]))
-    for j, step in enumerate(steps.swapaxes(0, 1)):
-        indicators = np.eye(len(before.shares[j]))
-        moves = indicators[now.codes[j, new]] - indicators[before.codes[j, old]]
-        slopes = np.linalg.solve(moves.T @ moves + indicators * 1e-3, moves.T @ step)
-        left = step - moves @ slopes
-        found[j] = (now.shares[j] - before.shares[j]) @ slopes + left.mean(axis=0)
-        doubts[j] = left.var(axis=0) + 1e-12 * (step**2).mean(axis=0)
-    # What the sample misses of the known total goes to the least certain features.
-    parts = doubts / np.where(doubts.any(axis=0), doubts.sum(axis=0), 1)
-    return found + parts * (now.means - before.means - found.sum(axis=0))
+
+def _moved_levels(
+    values: np.ndarray, before: Distribution, now: Distribution, rng: np.random.Generator
+) -> np.ndarray:
+    levels = np.append(np.union1d(before.distinct(), now.distinct()), np.nan)
+    shares = before.level_shares(levels), now.level_shares(levels)
+    return levels[_moved_groups(np.searchsorted(levels, values), *shares, rng)]
+
+
+def _moved_numbers(
+    values: np.ndarray, before: Distribution, now: Distribution, rng: np.random.Generator
+) -> np.ndarray:
+    """To the same quantile. Equal values share out the quantiles that they span."""
+    was_missing = np.isnan(values)
+    old, new = (np.array([1 - side.missing_share, side.missing_share]) for side in (before, now))
+    is_missing = _moved_groups(1 * was_missing, old, new, rng) == 1
+    low, high = before.share_up_to(np.nextafter(values, -np.inf)), before.share_up_to(values)
+    low, high = np.where(was_missing, 0, low), np.where(was_missing, 1, high)
+    quantiles = low + rng.random(len(values)) * (high - low)
+    known = now.values_at(quantiles) if len(now.values) else values
+    return np.where(is_missing, np.where(was_missing, values, np.nan), known)
+
+
+def _moved_groups(
+    groups: np.ndarray, before: np.ndarray, now: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Rows leave only the groups that shrink, and for those that grow."""
+    growth = (now - before).clip(0)
+    if not growth.any():
+        return groups
+    leaves = rng.random(len(groups)) * before[groups] >= now[groups]
+    return np.where(leaves, rng.choice(len(now), len(groups), p=growth / growth.sum()), groups)
 
 
 def _walk(

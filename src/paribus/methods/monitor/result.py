@@ -233,7 +233,9 @@ class Monitoring(Result):
         for name, interval in period.scores.items():
             sign = -1 if is_error(name) else 1
             score, *ends = (sign * value for value in interval)
-            doubt = " The data cannot vouch for that." * (period.uncovered >= 4 * _NOTABLE_SHARE)
+            doubt = " With so many rows unlike the data, that is a guess." * (
+                period.uncovered >= 4 * _NOTABLE_SHARE
+            )
             return (
                 f"If outcomes follow the features as before, expect {in_words(name)} "
                 f"{number(score)} ({number(min(ends))} to {number(max(ends))}), against "
