@@ -258,6 +258,30 @@ def monitor(
         raise typer.Exit(ExitCode.GATE_FAILED)
 
 
+@app.command(epilog="Example: paribus explore model.json clients.csv --target default")
+@with_shared_options
+def explore(
+    inputs: Inputs,
+    *,
+    port: Annotated[
+        int, Option(metavar="N", min=0, max=65535, help="The port. By default, any free one.")
+    ] = 0,
+    open_browser: Annotated[
+        bool, Option("--browser/--no-browser", help="Whether to open the page in a browser.")
+    ] = True,
+) -> None:
+    """Open a page on which to find any row, change its values and see what the model says.
+
+    It is served to this machine only, until Ctrl-C.
+    """
+    from paribus.cli.loading.study import load_study
+
+    with load_study(inputs).explainer().explore(port=port, open_browser=open_browser) as explorer:
+        say(explorer.url)
+        note("The explorer is at that address. Press Ctrl-C to stop it.")
+        explorer.wait()
+
+
 @app.command()
 def demo(
     output: Annotated[
