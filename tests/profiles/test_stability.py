@@ -33,6 +33,8 @@ def test_the_bars_end_at_the_neighbors_outcomes_or_follow_a_custom_residual():
     for function, length in ((None, 2), (lambda y, prediction: (prediction - y) / 2, -1)):
         explainer = paribus.Explainer(mixed_formula, TABLE, y, residual_function=function)
         datasets = explainer.local_stability(TABLE[:1], "size").plot().spec()["datasets"].values()
-        bars = [r["residual"] for data in datasets for r in data if r.get("residual") is not None]
+        bars = [
+            r["outcome"] - r["prediction"] for data in datasets for r in data if r.get("outcome")
+        ]
         assert bars == pytest.approx([length] * len(bars))
         assert len(bars) >= 10

@@ -94,7 +94,8 @@ def test_a_tiny_probability_keeps_its_log_odds():
 def test_a_summary_speaks_only_of_features_that_move_the_prediction():
     explainer = paribus.Explainer(lambda rows: 288 + 0.01 * (rows["size"] > 50), TABLE)
     grid = {"size": [0, 100]}
-    assert "288.01 if that were 100" in explainer.what_if(TABLE[:1], grid=grid).summary
+    summary = explainer.what_if(TABLE[:1], grid=grid).summary
+    assert "If size were 100 instead of" in summary and "it would be 288.01." in summary
     assert "varies most with size." in explainer.partial_dependence(grid=grid).summary
     assert "same for every value tried" in explainer.local_dependence().summary
 
@@ -129,4 +130,4 @@ def test_the_cut_off_is_drawn_at_its_height():
         heights.append(float(re.search(r"translate\([^,]*,([^)]*)", line)[1]))
     assert heights[0] - heights[1] == pytest.approx(heights[1] - heights[2]) != 0
     assert "wait, in seconds" in picture.getvalue()
-    assert "10:00:00" in result.summary
+    assert "If wait were 5:00:00 instead of 0:00:00, it would be 5." in result.summary

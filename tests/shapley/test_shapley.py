@@ -234,7 +234,7 @@ def test_the_result_is_a_table_of_the_users_library_and_survives_pickling():
         "standard_error",
     ]
     assert result.table["contribution"].to_list() == pytest.approx([6, -0.5])
-    assert "is 10.5, against a mean of 5, and is moved most by a = 5 (+6)" in repr(result)
+    assert "is 10.5; the average is 5. It is moved most by a = 5 (+6)" in repr(result)
     assert pickle.loads(pickle.dumps(result)).table.equals(result.table)
 
 

@@ -18,9 +18,11 @@ from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.engines.interface import NO_CHANGE, Change, Engine, Job
 from paribus.errors import InputError, check_count, check_flag
-from paribus.plots.attributions import Waterfall, waterfall_chart
+from paribus.plots.attributions import MOST_OUTPUTS, Waterfall, waterfall_chart
+from paribus.profiles.panels import omitted
+from paribus.quantity import Quantity
 from paribus.result import About, Columns, Result, panel_name
-from paribus.text import counted, listing, number, signed
+from paribus.text import counted, listing
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -45,6 +47,7 @@ class BreakDown(Result):
     path_ends: np.ndarray  # (rows, outputs): where in `steps` each path ends
     contributions: np.ndarray
     cumulative: np.ndarray
+    is_in_given_order: bool
 
     @property
     def baseline(self) -> float | np.ndarray:
@@ -59,15 +62,15 @@ class BreakDown(Result):
             f"Of {counted(len(self.rows), 'row')}, take the first. " if len(self.rows) > 1 else ""
         )
         return (
-            f"{lead}{self.about.statement(self.rows, output, prediction)}, "
-            f"against a mean of {number(self.means[output])}. {self.finding}"
+            f"{lead}{self._quantity.statement(self.rows.row_name(0), prediction)}; "
+            f"the average is {self._quantity.text(self.means[output])}. {self.finding}"
         )
 
     @property
     def finding(self) -> str:
         """What moves the first row's prediction most."""
         largest = self.reasons(0, self._likeliest)[:3]
-        effects = [f"{label} ({signed(amount)})" for label, amount in largest]
+        effects = [f"{label} ({self._quantity.signed(amount)})" for label, amount in largest]
         return f"It is moved most by {listing(effects)}." if effects else "No feature moves it."
 
     def reasons(self, row: int = 0, output: int = 0) -> list[tuple[str, float]]:
@@ -77,25 +80,44 @@ class BreakDown(Result):
         return [(labels[i], float(amounts[i])) for i in order if amounts[i]]
 
     def plot(self, *others: Self, max_features: int = 12, max_rows: int = 4) -> "Figure":
-        """A waterfall for each model, row and output. Of many steps, small ones share a bar."""
+        """A waterfall for each model, row and output. The largest bars come first, unless
+        `order` was given, and of many the small ones share a bar.
+        """
         check_count("max_features", max_features)
         check_count("max_rows", max_rows)
         results = self._together(others)
         n_shown = min(len(self.rows), max_rows)
+        ends = self.cumulative[self.path_ends[0] - 1]
+        outputs = sorted(np.argsort(-ends, kind="stable")[:MOST_OUTPUTS].tolist())
         waterfalls = [
             Waterfall(
                 panel_name(results, label, output, self.rows, row),
                 result.means[output],
-                *result._path(row, output),
+                *result._bars(row, output),
             )
             for row in range(n_shown)
-            for output in range(len(self.means))
+            for output in outputs
             for label, result in results.items()
         ]
-        note = "Each bar is the change in the mean prediction when one more feature is fixed."
+        note = (
+            "From the average, each bar adds what one of the row's values does to the prediction."
+        )
+        note += omitted(len(outputs), len(self.means), "likeliest", "classes")
         if n_shown < len(self.rows):
             note += f" The first {n_shown} of {len(self.rows):,} rows are shown."
-        return waterfall_chart(waterfalls, self._title(), note, self.about.quantity(), max_features)
+        quantity = Quantity.of(self.about, self.rows.schema)
+        return waterfall_chart(waterfalls, self._title(), note, quantity, max_features)
+
+    def _bars(self, row: int, output: int) -> tuple[list[str], np.ndarray]:
+        labels, amounts = self._path(row, output)
+        if self.is_in_given_order:
+            return labels, amounts
+        order = np.argsort(-abs(amounts), kind="stable")
+        return [labels[i] for i in order], amounts[order]
+
+    @property
+    def _quantity(self) -> Quantity:
+        return Quantity.of(self.about, self.rows.schema, self._likeliest)
 
     @property
     def _likeliest(self) -> int:
@@ -106,8 +128,8 @@ class BreakDown(Result):
         for label, amount in self.reasons(0, output)[:1]:
             return (
                 f"For {self.rows.row_name(0)}, {label} does most: it "
-                f"{'raises' if amount > 0 else 'lowers'} the {self.about.quantity(output)} "
-                f"by {number(abs(amount))}"
+                f"{'raises' if amount > 0 else 'lowers'} the {self._quantity.name} "
+                f"by {self._quantity.change(amount)}"
             )
         return "No feature moves the prediction"
 
@@ -167,6 +189,7 @@ def break_down(
         steps=tuple(step for path in paths for step in path),
         path_ends=np.cumsum([len(path) for path in paths]).reshape(len(rows), n_outputs),
         contributions=contributions,
+        is_in_given_order=bool(given),
         cumulative=np.concatenate([path_means[1:] for path_means in means]),
     )
 

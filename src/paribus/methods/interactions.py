@@ -15,9 +15,10 @@ from paribus.data.libraries import Labels
 from paribus.engines.interface import Change, Engine, Job
 from paribus.errors import InputError, check_count, check_seed
 from paribus.plots.importance import ranked_bars
-from paribus.profiles.panels import omitted, shown_features
+from paribus.profiles.panels import among, omitted, shown_features
+from paribus.quantity import Quantity
 from paribus.result import About, Columns, Result, axes_of, distinct_labels, stacked
-from paribus.text import counted, number, shortened
+from paribus.text import counted, shortened
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -34,6 +35,7 @@ class Interactions(Result):
     square of the interaction in the prediction's own units, and sets the order of the table.
     """
 
+    quantity: Quantity
     features: tuple[str, ...]
     pairs: np.ndarray  # (pairs, 2): positions in `features`
     strength: np.ndarray  # (outputs, pairs)
@@ -48,11 +50,13 @@ class Interactions(Result):
             note += f", and the {MAX_FEATURES} of {self.n_features:,} features that interact most"
         if not self.numerator.any():
             return f"{self._finding()}. {note}."
-        output = int(self.numerator[:, 0].argmax())
+        size = self.quantity.change(self.numerator[:, 0].mean() ** 0.5)  # as long as its bar
+        share = min(1, self.strength[:, 0].mean())
+        part = f"{share:.0%}" if share >= 0.01 else "under 1%"
         return (
-            f"{self._finding()}: {min(1, self.strength[output, 0]):.0%} of their joint effect "
-            f"(H²), or typically {number(self.numerator[output, 0] ** 0.5)} in the "
-            f"{self.about.quantity(output)}. {note}."
+            f"{self._finding()}. Together they typically move the {self.quantity.name} by {size} "
+            "more or less than their separate effects add up to, which is "
+            f"{part} of their joint effect (H²). {note}."
         )
 
     def plot(self, *others: Self, max_pairs: int = 15) -> "Figure":
@@ -69,7 +73,8 @@ class Interactions(Result):
             self._finding(),
             "How far the pair's joint effect is from the sum of its two separate effects."
             + omitted(len(names), len(self.pairs), "strongest", "pairs"),
-            f"typical size of the interaction, in the {self.about.quantity()}",
+            f"typical size of the interaction, in the {self.quantity.title}",
+            is_share=self.quantity.is_share,
         )
 
     def _names(self) -> list[str]:
@@ -79,10 +84,11 @@ class Interactions(Result):
         return [" × ".join(sorted(names[j] for j in pair)) for pair in self.pairs]
 
     def _finding(self) -> str:
+        tried = among(self.n_features, len(self.features))
         if not self.numerator.any():
-            return f"No two features interact in the {self.about.quantity()}"
+            return f"No two features interact in the {self.quantity.name}{tried}"
         x, y = (self.about.wording.label(self.features[j]) for j in self.pairs[0])
-        return f"The strongest interaction is between {x} and {y}"
+        return f"The strongest interaction is between {x} and {y}{tried}"
 
     def _columns(self) -> Columns:
         output, pair = axes_of(*self.strength.shape)
@@ -132,6 +138,7 @@ def interactions(
     return Interactions(
         about=About.of(context, scale),
         engine=engine.choice,
+        quantity=Quantity.of(About.of(context, scale), context.data.schema),
         features=context.data.schema.names,
         pairs=np.array(pairs)[order],
         strength=(numerator / np.where(is_real & (whole > 0), whole, 1))[:, order],

@@ -10,9 +10,17 @@ from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
 from paribus.errors import check_count
-from paribus.plots.attributions import Swarm, Waterfall, beeswarm_chart, waterfall_chart
+from paribus.plots.attributions import (
+    MOST_OUTPUTS,
+    Swarm,
+    Waterfall,
+    beeswarm_chart,
+    waterfall_chart,
+)
+from paribus.profiles.panels import omitted
+from paribus.quantity import Quantity
 from paribus.result import About, Columns, Result, axes_of, panel_name
-from paribus.text import counted, listing, number, signed
+from paribus.text import counted, listing, number
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -49,16 +57,20 @@ class Shapley(Result):
     def summary(self) -> str:
         if len(self.rows) > 1:
             sizes, names = self._sizes(), self.rows.schema.labels
-            leading = [f"{names[j]} ({number(sizes[j])} on average)" for j in _largest(sizes)]
-            found = f"Over {len(self.rows):,} rows, the {self.about.quantity()}"
+            quantity = self._quantity()
+            leading = [
+                f"{names[j]} ({quantity.change(sizes[j])} on average)" for j in _largest(sizes)
+            ]
+            found = f"For these {len(self.rows):,} rows, the {quantity.name}"
         else:
             output = self._likeliest()
-            amounts = self.contributions[0, output]
+            amounts, quantity = self.contributions[0, output], self._quantity(output)
             leading = [
-                f"{self.rows.setting(0, j)} ({signed(amounts[j])})" for j in _largest(amounts)
+                f"{self.rows.setting(0, j)} ({quantity.signed(amounts[j])})"
+                for j in _largest(amounts)
             ]
-            stated = self.about.statement(self.rows, output, self.means[output] + amounts.sum())
-            found = f"{stated}, against a mean of {number(self.means[output])}, and"
+            stated = quantity.statement(self.rows.row_name(0), self.means[output] + amounts.sum())
+            found = f"{stated}; the average is {quantity.text(self.means[output])}. It"
         moved = f"most by {listing(leading[:3])}" if leading else "by no feature"
         return f"{found} is moved {moved}. {self._accuracy()}"
 
@@ -66,12 +78,15 @@ class Shapley(Result):
         """A waterfall for one row, or a beeswarm for many. Lesser features are drawn as one."""
         check_count("max_features", max_features)
         results = self._together(others)
+        ends = self.means + self.contributions.sum(axis=2).mean(axis=0)
+        outputs = sorted(np.argsort(-ends, kind="stable")[:MOST_OUTPUTS].tolist())
         panels = [
             (result, output, panel_name(results, label, output))
-            for output in range(len(self.means))
+            for output in outputs
             for label, result in results.items()
         ]
-        texts = self._finding(), self._note(results), self.about.quantity()
+        note = self._note(results) + omitted(len(outputs), len(ends), "likeliest", "classes")
+        texts = self._finding(), note, self._quantity()
         if len(self.rows) > 1:
             swarms = [Swarm(name, r.rows, r.contributions[:, output]) for r, output, name in panels]
             return beeswarm_chart(swarms, *texts, max_features)
@@ -91,16 +106,16 @@ class Shapley(Result):
         if len(self.rows) > 1:
             sizes = self._sizes()
             return (
-                f"{self.rows.schema.labels[sizes.argmax()]} moves the {self.about.quantity()} "
-                f"most, by {number(sizes.max())} on average"
+                f"{self.rows.schema.labels[sizes.argmax()]} moves the {self._quantity().name} "
+                f"most, by {self._quantity().change(sizes.max())} on average"
             )
         output = self._likeliest()
         feature = int(abs(self.contributions[0, output]).argmax())
         amount = self.contributions[0, output, feature]
         return (
             f"For {self.rows.row_name(0)}, {self.rows.setting(0, feature)} does most: it "
-            f"{'raises' if amount > 0 else 'lowers'} the {self.about.quantity(output)} "
-            f"by {number(abs(amount))}"
+            f"{'raises' if amount > 0 else 'lowers'} the {self._quantity(output).name} "
+            f"by {self._quantity().change(amount)}"
         )
 
     def _note(self, results: dict[str, Self]) -> str:
@@ -116,8 +131,11 @@ class Shapley(Result):
             return f"These are exact {against}."
         return (
             f"These are {against}, sampled from {self.n_orders:,} orders of the features, with "
-            f"standard errors up to {number(self.errors.max(), 2)}."
+            f"standard errors up to {self._quantity().change(self.errors.max())}."
         )
+
+    def _quantity(self, output: int | None = None) -> Quantity:
+        return Quantity.of(self.about, self.rows.schema, output)
 
     def _sizes(self) -> np.ndarray:
         return abs(self.contributions).mean(axis=(0, 1))

@@ -22,11 +22,12 @@ from paribus.evaluation.evaluation import Evaluation
 from paribus.neighbors.metrics import Metric
 from paribus.neighbors.nearest import nearest
 from paribus.plots.profiles import stability_chart
-from paribus.profiles.grids import GridRequest, left_out_note
+from paribus.profiles.grids import Grid, GridRequest, left_out_note
 from paribus.profiles.ice import Profiles, point_columns, profile_columns
 from paribus.profiles.panels import omitted, panels, shown_features
+from paribus.quantity import Quantity
 from paribus.result import About, Columns, Result, axes_of, stacked
-from paribus.text import counted, number
+from paribus.text import counted, listing, number
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -42,6 +43,7 @@ class LocalStability(Result):
 
     rows: Table
     neighbors: np.ndarray  # (rows, neighbors): positions in `data`
+    neighbor_ids: np.ndarray  # their names there
     curves: Profiles  # of each row followed by its neighbors, as are the next three
     own_values: np.ndarray  # (curves, features)
     own_predictions: np.ndarray  # (curves, outputs)
@@ -61,7 +63,7 @@ class LocalStability(Result):
         most = "at most " if len(self.curves.grids) > 1 and self._is_parallel(slice(None)) else ""
         return (
             f"{self._finding(slice(None))}. The spread is {most}{spread} and the non-additivity "
-            f"{most}{non_additivity}, in standard deviations of the {self.about.quantity()}."
+            f"{most}{non_additivity}, in standard deviations of the {self._quantity.name}."
             f"{left_out_note(self.curves.schema, self.curves.grids)}"
         )
 
@@ -78,8 +80,12 @@ class LocalStability(Result):
             panels([result.curves for result in results.values()], names),
             self._finding(one),
             omitted(len(names), len(self.curves.grids), "least parallel", "features"),
-            self.about.quantity(),
+            self._quantity,
         )
+
+    @property
+    def _quantity(self) -> Quantity:
+        return Quantity.of(self.about, self.rows.schema)
 
     def _means(self, rows: slice) -> np.ndarray:
         """Each feature's spread and non-additivity, over these rows and all the outputs."""
@@ -98,11 +104,16 @@ class LocalStability(Result):
 
     def _finding(self, rows: slice) -> str:
         positions, is_parallel = range(len(self.rows))[rows], self._is_parallel(rows)
-        is_close, names = self._worst(rows)[0] < _CLOSE, self.curves.names
+        is_close, names = (
+            self._worst(rows)[0] < _CLOSE,
+            [*map(self.about.wording.label, self.curves.names)],
+        )
         lead, who = "The", self.rows.row_name(positions[0])
         if len(positions) > 1:
             lead, who = f"On average over {len(positions):,} rows, the", "a row"
-        along = "every feature" if is_parallel and names[1:] else names[self._order(rows)[0]]
+        along = names[self._order(rows)[0]]
+        if is_parallel and names[1:]:
+            along = "every feature" if len(names) == len(self.rows.schema) else listing(names, 4)
         return (
             f"{lead} model responds {'alike' if is_parallel else 'differently'} to {along} for "
             f"{who} and its {counted(self.neighbors.shape[1], 'neighbor')}: their profiles are "
@@ -146,7 +157,16 @@ class LocalStability(Result):
     def _lines(self, row: int) -> pd.DataFrame:
         curves = self.curves.select(self._group(row), range(len(self.curves.grids)))
         columns = self._profile_columns(curves, self.neighbors[[row]])
-        return self.about.in_words(self.about.table(columns, "pandas"))
+        return self._named(columns, row)
+
+    def _named(self, columns: Columns, row: int) -> pd.DataFrame:
+        names = {
+            j: f"row {id_}"
+            for j, id_ in zip(self.neighbors[row], self.neighbor_ids[row], strict=True)
+        }
+        points = self.about.in_words(self.about.table(columns, "pandas"))
+        own = f"{self.rows.row_name(row)} itself"
+        return points.assign(name=points["neighbor"].map(names).astype(object).fillna(own))
 
     def _marks(self, row: int) -> pd.DataFrame:
         """Each neighbor at its own value, with its prediction and its residual."""
@@ -166,7 +186,7 @@ class LocalStability(Result):
             "prediction": predictions[rank, output],
             "residual": self.residuals[group][rank, output],
         }
-        return self.about.in_words(self.about.table(columns, "pandas"))
+        return self._named(columns, row)
 
 
 def local_stability(
@@ -175,6 +195,13 @@ def local_stability(
     check_count("n_neighbors", n_neighbors)
     table, grids = request.read(context, "local_stability", rows, n_neighbors + 1)
     neighbors, _ = nearest(context, table, n_neighbors, metric)
+    return stability_among(context, table, neighbors, request, grids)
+
+
+def stability_among(
+    context: Context, table: Table, neighbors: np.ndarray, request: GridRequest, grids: list[Grid]
+) -> LocalStability:
+    """`neighbors` is `(rows, neighbors)`: positions in `data`."""
     groups = np.concatenate([table.values[:, None], context.data.values[neighbors]], axis=1)
     n_rows, size, n_features = groups.shape
     members = groups.reshape(-1, n_features)
@@ -195,6 +222,7 @@ def local_stability(
         engine=engine.choice,
         rows=table.bare(),
         neighbors=neighbors,
+        neighbor_ids=neighbors if context.data.index is None else context.data.index[neighbors],
         curves=curves,
         own_values=members[:, request.features],
         own_predictions=engine.predict(members),

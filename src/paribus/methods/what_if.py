@@ -3,7 +3,7 @@
 Oscillations (Biecek and Burzykowski, 2021) rank the features by how far their profiles swing.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Self
@@ -19,11 +19,13 @@ from paribus.models.outcome import read_outcome
 from paribus.plots.importance import ranked_bars
 from paribus.plots.profiles import what_if_chart
 from paribus.profiles.grids import GridRequest, data_quantiles, left_out_note
-from paribus.profiles.ice import Profiles, extremes, profile_columns
-from paribus.profiles.panels import omitted, panels, shown_features
+from paribus.profiles.ice import Profiles, profile_columns
+from paribus.profiles.nearest_change import NearestChange, nearest_change
+from paribus.profiles.panels import among, omitted, panels, shown_features
+from paribus.quantity import Quantity
 from paribus.result import About, Columns, Result, axes_of, stacked
 from paribus.stats.support import near_data
-from paribus.text import counted, listing, number
+from paribus.text import counted, listing
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -61,17 +63,26 @@ class Oscillations(Result):
             if len(self.rows) == 1
             else f"these {counted(len(self.rows), 'row')}"
         )
-        subject = f"For {rows}, the {self.about.quantity()}"
+        subject, labels = f"For {rows}, the {self._quantity.name}", self._labels
         if not self.responds.any():
-            return f"{subject} does not respond to {listing(self.features, 3)}"
+            return f"{subject} does not respond to {listing(labels, 3)}"
         most = "most " if len(self.features) > 1 else ""
-        return f"{subject} responds {most}to {self.about.wording.label(self.ranked_features()[0])}"
+        tried = among(len(labels), len(self.rows.schema))
+        return f"{subject} responds {most}to {labels[self.order()[0]]}{tried}"
+
+    @property
+    def _quantity(self) -> Quantity:
+        return Quantity.of(self.about, self.rows.schema)
+
+    @property
+    def _labels(self) -> list[str]:
+        return [*map(self.about.wording.label, self.features)]
 
     @property
     def summary(self) -> str:
         means = self.sizes.mean(axis=(0, 1))
         sizes = [
-            f"{number(means[g])} for {self.about.wording.label(self.features[g])}"
+            f"{self._quantity.change(means[g])} for {self._labels[g]}"
             for g in self.order()[:3]
             if means[g]
         ]
@@ -94,7 +105,8 @@ class Oscillations(Result):
             self.finding,
             "The mean change in the prediction when the feature takes another value from the data."
             + omitted(len(names), len(self.features), "top", "features"),
-            f"mean change in the {self.about.quantity()}",
+            f"mean change in the {self._quantity.title}",
+            is_share=self._quantity.is_share,
         )
 
     def _check_comparable(self, other: Self) -> None:
@@ -133,8 +145,8 @@ class WhatIf(Result):
     def summary(self) -> str:
         if len(self.rows) > 1:
             return self.finding
-        own = self.profiles.at_anchors[0, 0]
-        return f"{self.about.statement(self.rows, int(own.argmax()), own.max())}. {self.finding}"
+        own = self.profiles.at_anchors[0, 0].max()
+        return f"{self._quantity.statement(self.rows.row_name(0), own)}. {self.finding}"
 
     @property
     def finding(self) -> str:
@@ -146,19 +158,30 @@ class WhatIf(Result):
         if len(self.rows) > 1:
             return self._oscillations.summary + note
         if not responds.any():
-            return (
-                f"It is the same for every value tried of {listing(self.profiles.names, 3)}.{note}"
-            )
-        first, *rest = self._oscillations.order()
-        values, predictions, _ = self.profiles.of_grid(first)
-        feature = self.rows.schema[self.profiles.grids[first].feature]
-        profile = predictions[0, :, self.profiles.at_anchors[0, 0].argmax()]
-        low, high = extremes(feature, values[0], profile, "if that were")
-        then = [self.about.wording.label(self.profiles.names[g]) for g in rest[:2] if responds[g]]
-        most = "most " if rest else ""
+            tried = listing(self._oscillations._labels, 3)
+            return f"It is the same for every value tried of {tried}.{note}"
+        order, labels = self._oscillations.order(), self._oscillations._labels
+        then = [labels[g] for g in order[1:3] if responds[g]]
         return (
-            f"It responds {most}to {feature.label}: it would be {low}, and {high}"
-            f"{f'; then to {listing(then)}' if then else ''}.{note}"
+            f"It responds {'most ' * (len(order) > 1)}to {labels[order[0]]}"
+            f"{f', then to {listing(then)}' if then else ''}"
+            f"{among(len(order), len(self.rows.schema))}. {self.nearest_change.sentence}"
+        ).strip() + note
+
+    @cached_property
+    def nearest_change(self) -> NearestChange:
+        """For the first row: the least change in one feature that matters and that is realistic."""
+        responds = self._oscillations.responds
+        order = [g for g in self._oscillations.order() if responds[g]]
+        return nearest_change(
+            self.profiles, order, self.rows.values[0], self.sample, self._quantity
+        )
+
+    @property
+    def _quantity(self) -> Quantity:
+        """Of the first row's likeliest class."""
+        return Quantity.of(
+            self.about, self.rows.schema, int(self.profiles.at_anchors[0, 0].argmax())
         )
 
     def plot(
@@ -168,6 +191,7 @@ class WhatIf(Result):
         relative: bool = False,
         color: str | None = None,
         cutoff: float | None = None,
+        goal: tuple[float, float] | None = None,
         max_features: int = 12,
         max_rows: int = 30,
     ) -> "Figure":
@@ -184,12 +208,20 @@ class WhatIf(Result):
             A feature by which to colour the rows.
         cutoff
             Where to draw a decision line, if not at the explainer's own cut-off.
+        goal
+            The ends of a band of predictions to shade. One may be infinite.
         """
         check_choice("x", x, ("value", "offset", "quantile"))
         check_count("max_features", max_features)
         check_count("max_rows", max_rows)
         if cutoff is not None and not isinstance(cutoff, Real):
             raise InputError(f"cutoff={cutoff!r} must be a number, such as 0.5.")
+        if goal is not None and not (
+            isinstance(goal, tuple | list)
+            and len(goal) == 2
+            and all(isinstance(end, Real) for end in goal)
+        ):
+            raise InputError(f"goal={goal!r} must be two numbers, such as (0, 0.4).")
         if relative and x != "quantile":
             raise InputError("relative=True goes with x='quantile'. For values, use x='offset'.")
         results = self._together(others)
@@ -199,15 +231,16 @@ class WhatIf(Result):
         frames = {label: r._lines(names, max_rows, color) for label, r in results.items()}
         note = omitted(len(names), len(self.profiles.grids), "most influential", "features")
         note += omitted(max_rows, len(self.rows), "first", "rows")
+        quantity = self._oscillations._quantity
         return what_if_chart(
             stacked({label: frame for label, frame in frames.items() if frame is not None}),
             panels([r.profiles for r in results.values()], names),
             x="relative quantile" if relative else x,
-            color=color,
-            cutoff=self.about.cutoff if cutoff is None else cutoff,
+            color=color and self.about.wording.label(str(color)),
+            goal=goal,
             title=self._oscillations.finding,
             note=note,
-            quantity=self.about.quantity(),
+            quantity=quantity if cutoff is None else replace(quantity, cutoff=float(cutoff)),
         )
 
     @cached_property
@@ -261,7 +294,7 @@ class WhatIf(Result):
         shades = self.rows.values[:n_shown, j]
         is_number = schema[j].kind == "number"
         return lines.assign(
-            shade=(shades if is_number else np.array([*map(schema[j].text, shades)]))[row]
+            shade=(shades if is_number else np.array([*map(schema[j].worded, shades)]))[row]
         )
 
 

@@ -1,6 +1,7 @@
 """Two-way ceteris paribus: one row's prediction over every pair of values of two features."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -14,8 +15,10 @@ from paribus.errors import InputError
 from paribus.plots.profiles import Axis, heat_map_chart
 from paribus.profiles.grids import Grid, GridRequest, left_out_note
 from paribus.profiles.ice import point_columns
+from paribus.profiles.panels import usual_range
+from paribus.quantity import Quantity
 from paribus.result import About, Columns, Result, axes_of, check_fits, panel_name
-from paribus.text import contrasted, listing, number
+from paribus.text import listing
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -37,10 +40,12 @@ class WhatIf2D(Result):
         own = self.predictions[:, self.own_cell[0], self.own_cell[1]]
         output = int(own.argmax())
         surface = self.predictions[output]
+        quantity = Quantity.of(self.about, self.row.schema, output)
+        least, most = quantity.texts([surface.min(), surface.max()])
         low, high = (self._cell(surface, int(i)) for i in (surface.argmin(), surface.argmax()))
         return (
-            f"{self.about.statement(self.row, output, own[output])}. "
-            f"It would be lowest, {low}, and highest, {high}."
+            f"{quantity.statement(self.row.row_name(0), own[output])}. "
+            f"It would be lowest, {least}, at {low}, and highest, {most}, at {high}."
             f"{left_out_note(self.row.schema, self.grids)}"
         )
 
@@ -50,19 +55,27 @@ class WhatIf2D(Result):
         maps = {}
         for label, result in results.items():
             cells = result._frame()
+            for side, name in zip("xy", self._names, strict=True):
+                words = partial(self.about.wording.level, name)
+                cells[f"level_{side}"] = cells[f"level_{side}"].map(words, na_action="ignore")
             is_own = np.zeros(result.predictions.shape, dtype=bool)
             is_own[:, result.own_cell[0], result.own_cell[1]] = True
             for output, (_, part) in enumerate(
                 cells.assign(is_actual=is_own.ravel()).groupby("output", sort=False)
             ):
                 maps[panel_name(results, label, output)] = part
-        x, y = (Axis(self.row.schema[j].title, self.row.schema[j].kind) for j in self.features)
-        low, high = contrasted(self.predictions.min(), self.predictions.max())
+        features = (self.row.schema[j] for j in self.features)
+        x, y = (
+            Axis(feature.title, feature.kind, usual_range(feature, grid), feature.worded)
+            for feature, grid in zip(features, self.grids, strict=True)
+        )
+        quantity = Quantity.of(self.about, self.row.schema)
+        low, high = quantity.texts([self.predictions.min(), self.predictions.max()])
         title = (
-            f"With {x.name} and {y.name}, the {self.about.quantity()} for "
+            f"With {x.name} and {y.name}, the {quantity.name} for "
             f"{self.row.row_name(0)} could run from {low} to {high}"
         )
-        return heat_map_chart(maps, x, y, title, self.about.quantity())
+        return heat_map_chart(maps, x, y, title, quantity)
 
     @property
     def _names(self) -> list[str]:
@@ -74,7 +87,7 @@ class WhatIf2D(Result):
             f"{self.row.schema[j].label} = {self.row.schema[j].worded(axis[i])}"
             for j, axis, i in zip(self.features, self.axes, cell, strict=True)
         ]
-        return f"{number(surface[cell])}, at {listing(settings)}"
+        return listing(settings)
 
     def _check_comparable(self, other: Self) -> None:
         self._check_same_rows(self.row, other.row)

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from paribus.plots.layout import figure
-from paribus.plots.theme import FAINT, GREEN, INK, Spec, by_model, panel_title, tooltip
+from paribus.plots.layout import cutoff_layers, figure, goal_layer
+from paribus.plots.theme import FAINT, INK, Spec, by_model, panel_title, prediction_axis, tooltip
+from paribus.quantity import Quantity
 from paribus.text import shortened
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
 
-_WIDTH = 360
-_LINE_HEIGHT = 15
+_WIDTH = 540
 
 
 @dataclass(frozen=True)
@@ -31,22 +31,37 @@ class Arrows:
 
 
 def advice_chart(
-    options: Sequence[Arrows], goal: tuple[float, float], title: str, subtitle: str, quantity: str
+    options: Sequence[Arrows],
+    goal: tuple[float, float],
+    title: str,
+    subtitle: str,
+    quantity: Quantity,
 ) -> "Figure":
     """An open end of the goal is infinite."""
     domain = padded_range([*goal, *(x for o in options for x in (*o.starts, *o.ends))])
-    band = pd.DataFrame([np.clip(goal, domain[0], domain[1])], columns=["low", "high"]).assign(
-        zone="goal"
-    )
     color = by_model(list(dict.fromkeys(model for o in options for model in o.models)))
     views = []
     for option in options:
-        axis = {"title": quantity, "tickCount": 6, "grid": False} if option is options[-1] else None
-        scale = {"domain": domain, "nice": False, "zero": False}
-        x = {"type": "quantitative", "scale": scale, "axis": axis}
-        views.append(_view(option, band, x, color))
-    chart = figure(views, title, subtitle, width=640)
-    chart.spacing = 10
+        x = prediction_axis(quantity, domain, 6)
+        x["axis"] = x["axis"] | {"grid": False} if option is options[-1] else None
+        has_cutoff = quantity.cutoff is not None and domain[0] < quantity.cutoff < domain[1]
+        behind = [goal_layer(goal, "x", domain)]
+        behind += cutoff_layers(quantity, "x", is_named=False) if has_cutoff else []
+        for layer in behind:
+            layer["encoding"]["x"] |= x
+        height = 20 * len(option.models) + 6
+        changes = [shortened(text, 95) for text in option.changes]
+        heading = panel_title(shortened(option.heading, 80))
+        views.append(
+            {
+                "title": heading | {"subtitle": changes, "subtitleColor": INK, "anchor": "start"},
+                "width": _WIDTH,
+                "height": height,
+                "layer": [*behind, _arrows(option, height, x, color)],
+            }
+        )
+    chart = figure(views, title, subtitle, width=_WIDTH)
+    chart.spacing = 16
     return chart
 
 
@@ -55,39 +70,6 @@ def padded_range(values: Sequence[float]) -> list[float]:
     finite = [value for value in values if np.isfinite(value)]
     margin = 0.2 * (max(finite) - min(finite) or abs(finite[0]) or 1)
     return [min(finite) - margin, max(finite) + margin]
-
-
-def _view(option: Arrows, band: pd.DataFrame, x: Spec, color: Spec) -> Spec:
-    height = max(_LINE_HEIGHT * len(option.changes), 20 * len(option.models)) + 10
-    changes = pd.DataFrame(
-        {"change": option.changes, "label": [shortened(text, 70) for text in option.changes]}
-    ).assign(top=lambda frame: height / 2 + _LINE_HEIGHT * (frame.index - (len(frame) - 1) / 2))
-    return {
-        "title": panel_title(shortened(option.heading, 60)),
-        "width": _WIDTH,
-        "height": height,
-        "layer": [
-            {
-                "data": band,
-                "mark": {"type": "rect", "color": GREEN, "opacity": 0.14},
-                "encoding": {
-                    "x": {"field": "low", **x},
-                    "x2": {"field": "high"},
-                    "tooltip": tooltip("zone"),
-                },
-            },
-            {
-                "data": changes,
-                "mark": {"type": "text", "align": "right", "x": -12, "color": INK, "fontSize": 12},
-                "encoding": {
-                    "y": {"field": "top", "type": "quantitative", "scale": None},
-                    "text": {"field": "label"},
-                    "tooltip": tooltip("change"),
-                },
-            },
-            _arrows(option, height, x, color),
-        ],
-    }
 
 
 def _arrows(option: Arrows, height: int, x: Spec, color: Spec) -> Spec:
@@ -100,7 +82,7 @@ def _arrows(option: Arrows, height: int, x: Spec, color: Spec) -> Spec:
         "data": lines,
         "encoding": {
             "y": {"field": "top", "type": "quantitative", "scale": None},
-            "tooltip": tooltip("model", numbers=["now", "after"]),
+            "tooltip": tooltip("model", "text", text="Prediction"),
         },
         "layer": [
             {

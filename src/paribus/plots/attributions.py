@@ -8,14 +8,28 @@ import numpy as np
 import pandas as pd
 
 from paribus.data.table import Table
-from paribus.plots.layout import figure
-from paribus.plots.theme import DOWN, FAINT, GREY, INK, UP, Spec, panel_title, quantity, tooltip
-from paribus.text import counted, number, shortened, signed
+from paribus.plots.layout import cutoff_layers, figure
+from paribus.plots.theme import (
+    DOWN,
+    FAINT,
+    GREY,
+    INK,
+    UP,
+    Spec,
+    category,
+    panel_title,
+    prediction_axis,
+    quantity,
+    tooltip,
+)
+from paribus.quantity import Quantity
+from paribus.text import counted, shortened
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
 
 
+MOST_OUTPUTS = 6
 _WATERFALL_WIDTH, _SWARM_WIDTH, _LINE_HEIGHT = 420, 460, 30
 _MOST_DOTS, _MOST_ROWS, _FEWEST_ROWS = 12_000, 600, 100
 _COLUMNS = 110  # dots this close together are stacked
@@ -34,13 +48,18 @@ class Waterfall:
 
 
 def waterfall_chart(
-    waterfalls: Sequence[Waterfall], title: str, subtitle: str, quantity: str, max_features: int
+    waterfalls: Sequence[Waterfall],
+    title: str,
+    subtitle: str,
+    quantity: Quantity,
+    max_features: int,
 ) -> "Figure":
     """Past `max_features`, neighboring small steps share a bar."""
-    frames = [_bars(waterfall, max_features) for waterfall in waterfalls]
+    frames = [_bars(waterfall, quantity, max_features) for waterfall in waterfalls]
     ends = np.concatenate([frame[["start", "end"]].to_numpy().ravel() for frame in frames])
+    ends = np.append(ends, [] if quantity.cutoff is None else quantity.cutoff)
     margin = np.ptp(ends) or 1.0
-    domain = [ends.min() - 0.04 * margin, ends.max() + 0.18 * margin]  # room for the figures
+    domain = [ends.min() - 0.04 * margin, ends.max() + 0.24 * margin]  # room for the figures
     views = [_waterfall_view(frame, quantity, domain) for frame in frames]
     if len(views) > 1:
         for view, waterfall in zip(views, waterfalls, strict=True):
@@ -48,26 +67,43 @@ def waterfall_chart(
     return figure(views, title, subtitle)
 
 
-def _bars(waterfall: Waterfall, max_features: int) -> pd.DataFrame:
-    errors = np.zeros(len(waterfall.labels)) if waterfall.errors is None else waterfall.errors
-    labels, amounts, texts = [], [], []
+def _bars(waterfall: Waterfall, quantity: Quantity, max_features: int) -> pd.DataFrame:
+    labels, amounts, errors = [], [], []
     for run in _runs(waterfall.contributions, max_features):
         is_one = len(run) == 1
         labels.append(waterfall.labels[run[0]] if is_one else counted(len(run), "other feature"))
         amounts.append(waterfall.contributions[run].sum())
-        margin = f" ± {number(errors[run[0]], 1)}" if is_one and errors[run[0]] else ""
-        texts.append(signed(amounts[-1]) + margin)
+        errors.append(waterfall.errors[run[0]] if is_one and waterfall.errors is not None else 0)
     path = waterfall.baseline + np.cumsum([0, *amounts])
+    first, last = quantity.texts([path[0], path[-1]])
+    told = [
+        quantity.signed(amount) + (f", give or take {quantity.change(error)}" if error else "")
+        for amount, error in zip(amounts, errors, strict=True)
+    ]
+    steps = ["the average prediction", *labels, "this prediction"]
     return pd.DataFrame(
         {
-            "order": range(len(labels) + 2),
-            "step": ["mean prediction", *labels, "prediction"],
+            "order": range(len(steps)),
+            "step": steps,
+            "label": _distinct([*map(_label, steps)]),
             "start": [path[0], *path],
             "end": [*path, path[-1]],
             "effect": ["total", *("raises" if a > 0 else "lowers" for a in amounts), "total"],
-            "amount": [number(path[0]), *texts, number(path[-1])],
+            "amount": [first, *quantity.column(amounts, "+"), last],
+            "told": [first, *told, last],
         }
-    ).assign(label=lambda bars: bars["step"].map(_label))
+    )
+
+
+def _distinct(labels: list[str]) -> list[str]:
+    """An axis takes equal names for one, so a repeat gets spaces that have no width."""
+    return [label + "\u200b" * labels[:k].count(label) for k, label in enumerate(labels)]
+
+
+def _names(labels: list[str]) -> Spec:
+    y = category("label", labels, width=64)
+    y["axis"] |= {"ticks": False, "domain": False, "labelColor": INK, "labelPadding": 8}
+    return y
 
 
 def _label(step: str) -> str:
@@ -88,28 +124,21 @@ def _runs(contributions: np.ndarray, max_features: int) -> list[np.ndarray]:
     return runs
 
 
-def _waterfall_view(bars: pd.DataFrame, quantity: str, domain: list[float]) -> Spec:
-    scale = {"domain": domain, "nice": False, "zero": False}
-    x = {"type": "quantitative", "scale": scale, "axis": {"title": quantity, "tickCount": 6}}
+def _waterfall_view(bars: pd.DataFrame, quantity: Quantity, domain: list[float]) -> Spec:
+    x = prediction_axis(quantity, domain)
     is_total = "datum.effect == 'total'"
     colors = {"domain": ["raises", "lowers"], "range": [UP, DOWN]}
-    return {
+    steps = {
         "data": bars,
-        "width": _WATERFALL_WIDTH,
-        "height": {"step": 24},
         "transform": [{"calculate": "max(datum.start, datum.end)", "as": "right"}],
         "encoding": {
-            "y": {"field": "order", "type": "ordinal", "axis": None},
-            "tooltip": tooltip("step", "amount", numbers=["start", "end"]),
+            "y": _names(bars["label"].tolist()),
+            "tooltip": tooltip("step", "told", step="With", told="Prediction"),
         },
         "layer": [
             {
-                "mark": {"type": "text", "align": "right", "x": -8, "color": INK},
-                "encoding": {"text": {"field": "label"}},
-            },
-            {
                 "transform": [{"filter": f"datum.order < {len(bars) - 1}"}],
-                "mark": {"type": "tick", "color": GREY, "thickness": 1, "size": 24, "yOffset": 12},
+                "mark": {"type": "tick", "color": GREY, "thickness": 1, "size": 20},
                 "encoding": {"x": {"field": "end", **x}},
             },
             {
@@ -132,6 +161,8 @@ def _waterfall_view(bars: pd.DataFrame, quantity: str, domain: list[float]) -> S
             },
         ],
     }
+    layers = [*cutoff_layers(quantity, "x"), steps]
+    return {"width": _WATERFALL_WIDTH, "height": {"step": 24}, "layer": layers}
 
 
 @dataclass(frozen=True)
@@ -144,7 +175,7 @@ class Swarm:
 
 
 def beeswarm_chart(
-    swarms: Sequence[Swarm], title: str, subtitle: str, outcome: str, max_features: int
+    swarms: Sequence[Swarm], title: str, subtitle: str, outcome: Quantity, max_features: int
 ) -> "Figure":
     """The features past `max_features` are summed into one line."""
     n_rows, n_features = swarms[0].contributions.shape
@@ -198,17 +229,15 @@ def _stacked(dots: pd.DataFrame, domain: list[float]) -> pd.DataFrame:
     place = dots.groupby([dots["line"], column]).cumcount()
     height = (place + 1) // 2 * (-1) ** place
     tallest = height.abs().groupby(dots["line"]).transform("max").clip(lower=4)
-    return dots.assign(y=(dots["line"] + 0.4 * height / tallest).round(3))
+    return dots.assign(y=(height / tallest).round(3))
 
 
-def _swarm_view(dots: pd.DataFrame, outcome: str, domain: list[float]) -> Spec:
+def _swarm_view(dots: pd.DataFrame, outcome: Quantity, domain: list[float]) -> Spec:
     lines = dots.drop_duplicates("line")
-    labels = pd.DataFrame(
-        {"y": lines["line"], "feature": lines["feature"], "label": lines["feature"].map(shortened)}
-    )
-    x = quantity("contribution", f"contribution to the {outcome}", domain=domain, nice=False)
-    x["axis"]["tickCount"] = 7
-    y = {**quantity("y", domain=[len(lines) - 0.5, -0.5], nice=False, zero=False), "axis": None}
+    labels = _distinct([*map(shortened, lines["feature"])])
+    dots = dots.assign(label=np.array(labels)[dots["line"]])
+    x = quantity("contribution", f"how far it moves the {outcome.title}", domain=domain, nice=False)
+    x["axis"] |= {"tickCount": 7} | ({"format": "+%"} if outcome.is_share else {})
     legend = {
         "title": "the feature's value",
         "values": [0, 1],
@@ -225,23 +254,21 @@ def _swarm_view(dots: pd.DataFrame, outcome: str, domain: list[float]) -> Spec:
     dot = {"type": "circle", "size": 18, "opacity": 0.8, "color": GREY}
     place = {
         "x": x,
-        "y": y,
-        "tooltip": tooltip("row", "feature", "value", numbers=["contribution"]),
+        "y": _names(labels),
+        "yOffset": {"field": "y", "type": "quantitative", "scale": {"domain": [-1.2, 1.2]}},
+        "tooltip": tooltip(
+            "row", "feature", "value", numbers=["contribution"], contribution="Moves it by"
+        ),
     }
     return {
         "data": dots,
         "width": _SWARM_WIDTH,
-        "height": _LINE_HEIGHT * len(lines),
+        "height": {"step": _LINE_HEIGHT},
         "layer": [
-            {
-                "data": labels,
-                "mark": {"type": "text", "align": "right", "x": -8, "color": INK},
-                "encoding": {"y": y, "text": {"field": "label"}, "tooltip": tooltip("feature")},
-            },
             {
                 "data": pd.DataFrame({"contribution": [0.0]}),
                 "mark": {"type": "rule", "color": FAINT},
-                "encoding": {"x": x, "tooltip": tooltip(numbers=["contribution"])},
+                "encoding": {"x": x, "tooltip": {"value": "No effect"}},
             },
             {"transform": [{"filter": "!isValid(datum.rank)"}], "mark": dot, "encoding": place},
             {

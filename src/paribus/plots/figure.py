@@ -21,8 +21,9 @@ from paribus.plots.theme import CONFIG, Spec
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><title>paribus chart</title>
+<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">
 <script>{scripts}</script></head><body><div id="chart"></div>
-<script>vegaEmbed("#chart", {spec}, {{actions: false, renderer: "svg"}});</script></body></html>
+<script>paribusChart(document.getElementById("chart"), {spec});</script></body></html>
 """
 
 
@@ -118,12 +119,10 @@ class Figure(alt.VConcatChart):
 
 @cache
 def scripts() -> str:
-    """Vega, Vega-Lite and Vega-Embed, to go inside a page, with the licences that they ask for."""
-    folder = files("paribus.plots") / "vega"
-    bundle, licences = (
-        (folder / name).read_text("utf-8") for name in ("bundle.js", "LICENSES.txt")
-    )
-    return f"/*\n{licences}*/\n{bundle}"
+    """Vega under its licences, and `paribusChart(element, spec)`, to go inside a page."""
+    names = ("vega/LICENSES.txt", "vega/bundle.js", "charts.js")
+    licences, vega, own = (files(__package__).joinpath(n).read_text("utf-8") for n in names)
+    return f"/*\n{licences}*/\n{vega}\n{own}"
 
 
 def script_json(value: Any) -> str:

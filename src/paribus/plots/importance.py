@@ -32,7 +32,9 @@ def importance_chart(
             "encoding": {
                 "y": names,
                 "yOffset": {"field": "model", "scale": {"domain": models}},
-                "tooltip": tooltip("model", "feature", numbers=["importance", "low", "high"]),
+                "tooltip": tooltip(
+                    "model", "feature", numbers=["importance", "low", "high"], importance="Worse by"
+                ),
             },
             "layer": [
                 {"mark": {"type": "bar", "opacity": 0.8}, "encoding": bars},
@@ -47,10 +49,17 @@ def importance_chart(
 
 
 def ranked_bars(
-    bars: pd.DataFrame, order: Sequence[str], title: str, subtitle: str, axis_title: str
+    bars: pd.DataFrame,
+    order: Sequence[str],
+    title: str,
+    subtitle: str,
+    axis_title: str,
+    *,
+    is_share: bool = False,
 ) -> "Figure":
     """`bars` has `model`, `name` and `size`. Any other column is a number for the tooltip."""
-    models = bars["model"].unique().tolist()
+    models, x = bars["model"].unique().tolist(), quantity("size", axis_title)
+    x["axis"] |= {"tickCount": 6} | ({"format": "%"} if is_share else {})
     view = {
         "data": bars[bars["name"].isin(order)],
         "width": 420,
@@ -59,9 +68,16 @@ def ranked_bars(
         "encoding": {
             "y": category("name", order, width=64),
             "yOffset": {"field": "model", "scale": {"domain": models}},
-            "x": quantity("size", axis_title),
+            "x": x,
             "color": by_model(models),
-            "tooltip": tooltip("model", "name", numbers=bars.columns.drop(["model", "name"])),
+            "tooltip": tooltip(
+                "model",
+                "name",
+                numbers=bars.columns.drop(["model", "name"]),
+                name="For",
+                size="Amount",
+                strength="Share of the joint effect (H²)",
+            ),
         },
     }
     return figure([view], title, subtitle)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from paribus.plots.theme import GREY, Spec
+from paribus.plots.theme import GREEN, GREY, QUIET, Spec
+from paribus.quantity import Quantity
 from paribus.text import shortened
 
 if TYPE_CHECKING:
@@ -51,6 +52,36 @@ def guide(meaning: str, **places: float) -> Spec:
         "data": {"values": [{}]},
         "mark": {"type": "rule", "color": GREY, "strokeDash": [4, 3]},
         "encoding": encoding | {"tooltip": {"value": meaning}},
+    }
+
+
+def cutoff_layers(shown: Quantity, channel: str, is_named: bool = True) -> list[Spec]:
+    """The cut-off, if there is one, as a dashed line across `channel` with its name beside it."""
+    if shown.cutoff is None:
+        return []
+    words = f"cut-off {shown.exact(shown.cutoff)}"
+    line: Spec = guide(words) | {"data": {"values": [{"prediction": shown.cutoff}]}}
+    line["encoding"][channel] = {"field": "prediction", "type": "quantitative"}
+    place = (
+        {"x": "width", "align": "right", "baseline": "bottom", "dy": -2}
+        if channel == "y"
+        else {"y": 0, "align": "center", "baseline": "bottom", "dy": -2}
+    )
+    name = line | {"mark": {"type": "text", "text": words, "color": QUIET, **place}}
+    return [line, name] if is_named else [line]
+
+
+def goal_layer(goal: tuple[float, float], channel: str, domain: list[float]) -> Spec:
+    """A shaded band. An open end of the goal is infinite."""
+    low, high = (min(max(end, domain[0]), domain[1]) for end in goal)
+    ends = {
+        channel: {"field": "prediction", "type": "quantitative"},
+        f"{channel}2": {"field": "end"},
+    }
+    return {
+        "data": {"values": [{"prediction": low, "end": high}]},
+        "mark": {"type": "rect", "color": GREEN, "opacity": 0.16},
+        "encoding": ends | {"tooltip": {"value": "The goal"}},
     }
 
 

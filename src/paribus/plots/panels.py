@@ -5,35 +5,39 @@
 `marks`, the dots, has the same columns and `outcome`, to which a bar is drawn where it is known.
 """
 
+import json
 import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from paribus.plots.layout import guide
+from paribus.plots.layout import cutoff_layers, goal_layer
 from paribus.plots.theme import (
-    DOWN,
     FAINT,
     FOLLOWS_POINTER,
     GREY,
     INK,
     PALETTE,
-    UP,
+    QUIET,
     Spec,
     by_model,
     middle_cut,
     panel_title,
+    prediction_axis,
     tooltip,
 )
-from paribus.text import number, shortened
+from paribus.quantity import Quantity
+from paribus.text import MISSING, number, shortened
 
 Values = TypeVar("Values", np.ndarray, pd.Series)
 
 _FAINT = 0.25
 MAX_LEVELS = 12
+_MISSING_GAP = 30  # pixels from the end of a numeric axis to the place for missing
+_MOST_TARGETS = 1200
 _DASHES = [[1, 0], [6, 3], [2, 2], [8, 3, 2, 3], [12, 4]]
 
 
@@ -47,17 +51,20 @@ class Panel:
     x_format: str | None = None
     note: str = ""
     label: str = ""  # for the title, in place of the feature's name
+    limits: tuple[float, float] | None = None  # where the rows are, if a long tail lies beyond
+    worded: Callable[[float], str] = number  # a number's value, for a tooltip
+    has_words: bool = False  # for some of its numbers
 
 
 @dataclass(frozen=True)
 class Look:
     """What the panels of one chart share."""
 
-    quantity: str
+    quantity: Quantity
     domain: list[float]
     color: Spec
     dash: Spec | None = None
-    cutoff: float | None = None
+    goal: tuple[float, float] | None = None
 
 
 def on_axis(values: Values, kind: str) -> Values:
@@ -72,11 +79,36 @@ def prediction_domain(*values: object) -> list[float]:
     return [low - 0.08 * margin, high + 0.08 * margin]
 
 
+def fitted(
+    points: pd.DataFrame, marks: pd.DataFrame, panels: Sequence[Panel]
+) -> tuple[pd.DataFrame, list[Panel]]:
+    """Without the long tails. A panel keeps its marks, and its `limits` only if they cut."""
+    is_kept, ended = np.ones(len(points), bool), []
+    for panel in panels:
+        is_own = (points["feature"] == panel.feature).to_numpy()
+        values = points["value"].to_numpy()
+        if panel.limits is not None and np.isfinite(values[is_own]).any():
+            marked = marks["value"][marks["feature"] == panel.feature]
+            wanted = np.append(panel.limits, marked[np.isfinite(marked)])
+            is_out = is_own & ((values < wanted.min()) | (values > wanted.max()))
+            if is_out.any() and len(np.unique(values[is_own & ~is_out])) > 2:
+                is_kept &= ~is_out
+                ended.append(panel)
+                continue
+        ended.append(replace(panel, limits=None))
+    return points[is_kept], ended
+
+
+def tails_note(panels: Sequence[Panel]) -> str:
+    is_cut = any(panel.limits for panel in panels)
+    return " Axes end where the rows thin out, and leave out the most extreme values." * is_cut
+
+
 def panel_grid(
     panels: Sequence[Panel], lines: pd.DataFrame, marks: pd.DataFrame, look: Look
 ) -> Spec:
     size = {1: (560, 300), 2: (360, 240)}.get(len(panels), (240, 160))
-    views = [panel_view(panel, lines, marks, look, size, i) for i, panel in enumerate(panels)]
+    views = [panel_view(panel, lines, marks, look, size) for panel in panels]
     for view in views[1::3] + views[2::3]:
         view["encoding"]["y"]["axis"]["title"] = None
     return {"concat": views, "columns": 3, "spacing": 18}
@@ -88,7 +120,6 @@ def panel_view(
     marks: pd.DataFrame,
     look: Look,
     size: tuple[int, int],
-    key: object,
 ) -> Spec:
     lines, marks = (_placed(f[f["feature"] == panel.feature], panel) for f in (lines, marks))
     title = shortened(panel.label or panel.feature, size[0] // 7 - len(panel.note)) + panel.note
@@ -98,27 +129,54 @@ def panel_view(
         title += f" ({len(levels)} of {n_levels:,})" if len(levels) < n_levels else ""
         x = _level_axis(levels, size[0])
     else:
-        x = number_axis("x", panel.kind, panel.x_format)
-    y_axis = {"title": _upright_title(look.quantity, size[1]), "tickCount": 5}
-    y = {"type": "quantitative", "scale": {"domain": look.domain, "nice": False, "zero": False}}
+        x = number_axis("x", panel.kind, panel.x_format, lines["x"])
+        x["axis"] |= _worded_ticks(panel, lines)
+    y = prediction_axis(look.quantity, look.domain)
+    y["axis"]["title"] = _upright_title(look.quantity.title, size[1])
+    (lines, gap_lines), (marks, gap_marks) = (
+        (frame[frame["x"].notna()], frame[frame["x"].isna()]) for frame in (lines, marks)
+    )
     layers = [
-        *_rug_layers(panel, size[1]),
+        *_rug_layers(panel, lines, size[1]),
         *_line_layers(panel, lines, look),
+        *_pointer_layers(lines, look),
         *_mark_layers(marks, look),
-        *_pointer_layers(lines, key),
     ]
     for layer in layers:
         layer["encoding"] = {"x": x, **layer["encoding"]}
-    if look.cutoff is not None:
-        data = {"values": [{"prediction": look.cutoff}]}
-        layers.insert(0, guide(f"cut-off: {number(look.cutoff)}") | {"data": data})
+    behind = [goal_layer(look.goal, "y", look.domain)] if look.goal else []
     return {
         "title": panel_title(title),
-        "width": size[0],
+        "width": size[0] - (_MISSING_GAP + 20) * bool(len(gap_lines)),
         "height": size[1],
-        "encoding": {"y": {"field": "prediction", **y, "axis": y_axis}},
-        "layer": layers,
+        "encoding": {"y": {"field": "prediction", **y}},
+        "layer": [
+            *behind,
+            *cutoff_layers(look.quantity, "y"),
+            *layers,
+            *_missing_layers(gap_lines, gap_marks, look),
+        ],
     }
+
+
+def _missing_layers(lines: pd.DataFrame, marks: pd.DataFrame, look: Look) -> list[Spec]:
+    """A missing number has a place of its own, past the end of the axis."""
+    if lines.empty:
+        return []
+    front = lines[~lines["is_backdrop"]]
+    dots = {
+        "data": _told(front, look).assign(series=front["series"]),
+        "mark": {"type": "circle", "size": 60, "opacity": 1},
+        "encoding": {"color": look.color, "tooltip": _tips(front)},
+    }
+    name = {
+        "data": {"values": [{"prediction": look.domain[0]}]},
+        "mark": {"type": "text", "text": MISSING, "color": QUIET, "baseline": "top", "dy": 7},
+    }
+    layers: list[Spec] = [dots, name, *_mark_layers(marks, look)]
+    for layer in layers:
+        layer["mark"] |= {"x": "width", "xOffset": _MISSING_GAP}
+    return layers
 
 
 def _upright_title(text: str, height: int) -> str | list[str]:
@@ -129,16 +187,13 @@ def _upright_title(text: str, height: int) -> str | list[str]:
 
 
 def _placed(points: pd.DataFrame, panel: Panel) -> pd.DataFrame:
-    """With each point's place on the axis, `x`. A missing number has none."""
+    """With each point's place on the axis, `x`, which is NaN for missing, and its words, `at`."""
     if panel.kind == "category":
         return points.assign(x=points["level"], at=points["level"])
     x = on_axis(points.get("x", points["value"]), panel.kind)
-    at = (
-        points["level"]
-        .astype(object)
-        .where(points["level"].notna(), points["value"].map("{:.6g}".format))
-    )
-    return points.assign(x=x, at=at)[np.isfinite(x)]
+    words = {value: panel.worded(value) for value in points["value"].dropna().unique()}
+    at = points["level"].astype(object).where(points["level"].notna(), points["value"].map(words))
+    return points.assign(x=x, at=at)[np.isfinite(x) | points["value"].isna()]
 
 
 def _shown_levels(panel: Panel, lines: pd.DataFrame, marks: pd.DataFrame) -> tuple[list[str], int]:
@@ -159,27 +214,53 @@ def _level_axis(levels: list[str], width: int) -> Spec:
     return {"field": "x", "type": "nominal", "scale": {"domain": levels}, "axis": axis}
 
 
-def number_axis(field: str, kind: str, number_format: str | None = None) -> Spec:
-    axis: Spec = {"title": None, "tickCount": 5, "grid": False}
+def number_axis(
+    field: str, kind: str, number_format: str | None = None, values: pd.Series | None = None
+) -> Spec:
+    axis: Spec = {"title": None, "tickCount": 5, "grid": False, "labelOverlap": True}
     if kind == "date":
         return {"field": field, "type": "temporal", "scale": {"type": "utc"}, "axis": axis}
     if number_format:
         axis["format"] = number_format
-    else:  # 1990 and not 1,990; 250k and not 250,000
-        axis["labelExpr"] = "format(datum.value, abs(datum.value) >= 1e4 ? '~s' : '~g')"
+    else:  # 1990 and not 1,990; 250k and not 250,000, and then 5k too
+        is_large = values is not None and values.abs().max() >= 1e4
+        test = "true" if is_large else "abs(datum.value) >= 1e4"
+        axis["labelExpr"] = f"format(datum.value, {test} ? '~s' : '~g')"
+        axis |= {} if values is None or (values % 1).any() else {"tickMinStep": 1}
     scale = {"zero": False, "nice": False, "padding": 6}
     return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
 
 
-def _rug_layers(panel: Panel, height: int) -> list[Spec]:
-    if not len(panel.rug):
+def _worded_ticks(panel: Panel, lines: pd.DataFrame) -> Spec:
+    """For a few numbers of which some are codes with words: a tick at each."""
+    ticks = lines.dropna(subset="x").drop_duplicates("x")
+    if not panel.has_words or len(ticks) > MAX_LEVELS:
+        return {}
+    values, words = ticks["x"].tolist(), [shortened(text, 22) for text in ticks["at"]]
+    labels = f"{json.dumps(words)}[indexof({json.dumps(values)}, datum.value)]"
+    return {
+        "values": values,
+        "labelExpr": labels,
+        "labelAngle": -40,
+        "labelOverlap": False,
+        "tickCount": 100,
+    }
+
+
+def _rug_layers(panel: Panel, lines: pd.DataFrame, height: int) -> list[Spec]:
+    rug = panel.rug
+    if panel.limits is not None:
+        rug = rug[(rug >= lines["value"].min()) & (rug <= lines["value"].max())]
+    if not len(rug):
         return []
-    ticks = on_axis(panel.rug, panel.kind)
     return [
         {
-            "data": pd.DataFrame({"x": ticks, "data at": panel.rug}),
+            "data": pd.DataFrame({"x": on_axis(rug, panel.kind)}),
             "mark": {"type": "tick", "orient": "vertical", "color": GREY, "size": 6},
-            "encoding": {"y": {"value": height - 3}, "tooltip": tooltip(numbers=["data at"])},
+            "encoding": {
+                "y": {"value": height - 3},
+                "tooltip": {"value": "The data has rows here"},
+            },
         }
     ]
 
@@ -190,7 +271,11 @@ def _line_layers(panel: Panel, lines: pd.DataFrame, look: Look) -> list[Spec]:
         "interpolate": "step-after" if panel.is_steps else "linear",
         "invalid": "break-paths-show-domains",
     }
-    joined = {"color": look.color, "detail": {"field": "line"}, "tooltip": tooltip("line")}
+    joined = {
+        "color": look.color,
+        "detail": {"field": "line"},
+        "tooltip": tooltip("line", line="Line"),
+    }
     joined |= {"strokeDash": look.dash} if look.dash else {}
     drawn = lines[["x", "prediction", "line", "series", "dash"]]
     behind, front = drawn[lines["is_backdrop"]], drawn[~lines["is_backdrop"]]
@@ -216,72 +301,63 @@ def _line_layers(panel: Panel, lines: pd.DataFrame, look: Look) -> list[Spec]:
     return layers + layer(solid, type="line", strokeWidth=width, **shape)
 
 
+def _told(points: pd.DataFrame, look: Look) -> pd.DataFrame:
+    """What a tooltip needs."""
+    says = [look.quantity.text(prediction) for prediction in points["prediction"]]
+    return points[["x", "at", "line", "prediction"]].assign(says=says)
+
+
+def _tips(points: pd.DataFrame, *more: str) -> list[Spec]:
+    whose = ["line"] * (points["line"].nunique() > 1)
+    words = {"line": "For", "at": "At", "says": "Prediction", "happened": "Outcome"}
+    return tooltip(*whose, "at", "says", *more, **words)
+
+
 def _mark_layers(marks: pd.DataFrame, look: Look) -> list[Spec]:
-    marks = marks.assign(residual=marks["outcome"] - marks["prediction"])
-    data = marks[["x", "at", "line", "series", "prediction", "outcome", "residual", "is_backdrop"]]
-    known = data.dropna(subset="outcome")
-    tips = tooltip("line", "at", numbers=["prediction", "outcome", "residual"])
-    sign = {"condition": {"test": "datum.residual > 0", "value": UP}, "value": DOWN}
+    kept = {name: marks[name] for name in ("series", "outcome", "is_backdrop")}
+    happened = [_outcome_text(outcome, look.quantity) for outcome in marks["outcome"]]
+    data = _told(marks, look).assign(**kept, happened=happened)
+    known, tips = data.dropna(subset="outcome"), _tips(marks, "happened")
     bars: list[Spec] = [
         {
             "data": known,
-            "mark": {"type": "rule", "strokeWidth": 1.5, "opacity": 0.8},
-            "encoding": {"y2": {"field": "outcome"}, "color": sign, "tooltip": tips},
+            "mark": {"type": "rule", "color": GREY, "opacity": 0.8},
+            "encoding": {"y2": {"field": "outcome"}, "tooltip": tips},
         },
         {
             "data": known,
-            "mark": {"type": "point", "shape": "diamond", "size": 36, "filled": True},
-            "encoding": {
-                "y": {"field": "outcome", "type": "quantitative"},
-                "color": sign,
-                "tooltip": tips,
-            },
+            "mark": {"type": "point", "shape": "diamond", "size": 40, "filled": True, "color": INK},
+            "encoding": {"y": {"field": "outcome", "type": "quantitative"}, "tooltip": tips},
         },
     ]
     size = {"condition": {"test": "datum.is_backdrop", "value": 18}, "value": 80}
     dots = {
-        "data": data,
+        "data": data.sort_values("is_backdrop", ascending=False, kind="stable"),
         "mark": {"type": "circle", "opacity": 1, "stroke": INK, "strokeWidth": 1.5},
-        "encoding": {
-            "color": look.color,
-            "size": size,
-            "tooltip": tooltip("line", "at", numbers=["prediction"]),
-        },
+        "encoding": {"color": look.color, "size": size, "tooltip": tips},
     }
     return [*(bars if len(known) else []), *([dots] if len(data) else [])]
 
 
-def _pointer_layers(lines: pd.DataFrame, key: object) -> list[Spec]:
-    """A ring at the point nearest to the pointer, and its figures at the top of the panel.
+def _outcome_text(outcome: float, quantity: Quantity) -> str:
+    if np.isnan(outcome):
+        return ""
+    if quantity.is_share and round(outcome, 9) in (0, 1):
+        return "it happened" if outcome > 0.5 else "it did not happen"
+    return quantity.text(outcome)
 
-    They are not in a tooltip, where Vega-Lite 6.4 shows the nearest point's text as "undefined".
-    """
-    data = lines.loc[~lines["is_backdrop"], ["x", "at", "line", "prediction"]]
-    # Charts that are combined must not share a name.
-    name = f"pointer_{key}_{pd.util.hash_pandas_object(data['prediction']).sum() % 10**9}"
-    select = {"type": "point", "nearest": True, "on": "pointerover", "clear": "pointerout"}
-    is_picked = {"param": name, "empty": False}
-    figures = "format(datum.prediction, '.4~r') + ' at ' + datum.at"
-    figures += " + ', ' + datum.line" if data["line"].nunique() > 1 else ""
-    label = {"type": "text", "align": "left", "color": INK, "fontWeight": "bold", "limit": 230}
+
+def _pointer_layers(lines: pd.DataFrame, look: Look) -> list[Spec]:
+    """Unseen targets along the lines, for their tooltips. They lie under the marks."""
+    front = lines[~lines["is_backdrop"]]
+    front = front[:: 1 + len(front) // _MOST_TARGETS]
     return [
         {
             "description": FOLLOWS_POINTER,
-            "data": data,
-            "transform": [{"filter": is_picked}, {"calculate": figures, "as": "figures"}],
-            "mark": label,
-            "encoding": {"x": {"value": 6}, "y": {"value": 4}, "text": {"field": "figures"}},
-        },
-        {
-            "description": FOLLOWS_POINTER,
-            "data": data,
-            "params": [{"name": name, "select": select}],
-            "mark": {"type": "point", "color": INK, "size": 60, "aria": False},
-            "encoding": {
-                "opacity": {"condition": {**is_picked, "value": 1}, "value": 0},
-                "tooltip": tooltip(numbers=["prediction"]),
-            },
-        },
+            "data": _told(front, look),
+            "mark": {"type": "circle", "size": 300, "opacity": 0, "aria": False},
+            "encoding": {"tooltip": _tips(front)},
+        }
     ]
 
 

@@ -1,5 +1,6 @@
 """The charts of profiles: ICE curves, alone, among the neighbors' or averaged, and heat maps."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from paribus.plots.layout import figure
 from paribus.plots.panels import (
     Look,
     Panel,
+    fitted,
     line_names,
     number_axis,
     on_axis,
@@ -18,9 +20,11 @@ from paribus.plots.panels import (
     panel_view,
     prediction_domain,
     styled,
+    tails_note,
 )
 from paribus.plots.theme import PALETTE, Spec, middle_cut, panel_title, tooltip
-from paribus.text import shortened
+from paribus.quantity import Quantity
+from paribus.text import number, shortened
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -40,10 +44,10 @@ def what_if_chart(
     *,
     x: str,
     color: str | None,
-    cutoff: float | None,
+    goal: tuple[float, float] | None,
     title: str,
     note: str,
-    quantity: str,
+    quantity: Quantity,
 ) -> "Figure":
     """`lines` is the result's table, with `name`, `is_near`, `outcome`, and `shade` for `color`."""
     lines = lines.assign(is_backdrop=False, line=line_names(lines, ["model", "output", "name"]))
@@ -55,27 +59,31 @@ def what_if_chart(
     titles |= {"model": None, "output": None}
     if not color and lines["name"].nunique() <= len(PALETTE):
         titles["name"] = None
-    domain = prediction_domain(lines["prediction"], lines["outcome"], cutoff)
-    subtitle = _key(lines, cutoff) + note
+    if x not in _QUANTILE_TITLES:
+        lines, panels = fitted(lines, lines[lines["is_actual"]], panels)
+        note += tails_note(panels)
+    ends = [end for end in goal or () if np.isfinite(end)]
+    domain = prediction_domain(lines["prediction"], lines["outcome"], quantity.cutoff, ends)
+    subtitle = _key(lines, goal) + note
 
     numeric = [panel for panel in panels if panel.kind != "category"]
     views = []
     if x in _QUANTILE_TITLES and numeric:
-        views.append(_quantile_view(lines, numeric, x, Look(quantity, domain, {}, None, cutoff)))
+        views.append(_quantile_view(lines, numeric, x, Look(quantity, domain, {}, None, goal)))
         panels = [panel for panel in panels if panel.kind == "category"]
     if x == "offset":
-        lines["x"] = lines["offset"]
+        lines = lines.assign(x=lines["offset"])
         panels = [_from_own_value(panel) for panel in panels]
     if panels:
         lines, colors, dash = styled(lines, titles)
-        look = Look(quantity, domain, colors, dash, cutoff)
+        look = Look(quantity, domain, colors, dash, goal)
         views.append(panel_grid(panels, lines, lines[lines["is_actual"]], look))
     chart = figure(views, title, subtitle, width=600 if len(panels) < 2 else 780)
     chart.resolve = {"scale": {"color": "independent", "strokeDash": "independent"}}
     return chart
 
 
-def _key(lines: pd.DataFrame, cutoff: float | None) -> str:
+def _key(lines: pd.DataFrame, goal: tuple[float, float] | None) -> str:
     own = lines[lines["is_actual"]]
     parts = [
         "One feature changes at a time; the ringed dot is the row as it is.",
@@ -83,10 +91,7 @@ def _key(lines: pd.DataFrame, cutoff: float | None) -> str:
         if own["outcome"].notna().any()
         else "",
         "Faint stretches have no similar row in the data." if not lines["is_near"].all() else "",
-        "The dashed line is the cut-off." if cutoff is not None else "",
-        "A missing number has no dot."
-        if (own["value"].isna() & own["level"].eq("missing")).any()
-        else "",
+        "The goal is shaded." if goal else "",
     ]
     return " ".join(filter(None, parts))
 
@@ -95,24 +100,31 @@ def _from_own_value(panel: Panel) -> Panel:
     if panel.kind == "category":
         return panel
     note = ", change in days" if panel.kind == "date" else ", change" + panel.note.lstrip(",")
-    return Panel(panel.feature, "number", panel.is_steps, note=note, label=panel.label)
+    return Panel(
+        panel.feature, "number", panel.is_steps, note=note, label=panel.label, worded=panel.worded
+    )
 
 
 def _quantile_view(lines: pd.DataFrame, panels: list[Panel], x: str, look: Look) -> Spec:
     rank = {panel.feature: position for position, panel in enumerate(panels)}
-    lines = lines[lines["feature"].isin(rank)].sort_values(
+    lines = lines[lines["feature"].isin(rank) & lines["value"].notna()].sort_values(
         "feature", key=lambda s: s.map(rank), kind="stable"
     )
     own = lines["quantile"].where(lines["is_actual"]).groupby([lines["feature"], lines["line"]])
     origin = own.transform("max") if x == "relative quantile" else 0
-    lines = lines.assign(x=lines["quantile"] - origin, line=lines["feature"] + ": " + lines["line"])
+    labels = lines["feature"].map({panel.feature: panel.label for panel in panels})
+    lines = lines.assign(
+        x=lines["quantile"] - origin, feature=labels, line=labels + ": " + lines["line"]
+    )
     lines, color, dash = styled(lines, {"feature": None, "model": None, "output": None})
     lines["feature"] = ""
     panel = Panel("", "number", panels[0].is_steps, x_format="+.0%" if "relative" in x else ".0%")
     look = replace(look, color=color, dash=dash)
-    view = panel_view(panel, lines, lines[lines["is_actual"]], look, (560, 300), "quantiles")
+    view = panel_view(panel, lines, lines[lines["is_actual"]], look, (560, 300))
     del view["title"]
-    view["layer"][-1]["encoding"]["x"]["axis"]["title"] = _QUANTILE_TITLES[x]
+    for layer in view["layer"]:
+        if "axis" in layer["encoding"].get("x", {}):
+            layer["encoding"]["x"]["axis"]["title"] = _QUANTILE_TITLES[x]
     return view
 
 
@@ -122,29 +134,32 @@ def stability_chart(
     panels: list[Panel],
     title: str,
     note: str,
-    quantity: str,
+    quantity: Quantity,
 ) -> "Figure":
-    """Both frames have a null `neighbor` for the row itself, and `marks` has `residual`."""
+    """Both frames have `name`, and a null `neighbor` for the row itself. `marks` has `residual`."""
     shown = [panel.feature for panel in panels]
     titles = dict.fromkeys(["model", "output"])
     lines, color, dash = styled(_named(lines[lines["feature"].isin(shown)]), titles)
     marks, _, _ = styled(_named(marks), titles)
     has_bars = marks["output"].nunique() == 1 and marks["residual"].notna().any()
     marks["outcome"] = marks["prediction"] + marks["residual"] if has_bars else np.nan
-    look = Look(quantity, prediction_domain(lines["prediction"], marks["outcome"]), color, dash)
+    lines, panels = fitted(lines, marks, panels)
+    note += tails_note(panels)
+    domain = prediction_domain(
+        lines["prediction"], marks["prediction"], marks["outcome"], quantity.cutoff
+    )
+    look = Look(quantity, domain, color, dash)
     subtitle = "The bold line is the row, and the thin lines are its neighbors."
     if has_bars:
         subtitle += (
-            " Bars run from each neighbor's prediction to its outcome: blue up, orange down."
+            " Each dot is a neighbor's prediction, and the diamond joined to it the outcome."
         )
     view = panel_grid(panels, lines.assign(is_near=True), marks, look)
     return figure([view], title, subtitle + note, width=600 if len(panels) < 2 else 780)
 
 
 def _named(points: pd.DataFrame) -> pd.DataFrame:
-    is_neighbor = points["neighbor"].notna()
-    name = ("neighbor " + points["neighbor"].astype(str)).where(is_neighbor, "the row")
-    points = points.assign(name=name, is_backdrop=is_neighbor)
+    points = points.assign(is_backdrop=points["neighbor"].notna())
     return points.assign(line=line_names(points, ["model", "output", "name"]))
 
 
@@ -152,10 +167,12 @@ def _named(points: pd.DataFrame) -> pd.DataFrame:
 class Axis:
     name: str
     kind: str
+    limits: tuple[float, float] | None = None  # as a panel's
+    worded: Callable[[float], str] = number
 
 
 def heat_map_chart(
-    maps: dict[str, pd.DataFrame], x: Axis, y: Axis, title: str, quantity: str
+    maps: dict[str, pd.DataFrame], x: Axis, y: Axis, title: str, quantity: Quantity
 ) -> "Figure":
     """Each frame is one output's part of the result's table, with `is_actual`."""
     size = 400 if len(maps) == 1 else 280
@@ -176,13 +193,16 @@ def _is_shown(cells: pd.DataFrame, side: str, axis: Axis, n_points: int) -> pd.S
     """Of too many values: the row's own, and others spread evenly from lowest to highest."""
     keys = cells[f"level_{side}" if axis.kind == "category" else f"value_{side}"]
     means = cells["prediction"].groupby(keys).mean()
+    if axis.limits is not None:
+        wanted = np.append(axis.limits, keys[cells["is_actual"]].dropna())
+        means = means.loc[wanted.min() : wanted.max()]
     ordered = means.sort_values().index if axis.kind == "category" else means.index
     most = _MAX_LEVELS if axis.kind == "category" else n_points
     spread = evenly_spaced(len(ordered), most)
     return keys.isin([*ordered[spread], *keys[cells["is_actual"]].dropna()])
 
 
-def _heat_map_view(cells: pd.DataFrame, x: Axis, y: Axis, size: int, quantity: str) -> Spec:
+def _heat_map_view(cells: pd.DataFrame, x: Axis, y: Axis, size: int, quantity: Quantity) -> Spec:
     data = cells[["prediction", "is_actual"]].copy()
     spans: Spec = {}
     middles: Spec = {}
@@ -199,24 +219,31 @@ def _heat_map_view(cells: pd.DataFrame, x: Axis, y: Axis, size: int, quantity: s
             }
             continue
         values, level = cells[f"value_{side}"], cells[f"level_{side}"]
-        data[f"{side} value"] = level if axis.kind == "date" else values.map("{:.6g}".format)
+        data[f"{side} value"] = (
+            level
+            if axis.kind == "date"
+            else values.map({v: axis.worded(v) for v in values.unique()})
+        )
         data[side] = on_axis(values, axis.kind)
         data[f"{side}_from"], data[f"{side}_to"] = _edges(data[side].to_numpy())
-        middles[side] = number_axis(side, axis.kind)
+        middles[side] = number_axis(side, axis.kind, values=data[side])
         middles[side]["axis"] |= label
         middles[side]["scale"]["padding"] = 0
         spans |= {
             side: {**middles[side], "field": f"{side}_from"},
             f"{side}2": {"field": f"{side}_to"},
         }
-    legend = {"title": shortened(quantity, 60), "type": "gradient"}
+    legend = {"title": shortened(quantity.title, 60), "type": "gradient"}
+    legend |= {"format": "%"} if quantity.is_share else {}
     color = {
         "field": "prediction",
         "type": "quantitative",
         "scale": {"scheme": "viridis"},
         "legend": legend,
     }
-    tips = tooltip("x value", "y value", numbers=["prediction"])
+    data["says"] = quantity.column(data["prediction"].tolist())
+    data["pair"] = data.pop("x value").astype(str) + " and " + data.pop("y value").astype(str)
+    tips = tooltip("pair", "says", pair="At", says="Prediction")
     ring = {"type": "point", "size": 130, "opacity": 1}
     own = {"transform": [{"filter": "datum.is_actual"}], "encoding": {**middles, "tooltip": tips}}
     return {
@@ -259,7 +286,7 @@ def dependence_chart(
     by: str | None,
     title: str,
     subtitle: str,
-    quantity: str,
+    quantity: Quantity,
 ) -> "Figure":
     """Both frames have the columns of the result's table. `singles` repeats it for each row."""
     keys = ["model", "group", "output"]
@@ -272,6 +299,12 @@ def dependence_chart(
     lines = lines[lines["feature"].isin([panel.feature for panel in panels])]
     lines, color, dash = styled(lines, {"group": by, "model": None, "output": None})
     lines = lines.assign(is_near=True, outcome=np.nan)
-    look = Look(quantity, prediction_domain(lines["prediction"]), color, dash)
+    lines, panels = fitted(lines, lines[:0], panels)
+    subtitle += tails_note(panels)
+    # A mean is no decision, so the cut-off is drawn only where it leaves the curves their room.
+    domain = prediction_domain(lines["prediction"])
+    if quantity.cutoff is not None and not domain[0] < quantity.cutoff < domain[1]:
+        quantity = replace(quantity, cutoff=None)
+    look = Look(quantity, domain, color, dash)
     view = panel_grid(panels, lines, lines[:0], look)
     return figure([view], title, subtitle, width=600 if len(panels) < 2 else 780)

@@ -2,20 +2,35 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from paribus.quantity import Quantity
 
 Spec = dict[str, Any]
 
 # From the palettes of Okabe and Ito and of Paul Tol, which colour-blind readers can tell apart.
-BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
-    "#0072B2", "#D55E00", "#009E73", "#AA4499", "#E69F00", "#56B4E9"
+BLUE, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#5AAE61", "#AA4499", "#E69F00", "#56B4E9"
+PALETTE = (
+    BLUE, ORANGE, PURPLE, "#6B4C2A", SKY, "#999933", "#882255", "#555555", "#EE99AA", "#332288"
 )  # fmt: skip
-PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, "#332288", "#999933", "#882255", "#555555")
-UP, DOWN = BLUE, VERMILION
-INK, GREY, FAINT = "#1F2933", "#7B8794", "#CBD2D9"
+VERMILION, TEAL = "#CC3311", "#009988"
+UP, DOWN = VERMILION, TEAL  # no model has either, nor the green of a goal
+INK, QUIET, GREY, FAINT = "#1F2933", "#52606D", "#7B8794", "#CBD2D9"
 
 # The description of a layer that a still picture can do without.
 FOLLOWS_POINTER = "follows the pointer"
+
+_TITLES = {
+    "low": "Interval from",
+    "high": "Interval to",
+    "n_rows": "Rows",
+    "bias": "Outcome less prediction",
+    "bias_low": "Interval from",
+    "bias_high": "Interval to",
+    "p_value": "p-value",
+}
+_FORMATS = {"n_rows": ",d", "rows": ",d", "count": ",d", "share": ".1~%", "weight": ".1~%"}
 
 FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 CONFIG: Spec = {
@@ -28,16 +43,17 @@ CONFIG: Spec = {
         "color": INK,
         "fontSize": 15,
         "offset": 12,
-        "subtitleColor": "#52606D",
+        "subtitleColor": QUIET,
         "subtitleFontSize": 12,
         "subtitlePadding": 6,
     },
     "axis": {
         "domainColor": FAINT,
         "gridColor": "#EEF1F4",
-        "labelColor": "#52606D",
+        "labelColor": QUIET,
         "labelFontSize": 11,
         "labelLimit": 260,
+        "labelSeparation": 6,
         "tickColor": FAINT,
         "titleColor": INK,
         "titleFontSize": 12,
@@ -58,7 +74,7 @@ def model_colors(labels: Sequence[str]) -> Spec:
     """A colour scale in which a label keeps its colour from chart to chart, unless two clash."""
     slots: dict[str, int] = {}
     for label in sorted(labels):
-        first = zlib.crc32(label.encode()) % 4  # the four darkest, for thin lines
+        first = zlib.crc32(label.encode()) % 4  # the four that differ most
         free = [s % len(PALETTE) for s in range(first, first + len(PALETTE))]
         slots[label] = next((slot for slot in free if slot not in slots.values()), first)
     return {"domain": list(labels), "range": [PALETTE[slots[label]] for label in labels]}
@@ -95,11 +111,24 @@ def middle_cut(width: int) -> Spec:
     return {"labelExpr": f"truncate(datum.label, {width}, 'center')", "labelLimit": 0}
 
 
-def tooltip(*fields: str, numbers: Sequence[str] = ()) -> list[Spec]:
-    """Text fields, then numeric ones to five significant digits."""
-    return [{"field": field, "type": "nominal"} for field in fields] + [
-        {"field": field, "type": "quantitative", "format": ".5~r"} for field in numbers
+def tooltip(*fields: str, numbers: Sequence[str] = (), **titles: str) -> list[Spec]:
+    """Text fields, then numeric ones. `titles` has the words for any that `_TITLES` lacks."""
+
+    def titled(field: str) -> Spec:
+        words = titles.get(field) or _TITLES.get(field) or field.replace("_", " ").capitalize()
+        return {"field": field, "title": words}
+
+    return [titled(field) | {"type": "nominal"} for field in fields] + [
+        titled(field) | {"type": "quantitative", "format": _FORMATS.get(field, ",.4~r")}
+        for field in numbers
     ]
+
+
+def prediction_axis(shown: "Quantity", domain: Sequence[float], ticks: int = 5) -> Spec:
+    """An encoding that lacks only its field."""
+    axis = {"title": shown.title, "tickCount": ticks} | ({"format": "%"} if shown.is_share else {})
+    scale = {"domain": list(domain), "nice": False, "zero": False}
+    return {"type": "quantitative", "scale": scale, "axis": axis}
 
 
 def panel_title(text: str) -> Spec:

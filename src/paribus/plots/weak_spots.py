@@ -30,20 +30,32 @@ def weak_spots_chart(
     y["axis"] |= {"labelExpr": "split(datum.label, '\\n')", "labelLimit": 340, "ticks": False}
     y["axis"] |= {"labelBaseline": "bottom", "labelPadding": 8, "domain": False}
     numbers = ["n_rows", "bias", "bias_low", "bias_high", "error_ratio"]
-    shared = {"color": by_model(models), "tooltip": tooltip("model", "rule", numbers=numbers)}
+    shared = {
+        "color": by_model(models),
+        "tooltip": tooltip(
+            "model",
+            "rule",
+            numbers=numbers,
+            rule="Where",
+            error_ratio="Errors, against the usual size",
+        ),
+    }
     dot = {"type": "circle", "size": 80, "opacity": 1}
     interval = {"y": y, "x": quantity("bias_low", bias_title), "x2": {"field": "bias_high"}}
     bias = [
         {"mark": {"type": "rule", "strokeWidth": 2}, "encoding": shared | interval},
         {"mark": dot, "encoding": shared | {"y": y, "x": quantity("bias", bias_title)}},
     ]
-    ratio = {"y": y | {"axis": None}, "x": quantity("error_ratio", "Error, times the expected")}
-    ratio["x"]["axis"]["tickCount"] = 3
+    ratio = {
+        "y": y | {"axis": None},
+        "x": quantity("error_ratio", "Errors, against the usual size"),
+    }
+    ratio["x"]["axis"] |= {"tickCount": 3, "labelExpr": "datum.label + '×'"}
     size = {"data": spots, "height": {"step": 14 + 15 * max(map(len, lines))}}
     errors = [{"mark": dot, "encoding": shared | ratio}, guide("Errors of the expected size", x=1)]
     panels = [
         size | {"width": 300, "layer": [*bias, guide("No bias", x=0)]},
-        size | {"width": 140, "layer": errors},
+        size | {"width": 160, "layer": errors},
     ]
     return figure([{"hconcat": panels}], title, subtitle, width=680)
 

@@ -9,13 +9,11 @@ from typing import Self
 
 import numpy as np
 
-from paribus.data.feature import Feature
 from paribus.data.libraries import Labels
 from paribus.data.schema import Schema
 from paribus.engines.interface import Change, Engine
 from paribus.profiles.grids import Grid
 from paribus.result import About, Columns
-from paribus.text import contrasted
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,15 +106,6 @@ def ranges(predictions: np.ndarray) -> np.ndarray:
     """The highest less the lowest along the `points` axis, and 0 where that is only rounding."""
     gaps = np.ptp(predictions, axis=-2)
     return np.where(gaps > 1e-10 * abs(predictions).max(axis=-2), gaps, 0)
-
-
-def extremes(feature: Feature, values: np.ndarray, profile: np.ndarray, joint: str) -> list[str]:
-    """A profile's lowest and highest prediction, each with the value that gives it."""
-    ends = profile.argmin(), profile.argmax()
-    texts = contrasted(*profile[list(ends)])
-    return [
-        f"{text} {joint} {feature.worded(values[i])}" for text, i in zip(texts, ends, strict=True)
-    ]
 
 
 def profile_columns(profiles: Profiles, about: About, anchor_quantiles: np.ndarray) -> Columns:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from paribus.data.feature import Feature
 from paribus.data.schema import Schema
 from paribus.errors import InputError
 from paribus.plots.panels import Panel
@@ -13,6 +14,7 @@ from paribus.profiles.grids import Grid
 from paribus.text import listing
 
 _RUG_MARKS = 100
+_TAIL, _SQUEEZED = 0.05, 0.7
 
 
 class OnGrids(Protocol):
@@ -51,7 +53,15 @@ def panels(results: Sequence[OnGrids], names: Sequence[str]) -> list["Panel"]:
                 rug = feature.numbers(np.unique(distribution.values_at(marks)))
                 unit = ", in seconds" if feature.is_duration else ""
                 panel = Panel(
-                    feature.name, feature.kind, grid.is_steps, rug, note=unit, label=feature.title
+                    feature.name,
+                    feature.kind,
+                    grid.is_steps,
+                    rug,
+                    note=unit,
+                    label=feature.title,
+                    limits=usual_range(feature, grid),
+                    worded=feature.worded if feature.kind == "number" else str,
+                    has_words=bool(feature.words),
                 )
             if found.setdefault(feature.name, panel).kind != panel.kind:
                 raise InputError(
@@ -59,6 +69,21 @@ def panels(results: Sequence[OnGrids], names: Sequence[str]) -> list["Panel"]:
                     f"one and a {found[feature.name].kind} in the other."
                 )
     return [found[name] for name in names]
+
+
+def usual_range(feature: Feature, grid: Grid) -> tuple[float, float] | None:
+    """Where the rows are, in a table's `value`, if a long tail would squeeze them together."""
+    if feature.is_categorical or grid.is_given or len(grid.distribution.values) < 2:
+        return None
+    shares = np.array([0, _TAIL, 1 - _TAIL, 1])
+    least, low, high, most = feature.numbers(grid.distribution.values_at(shares))
+    low, high = max(least, low - (high - low) / 2), min(most, high + (high - low) / 2)
+    return (low, high) if 0 < high - low < _SQUEEZED * (most - least) else None
+
+
+def among(n_examined: int, n_all: int) -> str:
+    """For a sentence that ranks features, if it knows only some of them."""
+    return f", of the {n_examined:,} features examined" if 1 < n_examined < n_all else ""
 
 
 def omitted(n_shown: int, n_all: int, which: str, things: str) -> str:

@@ -11,8 +11,10 @@ from paribus.engines.interface import split_by_change
 from paribus.errors import InputError, check_count
 from paribus.plots.profiles import dependence_chart
 from paribus.profiles.grids import Grid, left_out_note
-from paribus.profiles.ice import extremes, point_columns, ranges
-from paribus.profiles.panels import omitted, panels, shown_features
+from paribus.profiles.ice import point_columns, ranges
+from paribus.profiles.panels import among, omitted, panels, shown_features, usual_range
+from paribus.profiles.shapes import shape
+from paribus.quantity import Quantity
 from paribus.result import Columns, Result, axes_of, stacked
 from paribus.text import listing
 
@@ -49,13 +51,21 @@ class Dependence(Result):
         note = left_out_note(self.schema, self.grids)
         if not ranges(curves).any():
             return f"{self._finding()}.{note}"
-        low, high = extremes(feature, values, curve, "at")
-        where = "" if self.by is None else f" where {self.by} is {self.groups[group]}"
-        subject = f"the {self.about.quantity(int(output))}" if curves.shape[2] > 1 else "it"
+        limits = usual_range(feature, self.grids[first]) or (-np.inf, np.inf)
+        is_usual = ~((feature.numbers(values) < limits[0]) | (feature.numbers(values) > limits[1]))
+        if is_usual.sum() > 2 and np.ptp(curve[is_usual]):  # as far as the chart goes
+            values, curve = values[is_usual], curve[is_usual]
+        quantity = Quantity.of(self.about, self.schema, int(output))
+        where = "" if self.by is None else f", where {self._by_label} is {self.groups[group]}"
+        subject = f"the {quantity.name}" if curves.shape[2] > 1 else "it"
         return (
-            f"{self._finding()}. By {self.kind} dependence{where}, {subject} runs from "
-            f"{low} to {high}.{note}"
+            f"{self._finding()}. With {feature.label}{where}, {subject} "
+            f"{shape(feature, values, curve, quantity)} ({self.kind} dependence).{note}"
         )
+
+    @property
+    def _by_label(self) -> str | None:
+        return self.by and self.about.wording.label(self.by)
 
     def plot(self, *others: Self, profiles: bool = False, max_features: int = 12) -> "Figure":
         """A panel per feature, the most influential first, over a sample of single `profiles`."""
@@ -75,10 +85,10 @@ class Dependence(Result):
             stacked(frames),
             stacked(singles) if singles else None,
             panels(list(results.values()), names),
-            self.by,
+            self._by_label,
             self._finding(),
             subtitle + omitted(len(names), len(self.grids), "most influential", "features"),
-            self.about.quantity(),
+            Quantity.of(self.about, self.schema),
         )
 
     def _as_singles(self) -> Self:
@@ -107,11 +117,12 @@ class Dependence(Result):
         moving = [
             name for name, g in zip(names, self._order(), strict=True) if ranges(curves[g]).any()
         ]
-        subject = f"On average, the {self.about.quantity()}"
+        subject = f"On average, the {Quantity.of(self.about, self.schema).name}"
         if not moving:
             return f"{subject} is the same for every value tried of {listing(names, 3)}"
         then = f", and then with {listing(moving[1:3])}" if moving[1:] else ""
-        return f"{subject} varies {'most ' if names[1:] else ''}with {moving[0]}{then}"
+        tried = among(len(names), len(self.schema))
+        return f"{subject} varies {'most ' if names[1:] else ''}with {moving[0]}{then}{tried}"
 
     def _check_comparable(self, other: Self) -> None:
         if (self.kind, self.by) != (other.kind, other.by):
