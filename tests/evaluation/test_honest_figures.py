@@ -35,8 +35,8 @@ def test_a_report_compares_out_of_fold_decisions():
     ours, theirs = (cross_val_predict(model, x, y, cv=folds) for model in models)
     differs = ours != theirs
     summary = forest.report(compare_with=[linear]).summary
-    assert f"decide differently on {differs.mean():.1%}" in summary
-    assert f"RandomForestClassifier is right {(ours == y)[differs].mean():.0%}" in summary
+    assert f"decide differently on {differs.sum()} of the 600 rows" in summary
+    assert f"RandomForestClassifier is right on {(ours == y)[differs].sum()} of" in summary
 
 
 def test_a_report_compares_the_decisions_of_tuned_thresholds():
@@ -48,7 +48,7 @@ def test_a_report_compares_the_decisions_of_tuned_thresholds():
     first, second = (paribus.Explainer(model, x[1000:], y[1000:]) for model in models)
     share = np.mean(models[0].predict(x[1000:]) != models[1].predict(x[1000:]))
     assert share > 0.02
-    assert f"differently on {share:.1%}" in first.report(compare_with=[second]).summary
+    assert f"of the 1,000 rows ({share:.1%})" in first.report(compare_with=[second]).summary
 
 
 @pytest.mark.parametrize("task", ["regression", "classes", "few values"])

@@ -199,7 +199,7 @@ def test_one_cutoff_serves_scores_importance_advice_and_pages(x, rng):
         assert abs(logit(after) - logit(0.08)) < 0.2
     other = paribus.Explainer(model, x, y, cutoff=0.2, label="strict")
     share = np.mean(flags != (model.predict_proba(x)[:, 1] >= 0.2))
-    assert f"differently on {share:.1%}" in explainer.report(compare_with=[other]).summary
+    assert f"of the 4,000 rows ({share:.1%})" in explainer.report(compare_with=[other]).summary
 
 
 @pytest.mark.parametrize(

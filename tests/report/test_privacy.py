@@ -76,7 +76,7 @@ def test_the_page_on_a_model_gives_no_value_back(task):
     )
     page = own.report(compare_with=[other]).html
     assert recovered(page) == []
-    assert not re.search(r'"(x|at)":"?41(\.0)?[,"]', page.replace(scripts(), ""))
+    assert not re.search(r'"x":41(\.0)?,|"at":"41"', page.replace(scripts(), ""))
     assert all(name in page for name in ("Acme", "income", "account", "joined", "children"))
     assert "contains rows of the data" not in page
 

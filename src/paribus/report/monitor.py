@@ -6,7 +6,7 @@ import numpy as np
 
 from paribus.context import Context
 from paribus.methods.monitor.result import Monitoring, Period, percent
-from paribus.report.page import Report, Section, Sheet, assemble
+from paribus.report.page import Opening, Report, Section, Sheet, assemble
 from paribus.stats.scores import in_words, is_error
 from paribus.stats.segments import FEWEST_SHOWN
 from paribus.text import counted, number, signed
@@ -26,8 +26,9 @@ def monitor_report(monitoring: Monitoring, context: Context) -> Report:
             f"Figures on fewer than {FEWEST_SHOWN} rows could give one of them away, so this page "
             f"leaves out {counted(n_left, 'period')}."
         )
-        sections.append(Section("What is left out?", [note], answer=note))
-    return assemble(title, lead, sections, [context], holds_rows=False)
+        sections.append(Section("What is left out?", [note]))
+    answers = [(section.heading, section.paragraphs[0]) for section in sections]
+    return assemble(Opening(title, lead, answers=answers), sections, [context], holds_rows=False)
 
 
 def _features(monitoring: Monitoring) -> Section:
@@ -48,7 +49,6 @@ def _features(monitoring: Monitoring) -> Section:
         charts=[monitoring.plot()],
         sheets=[Sheet(header, lines[:_MOST_LINES])] if lines else [],
         results=[monitoring],
-        answer=answer,
     )
 
 
@@ -62,7 +62,7 @@ def _predictions(monitoring: Monitoring) -> Section:
         *("yes" if p.shifts[-1].is_shifted else "no" for p in monitoring.found),
     ]
     sheet = _by_period(monitoring, columns)
-    return Section("What happened to the predictions?", [answer], sheets=[sheet], answer=answer)
+    return Section("What happened to the predictions?", [answer], sheets=[sheet])
 
 
 def _trust(monitoring: Monitoring) -> Section:
@@ -81,7 +81,7 @@ def _trust(monitoring: Monitoring) -> Section:
         "has changed, only outcomes can show it."
     )
     sheet = _by_period(monitoring, columns)
-    return Section("Can the model still be trusted?", [answer, note], sheets=[sheet], answer=answer)
+    return Section("Can the model still be trusted?", [answer, note], sheets=[sheet])
 
 
 def _score(period: Period, name: str) -> str:

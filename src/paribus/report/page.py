@@ -3,22 +3,20 @@
 import html
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
-import pandas as pd
 
 from paribus.context import Context
 from paribus.files import write_page
 from paribus.pages import render
 from paribus.report.provenance import provenance
 from paribus.result import Result
-from paribus.text import number
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
+
+_FIGURE = re.compile(r"[-+]?[\d,.]+(e[-+]\d+)?[%×]?|")
 
 
 @dataclass(frozen=True)
@@ -26,8 +24,23 @@ class Sheet:
     """A table on the page."""
 
     header: Sequence[str]
-    lines: Sequence[Sequence[Any]]
+    lines: Sequence[Sequence[str]]
     marks_first: bool = False
+
+    @property
+    def are_figures(self) -> list[bool]:
+        """By column: whether to set it flush right."""
+        return [all(map(_FIGURE.fullmatch, cells)) for cells in zip(*self.lines, strict=True)]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One reason for a prediction."""
+
+    text: str  # the column's `reason`, or nothing
+    setting: str  # such as "age: 47 years"
+    feature: str
+    strength: float  # as a share of the strongest on the page
 
 
 @dataclass(frozen=True)
@@ -35,17 +48,38 @@ class Section:
     heading: str
     paragraphs: Sequence[str] = ()
     steps: Sequence[str] = ()
-    charts: Sequence["Figure"] = ()
+    factors: dict[str, Sequence[Factor]] = field(default_factory=dict)  # by "raises" and "lowers"
     sheets: Sequence[Sheet] = ()
+    charts: Sequence["Figure"] = ()
+    note: str = ""  # small print
+    folded: Sequence["Section"] = ()  # the statistics, for those who want them
     results: Sequence[Result] = ()  # what it was made from, for the record of engines
-    answer: str = ""  # what it adds to the plain words at the top
 
     @classmethod
     def of(cls, heading: str, results: Sequence[Any], **plot_options: Any) -> "Section":
         """The same result for each model: their summaries, and one chart."""
         chart = results[0].plot(*results[1:], **plot_options)
-        paragraphs = summaries(results)
-        return cls(heading, paragraphs, charts=[chart], results=results, answer=results[0].summary)
+        return cls(heading, summaries(results), charts=[chart], results=results)
+
+    def parts(self) -> Iterator["Section"]:
+        """In the order of the page."""
+        yield self
+        yield from self.folded
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What the reader must learn at once."""
+
+    title: str
+    lead: str
+    figure: str = ""  # set large, before the lead
+    answers: Sequence[tuple[str, str]] = ()  # each under its question, which may name a section
+    steps: Sequence[str] = ()  # what to do next
+
+    @property
+    def text(self) -> str:
+        return " ".join([self.lead, *map(" ".join, self.answers), *self.steps])
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,40 +111,36 @@ class Report:
 
 
 def assemble(
-    title: str,
-    lead: str,
-    sections: Sequence[Section],
-    contexts: Sequence[Context],
-    holds_rows: bool,
+    opening: Opening, sections: Sequence[Section], contexts: Sequence[Context], *, holds_rows: bool
 ) -> Report:
     from paribus.plots.figure import script_json, scripts
 
-    specs = {id(chart): chart.spec() for section in sections for chart in section.charts}
+    specs = {id(c): c.spec() for section in sections for p in section.parts() for c in p.charts}
     titles = {key: spec.pop("title") for key, spec in specs.items()}
-    results = {s.heading: s.results for s in sections if s.results}
+    results = {s.heading: [r for part in s.parts() for r in part.results] for s in sections}
     page = render(
         "report.html",
-        title=title,
-        lead=lead,
+        title=opening.title,
+        opening=opening,
         holds_rows=holds_rows,
-        text=_cell,
         sections=sections,
+        anchors={section.heading: f"part-{k}" for k, section in enumerate(sections, 1)},
+        name=lambda chart: " ".join(titles[id(chart)]["text"]),
         caption=lambda section, chart: _caption(section, titles[id(chart)]),
         provenance=provenance(contexts, results),
         libraries=scripts(),
         specs=script_json([*specs.values()]),
     )
-    return Report(" ".join([lead, *(s.answer for s in sections if s.answer)]), page)
+    return Report(opening.text, page)
 
 
 def summaries(results: Sequence[Result]) -> list[str]:
     """Each result's summary, under its model's name if there are several."""
-    return [
-        result.summary
-        if len(results) == 1 or result.about.model in result.summary
-        else f"{result.about.model}: {result.summary}"
-        for result in results
-    ]
+    return [named(result.summary, result.about.model, len(results)) for result in results]
+
+
+def named(text: str, model: str, n_models: int) -> str:
+    return text if n_models == 1 or model in text else f"{model}: {text}"
 
 
 def _caption(section: Section, title: dict[str, list[str]]) -> str:
@@ -118,9 +148,3 @@ def _caption(section: Section, title: dict[str, list[str]]) -> str:
     said = " ".join(section.paragraphs)
     sentences = re.split(r"(?<=\.) ", " ".join(title.get("subtitle", [])))
     return " ".join(sentence for sentence in sentences if sentence not in said)
-
-
-def _cell(value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    return number(float(value), 4) if isinstance(value, float | np.floating) else str(value)

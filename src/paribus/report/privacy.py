@@ -17,9 +17,11 @@ from paribus.data.clocks import DAY
 from paribus.data.distribution import Distribution
 from paribus.data.feature import Feature
 from paribus.data.schema import Schema
+from paribus.evaluation.evaluation import Evaluation
 from paribus.evaluation.regions.rules import Levels, Range, Rule
+from paribus.methods.segments import Segmented
 from paribus.profiles.grids import Grid, GridRequest
-from paribus.stats.segments import FEWEST_SHOWN
+from paribus.stats.segments import FEWEST_SHOWN, Segments
 from paribus.text import counted, listing
 
 _MOST_LEVELS, _MOST_NAMED = 40, 6
@@ -59,6 +61,19 @@ class SharedValues:
         last = len(self.known) - FEWEST_SHOWN
         ranks = np.linspace(FEWEST_SHOWN - 1, last, resolution if last > 0 else 0).astype(int)
         return np.unique([self.blurred(self.known[rank]) for rank in ranks])
+
+    def group_names(
+        self, context: Context, rows: np.ndarray, weights: np.ndarray
+    ) -> dict[str, str]:
+        """From the usual name of a group of these rows to one that may be shown, or to nothing."""
+        column = context.data.column(self.feature.name, "by")[1][rows]
+        groups = Segments.for_reading(self.feature, column, weights)
+        if groups.cuts is None:
+            levels = np.unique(column[~np.isnan(column)])
+            return {self.feature.worded(x): "" for x in levels if self.count(x) < FEWEST_SHOWN}
+        near = replace(groups, cuts=np.array([*map(self.blurred, groups.cuts)]))
+        pairs = zip(groups.names(self.feature), near.names(self.feature), strict=True)
+        return {name: f"{shown} (roughly)" for name, shown in pairs if name != shown}
 
     def blurred(self, value: float) -> float:
         """The value itself, unless a few rows have it."""
@@ -117,16 +132,36 @@ def _grid(context: Context, j: int, resolution: int) -> Grid:
 
 
 def without_wild_rows(result: Any) -> Any:
-    """A result whose notes name no row. `wild_note` stands in for them."""
-    return replace(result, caveats=replace(result.caveats, wild_rows=()))
+    """A result whose notes name no row."""
+
+    def tame(caveats: Any) -> Any:
+        if isinstance(caveats, tuple):
+            return tuple(map(tame, caveats))
+        return caveats and replace(caveats, wild_rows=())
+
+    return replace(result, caveats=tame(result.caveats))
 
 
-def wild_note(n_rows: int) -> str:
-    if not n_rows:
-        return ""
-    return (
-        f"The model is so far off on {counted(n_rows, 'row')} that this sways its scores. Check "
-        "the data there: performance() names the rows, and this page does not."
+def without_few(result: Segmented, context: Context) -> Segmented | None:
+    """For segments by one column: only the groups that may be shown, if the reference is one."""
+    evaluation = Evaluation.of(context)
+    rows = evaluation.scored.rows if context.outcome else evaluation.counted
+    shared = SharedValues.of(context, result.by[0])
+    names = shared.group_names(context, rows, evaluation.design.take(rows).weights)
+    words = [names.get(name, name) for name in result.group_words]
+    kept = [g for g, size in enumerate(result.sizes) if size >= FEWEST_SHOWN and words[g]]
+    if result.base not in kept:
+        return None
+    phrases = [result.phrases[g].removesuffix(result.group_words[g]) + words[g] for g in kept]
+    lines = [x._replace(group=kept.index(x.group)) for x in result.lines if x.group in kept]
+    return replace(
+        without_wild_rows(result),
+        groups=tuple(words[g] for g in kept),
+        group_words=tuple(words[g] for g in kept),
+        phrases=tuple(phrases),
+        sizes=tuple(result.sizes[g] for g in kept),
+        base=kept.index(result.base),
+        lines=tuple(lines),
     )
 
 
@@ -137,17 +172,18 @@ class WordedRule(Rule):
     text: str
 
     @classmethod
-    def of(cls, rule: Rule, context: Context) -> Self:
-        parts = [
-            (_levels if isinstance(part, Levels) else _range)(
-                part,  # type: ignore[arg-type]
-                SharedValues.of(context, feature.name),
+    def of(cls, rule: Rule, *contexts: Context) -> Self:
+        """Each column is looked up in the first of the contexts that has it."""
+        parts = []
+        for (_, part), feature in zip(rule.conditions, rule.features, strict=True):
+            having = (c for c in contexts if feature.name in (*c.data.schema.names, *c.data.extra))
+            shared = SharedValues.of(next(having), feature.name)
+            parts.append(
+                _levels(part, shared) if isinstance(part, Levels) else _range(part, shared)
             )
-            for (_, part), feature in zip(rule.conditions, rule.features, strict=True)
-        ]
-        return cls(rule.conditions, features=rule.features, text=" and ".join(parts) or "all rows")
+        return cls(rule.conditions, rule.features, " and ".join(parts) or "all rows")
 
-    def words(self, in_labels: bool = False) -> str:
+    def words(self, in_labels: bool = True) -> str:
         return self.text
 
 
@@ -169,6 +205,8 @@ def _range(bounds: Range, shared: SharedValues) -> str:
         stored = float(feature.stored(np.array(bound)))
         if (shown := shared.blurred(stored)) != stored:
             return f"about {feature.worded(shown)}"
+        if bound in feature.words:  # nothing is over a word
+            return f"{feature.text(bound)} ({feature.worded(bound)})"
         return feature.worded(bound, f"{bound:,.12g}" if _is_long(feature, bound) else None)
 
     low, high = bounds.low, bounds.high

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from paribus.attribution.reasons import Side
 from paribus.data.feature import Feature
 from paribus.data.libraries import Labels
 from paribus.errors import InputError
@@ -15,9 +16,10 @@ from paribus.files import write_page
 from paribus.methods.advice.request import Goal, has_order
 from paribus.pages import render
 from paribus.plots.advice import Arrows, advice_chart, padded_range
+from paribus.quantity import Quantity
 from paribus.result import Columns, Result
 from paribus.stats.segments import FEWEST_SHOWN
-from paribus.text import counted, listing, number
+from paribus.text import counted, listing
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -36,21 +38,35 @@ VERDICT_WORDS = {
     "uncovered": "The data has few cases like this, so the model is untested here.",
     "inconclusive": "The data cannot settle whether the model is right for cases like this.",
 }
+_VERDICT_HEADINGS = {
+    "fits": "the model is right on average there",
+    "overpredicts": "the model predicts too high there",
+    "underpredicts": "the model predicts too low there",
+    "noisy": "the model's errors are large there",
+    "uncovered": "the model is untested there",
+    "inconclusive": "the data cannot confirm it",
+}
+
+
+def side_against(goal: Goal, prediction: float) -> Side:
+    return "lower" if prediction < goal.low or goal.high == math.inf else "higher"
 
 
 @dataclass(frozen=True)
 class Reason:
-    """`effect` is the prediction, less its mean with this feature alone at its usual values."""
+    """`effect` is the contribution that `reasons` gives, with the sign of its direction."""
 
     feature: str
     value: str
     effect: float
     label: str  # the feature and its value, as the user has them worded
     worded: str
+    text: str  # the column's `reason`, or nothing
 
     @classmethod
     def of(cls, feature: Feature, value: float, effect: float) -> Self:
-        return cls(feature.name, feature.text(value), effect, feature.label, feature.worded(value))
+        words = feature.label, feature.worded(value), feature.reason or ""
+        return cls(feature.name, feature.text(value), effect, *words)
 
 
 @dataclass(frozen=True)
@@ -122,7 +138,7 @@ class Advice(Result):
         The easiest option that meets the goal by the model, but was dropped because the second
         opinion says that it would not; or None.
     reasons
-        The features that do most to set the row's prediction apart.
+        What counts against reaching the goal: the same as `Explainer.reasons` gives.
     predictions
         For the row as it is: by the explainer's own model, then by each of `compare_with`.
     """
@@ -139,11 +155,37 @@ class Advice(Result):
     max_changes: int
     varies_only_numbers: bool
     has_fragile_plans: bool
+    unit: str | None = None  # of the prediction
+    adverse: Side | None = None  # the side of a decision that people do not want, if it decides
 
     @property
     def prediction(self) -> float:
         """The prediction for the row as it is."""
         return self.predictions[0]
+
+    @property
+    def side(self) -> Side:
+        """The side of the prediction that counts against the goal."""
+        return side_against(self.goal, self.prediction)
+
+    @property
+    def quantity(self) -> Quantity:
+        return replace(Quantity.of(self.about, self.about.data_ids.schema), unit=self.unit)
+
+    @property
+    def goal_text(self) -> str:
+        """Such as "at most 40%"."""
+        low, high = self.goal.low, self.goal.high
+        if high == math.inf:
+            return f"at least {self.quantity.exact(low)}"
+        if low > -math.inf:
+            return f"between {self.quantity.exact(low)} and {self.quantity.exact(high)}"
+        is_short_of_round = float(f"{high:.7g}") == math.nextafter(high, math.inf)
+        return f"{'under' if is_short_of_round else 'at most'} {self.quantity.exact(high)}"
+
+    def text(self, prediction: float) -> str:
+        """A prediction, with enough digits that it is seen on its own side of the goal."""
+        return self.quantity.text(prediction, self.goal.low, self.goal.high)
 
     @property
     def is_needed(self) -> bool:
@@ -152,10 +194,10 @@ class Advice(Result):
 
     @property
     def summary(self) -> str:
-        now = f"The {self.about.quantity()} for {self.row_name} is {self.scores(self.predictions)}"
+        now = f"The {self.quantity.name} for {self.row_name} is {self.scores(self.predictions)}"
         if not self.is_needed:
-            return f"{now}, which already meets the goal of {self.goal}. No change is needed."
-        notes = [f"{now}, and the goal is {self.goal}.", self.finding]
+            return f"{now}, which already meets the goal of {self.goal_text}. No change is needed."
+        notes = [f"{now}, and the goal is {self.goal_text}.", self.finding]
         notes += self.options[0].doubts if self.options else ()
         if other := self.passed_over:
             notes += [f"By the model alone it would be enough to {other.words}.", other.doubts[0]]
@@ -187,14 +229,14 @@ class Advice(Result):
     def sentences(self) -> list[str]:
         """Each option in plain words, with its verdict."""
         return [
-            f"{option.words[0].upper()}{option.words[1:]}. The {self.about.quantity()} becomes "
+            f"{option.words[0].upper()}{option.words[1:]}. The {self.quantity.name} becomes "
             f"{self.scores(option.predictions)}." + f" {option.trust}".rstrip()
             for option in self.options
         ]
 
     def scores(self, predictions: tuple[float, ...]) -> str:
         """One prediction per model, as text: `0.52 (0.55 by forest)`."""
-        own, *others = map(self.goal.text, predictions)
+        own, *others = map(self.text, predictions)
         theirs = [f"{text} by {name}" for text, name in zip(others, self.models[1:], strict=True)]
         return f"{own} ({listing(theirs)})" if theirs else own
 
@@ -293,7 +335,7 @@ def _chart(results: Mapping[str, Advice]) -> "Figure":
     ]
     subtitle = f"The circle is the prediction now, and the goal is shaded. {CAVEAT}"
     goal = first.goal.low, first.goal.high
-    return advice_chart(arrows, goal, _headline(results), subtitle, first.about.quantity())
+    return advice_chart(arrows, goal, _headline(results), subtitle, first.quantity)
 
 
 def _page(advice: Advice) -> str:
@@ -317,9 +359,20 @@ def _page(advice: Advice) -> str:
     def percent(value: float) -> float:
         return round(100 * (min(max(value, left), right) - left) / (right - left), 2)
 
+    against = [r for r in advice.reasons if (r.effect > 0) == (advice.side == "higher")]
+    factors = [
+        {
+            "text": r.text,
+            "setting": f"{r.label}: {r.worded}",
+            "strength": r.effect / against[0].effect,
+        }
+        for r in against
+    ]
     return render(
         "advice.html",
-        title="Your score, and what would change it",
+        title="Your result, and what would change it",
+        decision=_decision(advice),
+        factors=factors,
         advice=advice,
         shown=shown,
         percent=percent,
@@ -327,29 +380,42 @@ def _page(advice: Advice) -> str:
     )
 
 
+def _decision(advice: Advice) -> str:
+    """Against the goal; and for or against the person, where the goal is the model's decision."""
+    goal, quantity = advice.goal, advice.quantity
+    meets = "does not meet" if advice.is_needed else "meets"
+    limit = goal.high if advice.side == "higher" else goal.low
+    stated = f"That {meets} the goal, which is {advice.goal_text}."
+    if quantity.cutoff is not None and not math.isclose(limit, quantity.cutoff):
+        return f"{stated} It is {quantity.side(advice.prediction)}."
+    if advice.adverse != advice.side or advice.models[1:]:
+        return stated
+    if advice.is_needed:
+        return f"The decision goes against you: your score needs to be {advice.goal_text}."
+    return f"The decision is in your favour: your score is {advice.goal_text}, as it needs to be."
+
+
 def _headline(results: Mapping[str, Advice]) -> str:
     first = next(iter(results.values()))
-    aim = f"the {first.about.quantity()} for {first.row_name}"
+    aim = f"the {first.quantity.name} for {first.row_name}"
     if not any(advice.is_needed for advice in results.values()):
-        return f"No change is needed: {aim} is already {first.goal}"
+        return f"No change is needed: {aim} is already {first.goal_text}"
     count = sum(len(advice.options) for advice in results.values())
     if not count:
-        return f"No way was found to make {aim} {first.goal}"
-    return f"{counted(count, 'way')} to make {aim} {first.goal}"
+        return f"No way was found to make {aim} {first.goal_text}"
+    return f"{counted(count, 'way')} to make {aim} {first.goal_text}"
 
 
 def _arrows(advice: Advice, label: str, names_model: bool) -> Iterator[Arrows]:
     def arrows(heading: str, option: Option) -> Arrows:
-        notes = [f"cost {number(option.cost, 2)}"] if option.steps else []
-        notes += [f"verdict: {option.verdict}"] if option.verdict else []
-        heading += f" ({', '.join(notes)})" if notes else ""
+        heading += f": {_VERDICT_HEADINGS[option.verdict]}" if option.verdict else ""
         return Arrows(
             f"{label}: {heading}" if names_model else heading,
             [*(step.words for step in option.steps), *option.follows] or ["no change"],
             [label, *advice.models[1:]],
             advice.predictions,
             option.predictions,
-            [advice.goal.text(prediction) for prediction in option.predictions],
+            [advice.text(prediction) for prediction in option.predictions],
         )
 
     for k, option in enumerate(advice.options, 1):
