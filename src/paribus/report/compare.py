@@ -1,47 +1,25 @@
 """The page on two models: which is better, for whom, and where. It holds no row."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from paribus.context import Context
-from paribus.evaluation.regions.columns import lacking
-from paribus.evaluation.regions.rules import Rule
 from paribus.methods.compare.result import Comparison
-from paribus.report.page import Report, Section, Sheet, assemble
-from paribus.report.privacy import WordedRule, wild_note
+from paribus.report.conclusions import choice
+from paribus.report.page import Opening, Report, Section, Sheet, assemble
+from paribus.report.privacy import wild_note, without_values
 from paribus.stats.scores import in_words, is_error
-from paribus.stats.segments import FEWEST_SHOWN
 from paribus.text import contrasted, signed
 
 
 def compare_report(comparison: Comparison, contexts: Sequence[Context]) -> Report:
     n_wild = max(len(caveats.wild_rows) for caveats in comparison.caveats if caveats)
-    shown = _without_values(comparison, contexts)
+    shown = without_values(comparison, *contexts)
     notes = " ".join(filter(None, [shown.notes, wild_note(n_wild)]))
     sections = [_scores(shown, notes), *_decisions(shown), _regions(shown), *_weak_spots(shown)]
     title = f"{shown.about.model} against {shown.other}"
-    return assemble(title, shown.conclusion, sections, contexts, holds_rows=False)
-
-
-def _without_values(comparison: Comparison, contexts: Sequence[Context]) -> Comparison:
-    def worded(rule: Rule) -> Rule:
-        return WordedRule.of(rule, min(contexts, key=lambda one: len(lacking(rule, one.data))))
-
-    ours, theirs = comparison.caveats
-    return replace(
-        comparison,
-        found_regions=tuple(
-            region._replace(rule=worded(region.rule))
-            for region in comparison.found_regions
-            if region.n_rows >= FEWEST_SHOWN
-        ),
-        retests=tuple(
-            retest._replace(spot=replace(retest.spot, rule=worded(retest.spot.rule)))
-            for retest in comparison.retests or ()
-            if retest.spot.n_rows >= FEWEST_SHOWN
-        ),
-        caveats=(replace(ours, wild_rows=()), theirs and replace(theirs, wild_rows=())),
-    )
+    answers = [(section.heading, text) for section in sections for text in section.paragraphs]
+    opening = Opening(title, shown.conclusion, answers=answers, steps=[choice(shown)])
+    return assemble(opening, sections, contexts, holds_rows=False)
 
 
 def _scores(comparison: Comparison, notes: str) -> Section:
@@ -58,7 +36,6 @@ def _scores(comparison: Comparison, notes: str) -> Section:
         charts=[comparison.plot()],
         sheets=[Sheet(header, lines, marks_first=True)],
         results=[comparison],
-        answer=notes,
     )
 
 
@@ -66,7 +43,7 @@ def _decisions(comparison: Comparison) -> list[Section]:
     if comparison.disagreement is None:
         return []
     answer = comparison.disagreement.sentence
-    return [Section("Who is decided differently?", [answer], answer=answer)]
+    return [Section("Who is decided differently?", [answer])]
 
 
 def _regions(comparison: Comparison) -> Section:
@@ -82,7 +59,7 @@ def _regions(comparison: Comparison) -> Section:
     ]
     gain = f"By how much, in {in_words(comparison.region_scoring or '')}"
     sheets = [Sheet(["Where", "Rows", "Better", gain], lines)] if lines else []
-    return Section("Where is each one better?", [answer], sheets=sheets, answer=answer)
+    return Section("Where is each one better?", [answer], sheets=sheets)
 
 
 def _weak_spots(comparison: Comparison) -> list[Section]:
@@ -100,7 +77,7 @@ def _weak_spots(comparison: Comparison) -> list[Section]:
     ]
     biases = (f"Outcome less prediction: {k}" for k in (comparison.other, comparison.about.model))
     sheet, answer = Sheet(["Where", "Rows", *biases, "Verdict"], lines), comparison.on_weak_spots
-    return [Section("Are the weak spots fixed?", [answer], sheets=[sheet], answer=answer)]
+    return [Section("Are the weak spots fixed?", [answer], sheets=[sheet])]
 
 
 def _with_interval(value: float, *ends: float) -> str:

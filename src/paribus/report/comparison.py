@@ -10,7 +10,7 @@ from paribus.evaluation.pairing import Pair
 from paribus.methods.compare import Comparison, compare
 from paribus.methods.compare.decisions import Disagreement
 from paribus.report.page import Section, Sheet
-from paribus.report.privacy import SharedValues, WordedRule, without_wild_rows
+from paribus.report.privacy import SharedValues, without_values
 from paribus.result import About, distinct_labels
 from paribus.stats.segments import FEWEST_SHOWN
 
@@ -50,12 +50,7 @@ def comparisons(contexts: Sequence[Context]) -> tuple[list[Comparison], list[str
         except InputError as error:
             refusals.append(f"{other.label} is not compared. {error}")
             continue
-        regions = [
-            region._replace(rule=WordedRule.of(region.rule, own, other))
-            for region in result.found_regions
-            if region.n_rows >= FEWEST_SHOWN
-        ]
-        found.append(replace(without_wild_rows(result), found_regions=tuple(regions)))
+        found.append(without_values(result, own, other))
     return found, refusals
 
 

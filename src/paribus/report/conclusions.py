@@ -11,6 +11,7 @@ from paribus.methods.compare import Comparison
 from paribus.methods.performance import Performance
 from paribus.methods.weak_spots import WeakSpots
 from paribus.quantity import Quantity
+from paribus.report.privacy import wild_note
 from paribus.report.story import quantity_of
 from paribus.result import About
 from paribus.stats.inference import Interval
@@ -90,10 +91,7 @@ class Findings:
         if evaluation.flattery not in (Flattery.NONE, Flattery.OUT_OF_FOLD):
             steps.append(f"Examine {label} again on rows that it was not fitted to, or with cv=5.")
         if n_wild := len(evaluation.wild_rows):
-            steps.append(
-                f"Check the data: {label} is so far off on {counted(n_wild, 'row')} that this "
-                "sways its scores. performance() names the rows; this page does not."
-            )
+            steps.append(wild_note(n_wild, label))
         if self.performance.level.is_off:
             steps.append(f"Recalibrate {label}: its predictions are off across all the rows.")
         if local := [spot for spot in self._spots if spot.rule.conditions]:

@@ -19,6 +19,7 @@ from paribus.data.feature import Feature
 from paribus.data.schema import Schema
 from paribus.evaluation.evaluation import Evaluation
 from paribus.evaluation.regions.rules import Levels, Range, Rule
+from paribus.methods.compare import Comparison
 from paribus.methods.segments import Segmented
 from paribus.profiles.grids import Grid, GridRequest
 from paribus.stats.segments import FEWEST_SHOWN, Segments
@@ -140,6 +141,35 @@ def without_wild_rows(result: Any) -> Any:
         return caveats and replace(caveats, wild_rows=())
 
     return replace(result, caveats=tame(result.caveats))
+
+
+def wild_note(n_rows: int, model: str = "a model") -> str:
+    """In place of the note that names the rows."""
+    if not n_rows:
+        return ""
+    return (
+        f"Check the data: {model} is so far off on {counted(n_rows, 'row')} that this sways its "
+        "scores. performance() names the rows; this page does not."
+    )
+
+
+def without_values(comparison: Comparison, *contexts: Context) -> Comparison:
+    """`contexts` are the two that were compared."""
+    regions = [
+        region._replace(rule=WordedRule.of(region.rule, *contexts))
+        for region in comparison.found_regions
+        if region.n_rows >= FEWEST_SHOWN
+    ]
+    retests = [
+        retest._replace(spot=replace(retest.spot, rule=WordedRule.of(retest.spot.rule, *contexts)))
+        for retest in comparison.retests or ()
+        if retest.spot.n_tested >= FEWEST_SHOWN
+    ]
+    found = comparison.disagreement
+    if found and len(found.rows) < FEWEST_SHOWN:  # who was right would tell their outcomes
+        found = replace(found, are_right=None)
+    tame = without_wild_rows(comparison)
+    return replace(tame, found_regions=tuple(regions), retests=tuple(retests), disagreement=found)
 
 
 def without_few(result: Segmented, context: Context) -> Segmented | None:
