@@ -66,9 +66,8 @@ def test_ten_copies_of_each_row_tell_no_more_than_one(task):
         for some in (slice(None), rows)
     )
     for method in ("performance", "permutation_importance"):
-        widths = [
-            np.ptp(getattr(e, method)().table[["low", "high"]], axis=1) for e in (once, often)
-        ]
+        tables = [getattr(e, method)().table.query("scoring != 'headroom'") for e in (once, often)]
+        widths = [np.ptp(table[["low", "high"]], axis=1) for table in tables]
         np.testing.assert_allclose(widths[1], widths[0], rtol=0.25, atol=1e-9)
     assert "3,600 rows of data repeat another" in often.performance().summary
 

@@ -70,7 +70,7 @@ def test_intervals_cover_the_scores_of_a_large_sample(is_classifier):
         x = rng.normal(size=(n_rows, 1))
         y = x[:, 0] + rng.logistic(size=n_rows)
         link, y = (expit, 1 * (y > 0)) if is_classifier else (np.array, y)
-        return scores(paribus.Explainer(link, x, y))
+        return scores(paribus.Explainer(link, x, y)).drop("headroom")  # a fit's, not the model's
 
     truth = sample(200_000)["score"]
     samples = [sample(400) for _ in range(150)]
