@@ -51,7 +51,11 @@ def squared_error(outcomes, predictions):
         (models.lightgbm(reg_sqrt=True), NUMBERS, "sqrt"),
         (xgb.XGBRegressor(booster="gblinear", n_estimators=3), NUMBERS, "linear"),
         (models.xgboost(objective=squared_error), NUMBERS, "custom"),
-        (models.catboost(cat_features=["grade"]), [*NUMBERS, "grade"], "target statistics"),
+        (
+            models.catboost(cat_features=["grade"], grow_policy="Depthwise"),
+            [*NUMBERS, "grade"],
+            "target statistics",
+        ),
     ],
 )
 def test_a_model_that_is_not_understood_says_why(model, features, reason):

@@ -21,6 +21,7 @@ from paribus.engines.composite import CompositeEngine
 from paribus.engines.costs import LEAST_GAIN, Costs, combining_seconds, comparing_seconds
 from paribus.engines.generic import GenericEngine
 from paribus.engines.interface import Engine, EngineChoice, Job
+from paribus.engines.oblivious import oblivious_engine
 from paribus.engines.pipeline import is_linear, pipeline_engine
 from paribus.engines.preparation import ColumnMap, is_columnwise, read_column_map
 from paribus.engines.tree import checked_engine
@@ -92,6 +93,11 @@ class Engines:
         if gain <= least_gain and not job.needs_trees:
             return _NO_GAIN.format("tree")
         is_prepared = part.steps or self.data.schema.formulas
+        is_hashed = not part.members and self._costs[0].size.n_hashed and gain > least_gain
+        if is_hashed and (not job.needs_trees or isinstance(self._trees, str)):
+            if is_prepared:
+                return self._after_steps(job, Engines._by_trees, least_gain)
+            return self._oblivious
         if is_prepared and isinstance(obstacle := self._column_map, str):
             if gain <= least_gain:
                 return obstacle
@@ -193,6 +199,10 @@ class Engines:
         if isinstance(column_map, str):
             return column_map
         return _attempt(partial(checked_engine, self.model, self.data, self.runner, column_map))
+
+    @cached_property
+    def _oblivious(self) -> Engine | str:
+        return _attempt(partial(oblivious_engine, self.model, self.data, self.runner))
 
     @cached_property
     def _pipeline(self) -> Engine | str:

@@ -17,6 +17,13 @@ _MARGIN = 1.25  # by which the trees must be expected to win, as the costs are r
 
 # In one block, so that their bits for all the nodes of a tree stay in the cache.
 COUNTED_ROWS = 6144
+OBLIVIOUS_ROWS = 2048  # likewise, for their leaves in all of CatBoost's trees
+_HASHED_CELL = 1e-7  # for CatBoost to take in a category
+
+
+def suits_stepping(n_rows: int, n_points: int, n_changes: int) -> bool:
+    """Whether oblivious trees should step through changes, and not take each copy for a row."""
+    return n_rows >= 32 and n_rows * n_points >= 256 * n_changes
 
 
 def suits_partial_dependence(n_leaves: float, n_rows: int, are_short: bool) -> bool:
@@ -70,13 +77,15 @@ class Costs:
         # A deep tree is slower when one row does not follow the branches of the last.
         per_row *= 1 + max(0, size.depth / 6 - 1) * min(1, job.n_changes / job.n_points)
         shared = self.n_features * _GENERIC_CELL + self.is_pipeline * _PIPELINE_ROW
-        per_row += shared / self.n_sharing
+        per_row += shared / self.n_sharing + size.n_hashed * _HASHED_CELL
         calls = size.seconds_per_call + self.is_pipeline * _PIPELINE_CALL / self.n_sharing
         return calls + job.n_rows * job.n_points * per_row
 
     def tree(self, job: Job) -> float:
         """Once the trees are read and the kernels loaded."""
         size, share = self.size, job.width / self.n_features
+        if size.n_hashed:
+            return self._oblivious(job)
         walks = job.n_rows * row_seconds(size.n_trees, size.n_leaves, job, self.n_features)
         # A grid is prepared once, and shuffled values, which come fewer to a change, for each row.
         copies = job.n_points * share
@@ -84,6 +93,16 @@ class Costs:
         cells = (job.n_rows + copies * (1 if is_grid else job.n_rows)) * self._added_columns
         layout = 3e-4 + 2e-5 * job.n_changes + self.is_pipeline * _PIPELINE_CALL
         return walks + cells * _ADDED_CELL + layout
+
+    def _oblivious(self, job: Job) -> float:
+        whole_row = self.size.n_trees * self.size.depth * 3e-10 + self.n_features * 2e-8
+        n_blocks = math.ceil(job.n_rows / OBLIVIOUS_ROWS)
+        if not suits_stepping(job.n_rows, job.n_points, job.n_changes):
+            return job.n_rows * job.n_points * whole_row
+        reached = min(1, 0.05 + 1.5 * job.width / self.n_features)
+        return (
+            job.n_rows * (1 + job.n_points * reached) * whole_row + 1e-4 * n_blocks * job.n_changes
+        )
 
     def reading(self) -> float:
         """To read the trees and check them against the model."""

@@ -1,6 +1,7 @@
 """The engine that walks the model's trees itself, once they have matched the model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -206,9 +207,15 @@ _CHECKED_SPLITS = 32
 
 
 def read_trees(reader: Reader) -> Ensemble:
+    with giving_up_trees(reader):
+        return reader.read()
+
+
+@contextmanager
+def giving_up_trees(reader: Reader) -> Iterator[None]:
     """A library that will not give up its trees can still predict, whatever it raises."""
     try:
-        return reader.read()
+        yield
     except Unreadable:
         raise
     except Exception as error:
@@ -231,11 +238,7 @@ def checked_engine(
     else:
         rows = column_map.checked
     sums = row_sums(ensemble, columns.convert(rows)[0])
-    try:
-        expected = model.predict(data.schema.decode(np.array(rows, order="F")))
-    except InputError as error:
-        raise Unreadable(f"the trees could not be checked: {error}") from error
-
+    expected = model_predictions(model, data, rows)
     largest_margin = np.abs(ensemble.margins(sums.copy())).max()
     found = engine.predictions(sums)
     # XGBoost adds in single precision.
@@ -245,6 +248,14 @@ def checked_engine(
         raise Unreadable("the trees as read predict otherwise than the model")
     is_extreme = largest_margin > -0.75 * np.log(SMALLEST_PROBABILITY)
     return replace(engine, is_saturated=bool(engine.link == "sigmoid" and is_extreme))
+
+
+def model_predictions(model: Model, data: Table, rows: np.ndarray) -> np.ndarray:
+    """To check the trees against."""
+    try:
+        return model.predict(data.schema.decode(np.array(rows, order="F")))
+    except InputError as error:
+        raise Unreadable(f"the trees could not be checked: {error}") from error
 
 
 def _at_thresholds(ensemble: Ensemble, data: Table, rows: np.ndarray) -> np.ndarray:

@@ -15,13 +15,16 @@ from paribus.engines.interface import Change
 from paribus.engines.preparation import ColumnMap, coded_by_value
 from paribus.trees.ensemble import Ensemble
 from paribus.trees.inputs import Inputs, Unreadable
+from paribus.trees.oblivious import ObliviousTrees
 from paribus.trees.packets import UNCHANGED, Points
 
 
 class Columns(ABC):
     column_map: ColumnMap | None = None
 
-    def __init__(self, ensemble: Ensemble, inputs: Inputs, owners: np.ndarray) -> None:
+    def __init__(
+        self, ensemble: Ensemble | ObliviousTrees, inputs: Inputs, owners: np.ndarray
+    ) -> None:
         if len(owners) != inputs.n_columns:
             raise Unreadable(f"the model has {inputs.n_columns} columns, not {len(owners)}")
         self.inputs, self.owners, self.is_used = inputs, owners, ensemble.is_used
@@ -56,7 +59,7 @@ class Columns(ABC):
 class OwnColumns(Columns):
     """The model takes the features as they are."""
 
-    def __init__(self, ensemble: Ensemble, schema: Schema) -> None:
+    def __init__(self, ensemble: Ensemble | ObliviousTrees, schema: Schema) -> None:
         inputs = ensemble.inputs.given(schema.features, schema.library)
         super().__init__(ensemble, inputs, np.arange(len(schema)))
         self.schema = schema
@@ -104,7 +107,9 @@ class PipelineColumns(Columns):
 
     column_map: ColumnMap
 
-    def __init__(self, ensemble: Ensemble, schema: Schema, column_map: ColumnMap) -> None:
+    def __init__(
+        self, ensemble: Ensemble | ObliviousTrees, schema: Schema, column_map: ColumnMap
+    ) -> None:
         super().__init__(ensemble, ensemble.inputs.given((), column_map.library), column_map.owners)
         self.schema, self.column_map = schema, column_map
 
@@ -139,7 +144,7 @@ class PipelineColumns(Columns):
 class TiedColumns(OwnColumns):
     """The model takes a category as its dummies, and a missing value as its code."""
 
-    def __init__(self, ensemble: Ensemble, schema: Schema) -> None:
+    def __init__(self, ensemble: Ensemble | ObliviousTrees, schema: Schema) -> None:
         if schema.formulas:
             raise Unreadable("a formula ties several features to one column")
         super().__init__(ensemble, schema.model_columns)
@@ -152,7 +157,9 @@ class TiedColumns(OwnColumns):
         return super()._unprepared(self.tied.expand(rows), expanded)
 
 
-def columns_of(ensemble: Ensemble, schema: Schema, column_map: ColumnMap | None) -> Columns:
+def columns_of(
+    ensemble: Ensemble | ObliviousTrees, schema: Schema, column_map: ColumnMap | None
+) -> Columns:
     if column_map is None:
         return TiedColumns(ensemble, schema) if schema.layout else OwnColumns(ensemble, schema)
     return PipelineColumns(ensemble, schema, column_map)

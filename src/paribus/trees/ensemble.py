@@ -62,9 +62,7 @@ class Ensemble(Broadcast):
     sets: np.ndarray = field(default_factory=no_sets)  # (sets, words): bit `c` is category `c`
 
     def __post_init__(self) -> None:
-        largest_sum = 2 * self.n_trees * max(self.values.max(), -self.values.min())
-        _check_range(self.values[: self.starts[min(self.n_trees, _EARLY_TREES)]], largest_sum)
-        _make_sums_exact(self.values, largest_sum)
+        exact_leaves(self.values, self.starts)
 
     @property
     def n_trees(self) -> int:
@@ -99,6 +97,14 @@ class Ensemble(Broadcast):
         if self.divisor != 1:
             sums /= self.divisor
         return sums
+
+
+def exact_leaves(values: np.ndarray, starts: np.ndarray) -> None:
+    """Ready the values of trees that begin at `starts`, in place, to be added in any order."""
+    n_trees = len(starts) - 1
+    largest_sum = 2 * n_trees * max(values.max(), -values.min())
+    _check_range(values[: starts[min(n_trees, _EARLY_TREES)]], largest_sum)
+    _make_sums_exact(values, largest_sum)
 
 
 def _check_range(values: np.ndarray, largest_sum: float) -> None:

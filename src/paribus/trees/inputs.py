@@ -40,6 +40,10 @@ class Inputs:
         positions = labels.get_indexer(pd.Index(values, dtype=object))
         return np.where(positions < 0, np.nan, positions)
 
+    def hashed(self, column: int, prepared: np.ndarray) -> np.ndarray:
+        """What a model that hashes its categories makes of some."""
+        raise Unreadable("the model does not hash its categories")
+
     def prepare(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """A copy of `values`, whose last axis is `columns`, as the splits see it.
 

@@ -1,19 +1,32 @@
 """CatBoost, from the JSON that it exports."""
 
 import json
-from collections.abc import Mapping, Sequence
+import pickle
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from paribus.data.feature import Feature
 from paribus.trees.ensemble import Ensemble, Link
 from paribus.trees.inputs import Inputs, Unreadable
-from paribus.trees.readers.reader import Reader, Size, Training, bit_sets, leaves, starts_of
+from paribus.trees.oblivious import ObliviousTrees
+from paribus.trees.readers.catboost_statistics import Json, read_oblivious
+from paribus.trees.readers.reader import (
+    Reader,
+    Size,
+    Training,
+    bit_sets,
+    leaves,
+    speed_of_threads,
+    starts_of,
+)
 
 _LOSSES: dict[Link, str] = {
     "identity": "RMSE MAE Quantile MAPE Huber Expectile Lq LogCosh",
@@ -22,8 +35,9 @@ _LOSSES: dict[Link, str] = {
     "softmax": "MultiClass",
 }
 _LINKS = {name: link for link, names in _LOSSES.items() for name in names.split()}
-
-Json = dict[str, Any]
+_TABLES_MARK = b"static_provider_v1"  # the name of the part of a saved model that holds statistics
+_SECONDS_PER_BYTE = 5e-8  # to read a model with target statistics, most of which is their tables
+_MOST_BYTES = 50_000_000  # its JSON takes some twenty times as much memory
 
 
 def reader_for(fitted: Any) -> type[Reader]:
@@ -50,6 +64,41 @@ class _Inputs(Inputs):
         return replace(self, labels=labels)
 
 
+@dataclass(frozen=True, eq=False)
+class _HashedInputs(Inputs):
+    """A category is prepared as its position among the levels, or as the integer that it is."""
+
+    model: Any = None
+    by_position: Mapping[int, np.ndarray] = field(default_factory=dict)
+    known: dict[str, int] = field(default_factory=dict)  # the hashes that were asked for so far
+
+    def given(self, features: Sequence[Feature], library: str) -> Self:
+        if not all(
+            features[j].is_categorical or features[j].is_integer for j in self.never_missing
+        ):
+            raise Unreadable("one of CatBoost's cat_features holds neither levels nor integers")
+        labels = {j: features[j].levels for j in self.never_missing if features[j].is_categorical}
+        spelled = {j: [*map(_spelled, levels)] for j, levels in labels.items()}
+        self._learn(chain(*spelled.values()))
+        hashes = {j: np.array([self.known[text] for text in spelled[j]], np.int32) for j in labels}
+        return replace(self, labels=labels, by_position=hashes)
+
+    def hashed(self, column: int, prepared: np.ndarray) -> np.ndarray:
+        if column in self.by_position:
+            return self.by_position[column][prepared.astype(int)]
+        positions, numbers = pd.factorize(prepared)
+        if (numbers % 1).any():
+            raise Unreadable("CatBoost takes no fraction for a category")
+        self._learn(texts := [str(int(number)) for number in numbers.tolist()])
+        return np.array([self.known[text] for text in texts], np.int32)[positions]
+
+    def _learn(self, texts: Iterable[str]) -> None:
+        """A text has the same hash in every column."""
+        if new := [text for text in texts if text not in self.known]:
+            first, *others = self.never_missing
+            self.known.update(_hashes(self.model, {first: new} | dict.fromkeys(others, new[:1])))
+
+
 class _Layout(NamedTuple):
     sizes: list[int]
     splits: list[Json]
@@ -61,11 +110,40 @@ class _Layout(NamedTuple):
 
 class CatBoost(Reader):
     def size(self) -> Size:
-        n_leaves = int(self.fitted.get_tree_leaf_counts().max())
-        return Size(self.fitted.tree_count_, n_leaves, 2e-10, 8e-4, 2.5e-6)
+        model, n_trees = self.fitted, self.fitted.tree_count_
+        n_leaves, n_hashed = (
+            int(model.get_tree_leaf_counts().max()),
+            len(model.get_cat_feature_indices()),
+        )
+        if not n_hashed or not _is_symmetric(model) or _TABLES_MARK not in self._bytes:
+            return Size(n_trees, n_leaves, 2e-10, 8e-4, 2.5e-6)
+        per_leaf = _SECONDS_PER_BYTE * len(self._bytes) / (n_trees * n_leaves)
+        return Size(n_trees, n_leaves, 3e-10 / speed_of_threads(None), 8e-4, per_leaf, n_hashed)
+
+    def read_oblivious(self) -> ObliviousTrees:
+        """As `read`, for symmetric trees with target statistics."""
+        return self._guarded(self._oblivious)
+
+    def _oblivious(self) -> ObliviousTrees:
+        model = self.fitted
+        _refuse_texts(model)
+        if len(self._bytes) > _MOST_BYTES:
+            raise Unreadable("CatBoost's tables of target statistics are too large to read")
+        inputs = _HashedInputs(
+            len(model.feature_names_),
+            allows_infinite=True,
+            never_missing=tuple(model.get_cat_feature_indices()),
+            model=_first_trees(model, 1),
+        )
+        export = _exported(model)
+        return read_oblivious(export, inputs, self._link(export))
+
+    @cached_property
+    def _bytes(self) -> bytes:
+        return pickle.dumps(self.fitted)
 
     def ensemble(self) -> Ensemble:
-        link, layout = self._link(), self._layout
+        link, layout = self._link(self._export), self._layout
         splits, sets = self._splits(layout.splits)
         nodes = splits[layout.split_at]
         nodes["children"] = layout.children
@@ -134,8 +212,7 @@ class CatBoost(Reader):
     @cached_property
     def _export(self) -> Json:
         model = self.fitted
-        if model.get_text_feature_indices() or model.get_embedding_feature_indices():
-            raise Unreadable("CatBoost's text and embedding features are not read")
+        _refuse_texts(model)
         # One tree's splits mostly tell, and exporting the statistics of all would be slow.
         if model.get_cat_feature_indices():
             _refuse_statistics(_exported(_first_trees(model, 1)))
@@ -149,8 +226,8 @@ class CatBoost(Reader):
             return _symmetric(self._export["oblivious_trees"])
         return _nested(self._export["trees"])
 
-    def _link(self) -> Link:
-        loss = self._export["model_info"].get("params", {}).get("loss_function", {}).get("type")
+    def _link(self, export: Json) -> Link:
+        loss = export["model_info"].get("params", {}).get("loss_function", {}).get("type")
         if loss not in _LINKS:
             raise Unreadable(f"CatBoost's loss {loss!r} is not read")
         is_bare = type(self.fitted).__name__ == "CatBoost"
@@ -193,9 +270,13 @@ class CatBoost(Reader):
         )
 
 
+def _is_symmetric(model: Any) -> bool:
+    return model.get_all_params().get("grow_policy", "SymmetricTree") == "SymmetricTree"
+
+
 def _first_trees(model: Any, n_trees: int | None) -> Any:
-    is_symmetric = model.get_all_params().get("grow_policy", "SymmetricTree") == "SymmetricTree"
-    if n_trees is None or n_trees >= model.tree_count_ or not is_symmetric:  # which cannot shrink
+    """Or all of them, if they are not symmetric: such a model cannot shrink."""
+    if n_trees is None or n_trees >= model.tree_count_ or not _is_symmetric(model):
         return model
     model = model.copy()
     model.shrink(n_trees)
@@ -212,9 +293,14 @@ def _exported(model: Any, pool: Any = None) -> Json:
         raise Unreadable("CatBoost exports only to a file, and none could be written") from error
 
 
+def _refuse_texts(model: Any) -> None:
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        raise Unreadable("CatBoost's text and embedding features are not read")
+
+
 def _refuse_statistics(export: Json) -> None:
     if export["features_info"].get("ctrs"):
-        raise Unreadable("CatBoost's target statistics for categories are not read")
+        raise Unreadable("CatBoost's target statistics give no plain splits on the features")
 
 
 def _spelled(level: Any) -> str:

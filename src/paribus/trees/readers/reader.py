@@ -2,14 +2,16 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from paribus.trees.ensemble import LEAF, NODE, Ensemble
 from paribus.trees.inputs import Unreadable
+
+Read = TypeVar("Read")
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Size:
     seconds_per_step: float  # for the library to take one row down one level
     seconds_per_call: float  # of the library's `predict`, whatever the rows
     seconds_per_leaf: float  # to read
+    n_hashed: int = 0  # columns of categories, in CatBoost's trees on target statistics
 
     @property
     def depth(self) -> float:
@@ -51,11 +54,14 @@ class Reader(ABC):
 
     def read(self) -> Ensemble:
         """Raises `Unreadable` for a model that is not understood."""
+        return self._guarded(self.ensemble)
+
+    def _guarded(self, read: Callable[[], Read]) -> Read:
         if not self.size().n_trees:
             raise Unreadable("the model has no trees")
         self._check_predict_is_the_librarys()
         try:
-            return self.ensemble()
+            return read()
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise Unreadable(
                 f"this release of {self.package} stores its trees in an unknown way ({error!r})"
