@@ -1,8 +1,10 @@
 """What the page asks about the row on screen."""
 
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 
-from paribus.attribution.reasons import adverse_reasons
 from paribus.data.reading import read_rows
 from paribus.data.table import Table
 from paribus.errors import InputError
@@ -12,13 +14,12 @@ from paribus.live.scenario import Scenario, typed
 from paribus.live.subject import Answer, Query, Subjects
 from paribus.methods.advice import Advice, advise
 from paribus.methods.advice.result import CAVEAT
-from paribus.methods.fidelity import local_fidelity
 from paribus.methods.what_if import WhatIf, what_if
 from paribus.plots.panels import prediction_domain
 from paribus.profiles.grids import GridRequest
-from paribus.report import model_report, row_report
-from paribus.result import About
+from paribus.report import model_report, row_report, story
 
+MOST_BACKGROUND_ROWS = 50_000
 _GRID_POINTS = 41
 
 
@@ -35,18 +36,18 @@ def form(subjects: Subjects, query: Query) -> Answer:
 
 
 def prediction(subjects: Subjects, query: Query) -> Answer:
-    subject = subjects.chosen(query)
-    scenario = Scenario.of(subject, query)
-    scores = scenario.context.predict(scenario.both)[:, 0]
-    sides = zip(scores, subject.decisions(scenario.both), strict=True)
-    before, now = (
-        {"score": words.score(subject, p), "decision": d, "sentence": ""} for p, d in sides
-    )
+    scenario = Scenario.of(subjects.chosen(query), query)
+    context, quantity = scenario.context, story.quantity_of(scenario.context)
+    predictions = context.predict(scenario.both)[:, 0]
+    scores = ["", ""] if context.model.predicts == "label" else quantity.texts(predictions.tolist())
+    before, now = zip(scores, words.decisions(context, scenario.both, predictions), strict=True)
     return {
-        "quantity": About.of(scenario.context).quantity(),
+        "quantity": quantity.name,
         "before": before if scenario.is_changed else None,
         "now": now,
-        "changed": scenario.changed_names(),
+        "sentence": story.decision(context, scenario.row),
+        "changed": [scenario.row.schema.names[j] for j in scenario.changed],
+        "changes": words.changes(scenario.both, scenario.changed),
         "computed": scenario.computed_values(),
         "problems": [*scenario.problems.items()],
     }
@@ -54,22 +55,47 @@ def prediction(subjects: Subjects, query: Query) -> Answer:
 
 def trust(subjects: Subjects, query: Query) -> Answer:
     scenario = Scenario.of(subjects.chosen(query), query)
-    result = local_fidelity(scenario.context, scenario.row)
-    verdict = result._frame()["verdict"][0]
-    return {"verdict": verdict, "label": words.VERDICT_LABELS[verdict], "text": result.summary}
+
+    def badge(found: story.Trust) -> tuple[str, str] | None:
+        return (found.verdict, words.VERDICT_LABELS[found.verdict]) if found.verdict else None
+
+    found = story.trust(scenario.context, scenario.row)
+    return {
+        "before": scenario.as_recorded(
+            "trust", lambda row: badge(story.trust(scenario.context, row))
+        ),
+        "now": badge(found),
+        "text": found.sentence,
+        "evidence": found.evidence,
+    }
 
 
 def reasons(subjects: Subjects, query: Query) -> Answer:
     scenario = Scenario.of(subjects.chosen(query), query)
-    found = adverse_reasons(scenario.context, scenario.row).of_row(0)
-    return {"reasons": [scenario.row.setting(0, reason.feature) for reason in found]}
+    whole = scenario.context
+    context = whole.remember("background of reasons", lambda: whole.sampled(MOST_BACKGROUND_ROWS))
+    told = story.row_story(context, scenario.row)
+    sides = [("raises", told.raises), ("lowers", told.lowers)]
+    is_lower_first = told.prediction < context.mean_prediction()[0]
+    sampled = f" The reasons are measured on a sample of {len(context.data):,} rows."
+    return {
+        "lead": f"The average is {told.quantity.text(whole.mean_prediction()[0])}."
+        + sampled * (context is not whole),
+        "sides": [
+            (side, [(factor.text, factor.setting, factor.strength) for factor in factors])
+            for side, factors in sides[:: -1 if is_lower_first else 1]
+            if factors
+        ],
+        "before": scenario.as_recorded("why", lambda row: story.row_story(context, row).why),
+    }
 
 
 def profiles(subjects: Subjects, query: Query) -> Answer:
     """A chart for each field on screen."""
     scenario = Scenario.of(subjects.chosen(query), query)
     features = scenario.row.schema.positions([*query.group("chart")])
-    return live_panels(_profiles(scenario, scenario.both, features), scenario.context.cutoff)
+    result = _profiles(scenario, scenario.both, features)
+    return live_panels(_with_followers(scenario, result), scenario.context.cutoff)
 
 
 def advice(subjects: Subjects, query: Query) -> Answer:
@@ -102,30 +128,46 @@ def report(subjects: Subjects, query: Query) -> Answer:
     is_advised = "advise" in query and query.group("from") == query.group("set")
     found = _advice(scenario, _goal(scenario)) if is_advised else None
     contexts = [each.for_output(scenario.output) for each in ordered]
-    page = row_report(contexts, _frame(scenario.row), None, found)
+    page = row_report(contexts, _series(scenario.row), None, found)
     return {"name": f"{scenario.row.row_name(0)}.html", "html": page.html}
 
 
-def _frame(rows: Table) -> pd.DataFrame:
-    frame = pd.DataFrame(rows.as_columns()).set_axis(rows.ids)
-    return frame.drop(columns=rows.schema.id_column or [], errors="ignore")
+def _series(row: Table) -> pd.Series:
+    """As a user would pass the row, under its name."""
+    cells = {name: column.iloc[0] for name, column in row.as_columns().items()}
+    cells.pop(row.schema.id_column or "", None)
+    return pd.Series(cells, name=row.ids[0], dtype=object)
 
 
 def _profiles(scenario: Scenario, rows: Table, features: list[int]) -> WhatIf:
+    name, schema = scenario.original.ids[0], rows.schema
+    names = [f"{name} as recorded", f"{name} now"][: len(rows)]
+    frame = pd.DataFrame(rows.bare().as_columns()).set_axis(names)
     request = GridRequest(features, "quantile", _GRID_POINTS, "response")
-    frame = _frame(rows)
-    if len(rows) == 2:
-        frame.index = ["before", "now"]
-    return what_if(scenario.context, frame, request)
+    return what_if(
+        scenario.context, frame.drop(columns=schema.id_column or [], errors="ignore"), request
+    )
+
+
+def _with_followers(scenario: Scenario, result: WhatIf) -> WhatIf:
+    """A curve must show what typing the value would give, and there tied columns follow."""
+    profiles, followers = result.profiles, scenario.followers
+    along = profiles.along.copy()
+    for grid, start in zip(profiles.grids, profiles.starts, strict=False):
+        if followers.leads(grid.feature):
+            rows = np.repeat(scenario.both.values, len(grid), axis=0)
+            rows[:, grid.feature] = np.tile(grid.values, 2)
+            tied = Table(scenario.row.schema, followers.applied(rows))
+            along[:, start : start + len(grid)] = scenario.context.predict(tied).reshape(2, -1, 1)
+    return replace(result, profiles=replace(profiles, along=along))
 
 
 def _goal(scenario: Scenario) -> dict[str, float | None]:
+    """With neither end given, it is to cross the cut-off."""
     goal: dict[str, float | None] = {"at_least": None, "at_most": None}
-    if text := scenario.query.get("target", "").strip():
-        side = "at_least" if scenario.query.get("goal") == "at_least" else "at_most"
-        return goal | {side: scenario.subject.read_prediction(text)}
-    if scenario.context.cutoff is None:
-        raise InputError("Enter the prediction to aim for.")
+    side = scenario.query.get("goal") or ("at_most" if scenario.context.cutoff is None else "")
+    if side in goal:
+        goal[side] = scenario.subject.read_prediction(scenario.query.get("target", ""))
     return goal
 
 

@@ -14,6 +14,7 @@ from paribus.live.subject import Answer
 from paribus.methods.what_if import WhatIf
 from paribus.plots.theme import BLUE, GREY, Spec
 
+_HEIGHT = 110
 _COLORS = [GREY, BLUE]  # the original, then the row as it now is
 
 
@@ -37,20 +38,20 @@ def _layered(views: list[Spec]) -> Iterator[Spec]:
 class _Panel:
     def __init__(self, datasets: dict[str, Any]) -> None:
         self.datasets = datasets
-        self.names: dict[str, str] = {}  # which hold a hash of the data, for lasting ones
+        self.names: dict[str, str] = {}  # a lasting name for each dataset, whose own is a hash
 
     def of(self, view: Spec) -> Answer:
-        template = self._lasting(
-            {key: view[key] for key in view.keys() - {"title", "width", "height"}}
-        )
-        for layer in template["layer"]:  # the rug keeps to the foot of a panel of any height
+        template = self._lasting(view) | {"height": _HEIGHT, "autosize": {"resize": True}}
+        del template["title"], template["width"]  # the field has the name, and the page the width
+        for layer in template["layer"]:  # the rug keeps to the foot of the panel
             place = layer.get("encoding", {}).get("y", {})
-            if place.get("value", 0) > view["height"] / 2:
-                place["value"] = {"expr": f"height - {view['height'] - place['value']}"}
+            if isinstance(place.get("value"), int):
+                place["value"] += _HEIGHT - view["height"]
         y = template["encoding"]["y"]
-        domain, y["scale"]["domain"], y["axis"]["title"] = y["scale"]["domain"], {"expr": "y"}, None
-        data = {new: self.datasets[old] for old, new in self.names.items() if old in self.datasets}
-        return {"template": dict(sorted(template.items())), "data": data, "domain": domain}
+        domain, y["scale"]["domain"] = y["scale"]["domain"], {"expr": "y"}
+        y["axis"] |= {"title": None, "tickCount": 4}
+        datasets = {new: self.datasets[old] for old, new in self.names.items()}
+        return {"template": template, "datasets": datasets, "domain": domain}
 
     def _lasting(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -61,7 +62,7 @@ class _Panel:
             return node | {"scale": node["scale"] | {"range": _COLORS}, "legend": None}
         return {
             key: self.names.setdefault(value, f"part{len(self.names)}")
-            if key in ("name", "param")
+            if key == "name"
             else self._lasting(value)
             for key, value in node.items()
         }

@@ -12,6 +12,8 @@ from paribus.evaluation.verdicts import VerdictOptions, judge_rows
 from paribus.live import words
 from paribus.live.subject import Answer, Query, Subject, Subjects
 from paribus.methods.weak_spots import WeakSpots, weak_spots
+from paribus.report.conclusions import flaw
+from paribus.report.story import quantity_of
 from paribus.result import About
 from paribus.stats.segments import Segments
 from paribus.text import counted
@@ -23,7 +25,6 @@ _SHOWN_FEATURES = 3
 
 
 class Grouping(NamedTuple):
-    label: str
     names: list[str]
     segments: Segments
 
@@ -35,7 +36,7 @@ def choices(subjects: Subjects) -> Answer:
     names = [*data.schema.names, *data.schema.formulas, *data.extra]
     return {
         "models": [subject.context.label for subject in subjects],
-        "classes": first.class_names() if len(about.outputs) > 1 else [],
+        "classes": words.class_names(first.context) if len(about.outputs) > 1 else [],
         "columns": [(n, about.wording.label(n)) for n in names if n != data.schema.id_column],
         "verdicts": list(words.VERDICT_LABELS.items()) if first.has_verdicts else [],
         "has_cutoff": first.context.cutoff is not None,
@@ -91,10 +92,17 @@ def verdicts(subjects: Subjects, query: Query) -> Answer:
 
 
 def spots(subjects: Subjects, query: Query) -> Answer:
-    found = _spots(subjects.chosen(query))
+    found = _spots(subject := subjects.chosen(query))
+    quantity = quantity_of(subject.context)
     return {
-        "note": "" if found.spots else found.summary,
-        "spots": [words.weak_spot(found, spot) for spot in found.spots],
+        "note": found.caveats.for_tests() if found.spots else found.summary,
+        "spots": [
+            (
+                spot.rule.words(True),
+                f"{counted(spot.n_rows, 'row')}: {flaw(spot, found.about, quantity)}.",
+            )
+            for spot in found.spots
+        ],
     }
 
 
@@ -117,7 +125,7 @@ def _grouping(first: Subject, name: str) -> Grouping:
     def compute() -> Grouping:
         feature, values = first.source.column(name, "The segment")
         segments = Segments.for_reading(feature, values, first.context.weights)
-        return Grouping(feature.label, segments.names(feature), segments)
+        return Grouping(segments.names(feature), segments)
 
     return first.context.remember(("explorer's segments", name), compute)
 
@@ -204,8 +212,13 @@ def _columns(
         return
     table, schema, outcome = first.rows(shown), first.source.schema, first.context.outcome
     yield "id", schema.wording.label(schema.id_column or "Row"), [*map(str, table.ids)]
-    yield "number", words.heading(subject, query), [words.score(subject, p) for p in predictions]
-    if any(decisions := subject.decisions(subject.rows(shown))):
+    quantity = quantity_of(
+        subject.for_output(query.position("class", subject.predictions.shape[1]))
+    )
+    is_likeliest = subject.predictions.shape[1] > 1 and not query.get("class")
+    heading = "Probability of the likeliest class" if is_likeliest else quantity.name
+    yield "number", heading, [*map(quantity.text, predictions)]
+    if any(decisions := words.decisions(subject.context, subject.rows(shown), predictions)):
         yield "text", "Decision", decisions
     if subject.has_verdicts:
         yield "verdict", "Can it be trusted?", ["…"] * len(shown)

@@ -1,12 +1,13 @@
 """A row with some values changed: from what was typed to coded values, and back to fields."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from paribus.context import Context
+from paribus.context import Context, Value
 from paribus.data.feature import Feature
 from paribus.data.grids import level_grid, quantile_grid
 from paribus.data.reading import read_values
@@ -72,10 +73,17 @@ class Scenario:
     def context(self) -> Context:
         return self.subject.for_output(self.output)
 
-    def changed_names(self) -> list[str]:
+    def as_recorded(self, key: str, compute: Callable[[Table], Value]) -> Value | None:
+        """Something small about the original row, to show beside a changed one."""
+        if not self.is_changed:
+            return None
+        lasting = ("as recorded", key, self.query.position("row", len(self.subject.source)))
+        return self.context.remember(lasting, lambda: compute(self.original))
+
+    @cached_property
+    def changed(self) -> list[int]:
         before, now = self.both.values
-        differs = (before != now) & ~(np.isnan(before) & np.isnan(now))
-        return [self.row.schema.names[j] for j in np.flatnonzero(differs)]
+        return np.flatnonzero(_differ(before, now)).tolist()
 
     def fields(self, order: list[int]) -> list[Answer]:
         """A description of each feature's input, then of each column that a formula computes."""
@@ -104,6 +112,10 @@ def typed(feature: Feature, value: float) -> str:
     if feature.kind == "date":
         return feature.text(value)
     return repr(float(feature.shortest(np.array(value)))).removesuffix(".0")
+
+
+def _differ(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.asarray((values != others) & ~(np.isnan(values) & np.isnan(others)))
 
 
 def _shown(feature: Feature, value: float) -> str:
@@ -151,7 +163,7 @@ def _with_ties(followers: Followers, values: np.ndarray, problems: dict[str, str
     results = [tie.result for tie in followers.leading]
     values[:, results] = before[:, results]
     tied = followers.applied(values)
-    is_changed = (tied != before)[0] & ~(np.isnan(tied) & np.isnan(before))[0]
+    is_changed = _differ(tied, before)[0]
     for tie in (*followers.leading, *followers.others):
         inputs = [j for j in (tie.left, tie.right) if is_changed[j]]
         if tie in followers.leading and np.isnan(tied[0, inputs]).any():

@@ -13,10 +13,8 @@ from paribus.context import Context
 from paribus.data.reading import read_rows
 from paribus.data.table import Table
 from paribus.errors import InputError
-from paribus.evaluation.evaluation import Evaluation
 from paribus.report.classes import for_class
 from paribus.report.comparison import compared
-from paribus.result import About
 
 Answer = dict[str, Any]  # JSON
 
@@ -95,20 +93,6 @@ class Subject:
             raise InputError("Enter a percentage from 0 to 100.")
         return percent / 100
 
-    def class_names(self) -> list[str]:
-        about = About.of(self.context)
-        return [
-            about.wording.level(about.outcome or "y", str(c)) for c in self.context.model.classes
-        ]
-
-    def decisions(self, rows: Table) -> list[str]:
-        """Empty texts, if the model decides nothing."""
-        evaluation = Evaluation.of(self.context)
-        if not (len(rows) and evaluation.can_decide):
-            return [""] * len(rows)
-        names = self.class_names()
-        return [names[k] for k in evaluation.decide(rows)]
-
     def _recoded(self, rows: Table) -> Table:
         schema = self.context.data.schema
         if schema is rows.schema:
@@ -127,8 +111,9 @@ class Subjects(list[Subject]):
         return self[query.position("model", len(self))]
 
     def check_unchanged(self) -> None:
-        for subject in self:
-            subject.context.model.check_unchanged()
+        with _MODEL_IN_USE:
+            for subject in self:
+                subject.context.model.check_unchanged()
 
 
 def _for_threads(context: Context) -> Context:
@@ -137,8 +122,9 @@ def _for_threads(context: Context) -> Context:
     if runner.n_jobs in (None, 1):
         model = replace(model, call=_InTurn(model.call))
     engines = replace(context.engines, model=model, runner=runner)
-    context = replace(context, is_interactive=True)
-    return replace(context, model=model, runner=runner, engines=engines, _remembered={})
+    return replace(
+        context, model=model, runner=runner, engines=engines, is_interactive=True, _remembered={}
+    )
 
 
 @dataclass(frozen=True)

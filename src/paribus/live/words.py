@@ -1,14 +1,14 @@
 """The explorer's short labels. Its sentences are those of the results and the reports."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from paribus.evaluation.regions.spots import Spot
-from paribus.live.subject import Query, Subject
-from paribus.methods.weak_spots import WeakSpots
+from paribus.context import Context
+from paribus.data.table import Table
+from paribus.evaluation.evaluation import Evaluation
+from paribus.live.subject import Subject
+from paribus.report.story import quantity_of
 from paribus.result import About
-from paribus.text import number
+from paribus.text import listing
 
 # The most worrying first.
 VERDICT_LABELS = {
@@ -16,29 +16,40 @@ VERDICT_LABELS = {
     "overpredicts": "Tends to be too high",
     "underpredicts": "Tends to be too low",
     "noisy": "Large errors",
-    "inconclusive": "Cannot tell",
+    "inconclusive": "Not certain",
     "fits": "Right on average",
 }
 
 
-def score(subject: Subject, prediction: float) -> str:
-    return f"{prediction:.0%}" if subject.is_in_percent else number(prediction)
+def class_names(context: Context) -> list[str]:
+    about = About.of(context)
+    return [about.wording.level(about.outcome or "y", str(c)) for c in context.model.classes]
 
 
-def heading(subject: Subject, query: Query) -> str:
-    about = About.of(subject.context)
-    if len(about.outputs) > 1 and not query.get("class"):
-        return "Chance of the likeliest class"
-    return about.quantity(query.position("class", len(about.outputs)))
+def decisions(context: Context, rows: Table, predictions: np.ndarray) -> list[str]:
+    """Such as "default = yes", or a number's side of the cut-off. Empty if nothing is decided."""
+    if not (evaluation := Evaluation.of(context)).can_decide:
+        return [*map(quantity_of(context).side, predictions)]
+    about, names = About.of(context), class_names(context)
+    lead = f"{about.wording.label(about.outcome)} =" if about.outcome else "class"
+    return [f"{lead} {names[k]}" for k in evaluation.decide(rows)]
+
+
+def changes(both: Table, changed: list[int]) -> str:
+    """Such as "You changed age from 30 to 40."."""
+    parts = [
+        "{} from {} to {}".format(
+            both.schema[j].label, *map(both.schema[j].worded, both.values[:, j])
+        )
+        for j in changed
+    ]
+    return f"You changed {listing(parts, 3)}." if parts else ""
 
 
 def outcomes(subject: Subject, positions: np.ndarray) -> list[str]:
-    outcome = subject.context.need_outcome("explore")
-    if outcome.class_positions is None:
-        return [number(value, 5) for value in outcome.values[positions, 0]]
+    context = subject.context
+    outcome = context.need_outcome("explore")
+    if outcome.class_positions is None:  # on the prediction's scale, which may be a rate
+        return quantity_of(context).column(Evaluation.of(context).outcomes[positions, 0].tolist())
     wording = subject.source.schema.wording
     return [wording.level(outcome.name, str(label)) for label in outcome.given[positions]]
-
-
-def weak_spot(found: WeakSpots, spot: Spot) -> tuple[str, str]:
-    return spot.rule.words(True), replace(found, spots=(spot,))._detail()

@@ -116,7 +116,7 @@ function render() {
   const hasTurned = $("#detail").hidden === isRow;
   [$("#list").hidden, $("#detail").hidden, $("#to-list").hidden] = [isRow, !isRow, !isRow];
   for (const control of document.querySelectorAll("[data-key]")) {
-    setValue(control, state.get(control.dataset.key) ?? "");
+    setValue(control, state.get(control.dataset.key) ?? control.options?.[0]?.value ?? "");
   }
   if (hasTurned) {
     scrollTo(0, 0);
@@ -229,11 +229,13 @@ async function renderRow() {
 function showPrediction(answer) {
   for (const side of ["before", "now"]) {
     $(`#${side}`).hidden = !answer[side];
-    $(`#${side} strong`).textContent = answer[side]?.score ?? "";
-    $(`#${side} .decision`).textContent = answer[side]?.decision ?? "";
+    $(`#${side} strong`).textContent = answer[side]?.[0] ?? "";
+    $(`#${side} .decision`).textContent = answer[side]?.[1] ?? "";
   }
   $("#now .caption").textContent = answer.before ? "With your changes" : answer.quantity;
-  $("#sentence").textContent = answer.sentence;
+  for (const place of document.querySelectorAll(".sentence")) {
+    place.replaceChildren(answer.sentence, element("small", {className: "quiet"}, answer.changes));
+  }
   const [problems, computed] = [new Map(answer.problems), new Map(answer.computed)];
   for (const [name, field] of fields) {
     if (field.kind === "computed") field.input.value = computed.get(name);
@@ -249,19 +251,25 @@ function showPrediction(answer) {
   $("#unused").textContent = `Not applied: ${unused.join(", ")}`;
 }
 
-function showTrust({verdict, label, text, details, before}) {
-  $("#unlike").hidden = verdict !== "uncovered";
-  $("#trust-answer").replaceChildren(...[
-    verdict && badge(verdict, label),
-    before && element("span", {className: "quiet"}, ` As recorded: ${before}`),
-    element("p", {}, text),
-    details && element("details", {}, element("summary", {}, "The statistics"), details),
-  ].filter(Boolean));
+function showTrust({now, before, text, evidence}) {
+  $("#verdict").replaceChildren(...(now ? ["Trust: ", badge(...now)] : []));
+  const was = before && element("p", {className: "quiet"}, "As recorded: ", badge(...before));
+  $("#trust-answer").replaceChildren(
+    element("p", {}, text), element("p", {className: "quiet"}, evidence), was ?? "");
 }
 
-function showReasons({lead, reasons}) {
-  const items = reasons.map((text) => element("li", {}, text));
-  $("#reasons-answer").replaceChildren(element("p", {}, lead), element("ol", {}, ...items));
+function showReasons({lead, sides, before}) {
+  const item = ([text, setting, strength]) => element(
+    "li", {},
+    element("span", {}, element("strong", {}, text || setting), text && setting),
+    element("span", {className: "strength"}, element("span", {style: `width: ${100 * strength}%`})));
+  $("#reasons-answer").replaceChildren(
+    ...sides.flatMap(([side, factors]) => [
+      element("h3", {}, `What ${side} it`),
+      element("ul", {className: `factors ${side}`}, ...factors.map(item)),
+    ]),
+    element("p", {className: "quiet"}, lead),
+    element("p", {className: "quiet"}, before && `As recorded: ${before}`));
 }
 
 // Fields
@@ -270,7 +278,7 @@ function showForm(answer) {
   form = answer;
   $("#title").textContent = form.title;
   watcher.disconnect();
-  for (const field of fields.values()) field.view?.finalize();
+  for (const field of fields.values()) paribusChart.viewOf?.(field.chart)?.finalize();
   for (const collection of [fields, onScreen]) collection.clear();
   form.fields.forEach((field, k) => fields.set(field.name, buildField(field, `field-${k}`)));
   const free = [...fields.values()].filter((field) => field.kind !== "computed");
@@ -308,7 +316,8 @@ function buildField(field, id) {
     set(field.value);
     field.input.focus();
   }, {className: "plain", hidden: true, ariaLabel: `Undo the change to ${field.label}`});
-  field.chart = element("div", {className: field.kind === "category" ? "chart levels" : "chart"});
+  field.chart = element("div", {className: "chart"});
+  Object.assign(field.chart, {role: "group", ariaLabel: `What-if chart of ${field.label}`});
   field.card = element(
     "div", {className: "card field"},
     element("label", {htmlFor: id}, field.label),
@@ -365,38 +374,29 @@ const watcher = new IntersectionObserver((entries) => {
 
 function askProfiles() {
   if (!onScreen.size) return drop("profiles");
-  const charts = [...onScreen].sort().map((name) => [`chart:${name}`, ""]);
-  ask("profiles", [...pick(...ROW, "set:"), ...charts], async ({config, panels}) => {
-    const question = asked.get("profiles");
-    for (const [name, field] of fields) {
-      if (field.drawnFor !== scenarioKey()) field.chart.style.visibility = onScreen.has(name) ? "" : "hidden";
-    }
-    for (const [name, panel] of panels) {
+  const scenario = pick(...ROW, "set:");
+  ask("profiles", [...scenario, ...[...onScreen].sort().map((name) => [`chart:${name}`, ""])], async (answer) => {
+    const [question, current] = [asked.get("profiles"), `${scenario}`];
+    for (const [name, panel] of answer.panels) {
       if (asked.get("profiles") !== question) return;
-      await draw(fields.get(name), panel, config);
+      await draw(Object.assign(fields.get(name), {drawnFor: current}), panel, answer.config);
     }
+    for (const {chart, drawnFor} of fields.values()) chart.classList.toggle("old", drawnFor !== current);
   });
 }
 
-const scenarioKey = () => `${new URLSearchParams(pick(...ROW, "set:"))}`;
-
-async function draw(field, {template, data, domain}, config) {
-  const [width, height] = [field.chart.clientWidth, field.chart.clientHeight];
+async function draw(field, {template, datasets, domain}, config) {
   const y = [Math.min(domain[0], form.domain[0]), Math.max(domain[1], form.domain[1])];
-  const compiled = JSON.stringify([template, width]);
-  field.drawnFor = scenarioKey();
-  if (!width) return;
-  if (field.compiled !== compiled) {
-    field.view?.finalize();
-    const autosize = {type: "fit", contains: "padding", resize: true};
-    const spec = {...template, width, height, autosize, padding: 2, params: [{name: "y", value: y}]};
-    const options = {mode: "vega-lite", renderer: "svg", actions: false, defaultStyle: false};
-    field.view = (await vegaEmbed(field.chart, {...spec, config, datasets: data}, options)).view;
-    field.compiled = compiled;
-    return;
+  const [compiled, view] = [JSON.stringify(template), paribusChart.viewOf?.(field.chart)];
+  // The chart keeps this object, and is drawn from it again when its width changes.
+  const values = {datasets, params: [{name: "y", value: y}]};
+  if (!view || field.compiled !== compiled) {
+    [field.spec, field.compiled] = [{...template, ...values, config}, compiled];
+    return paribusChart(field.chart, field.spec);
   }
-  for (const [name, values] of Object.entries(data)) field.view.data(name, values);
-  await field.view.signal("y", y).runAsync();
+  Object.assign(field.spec, values);
+  for (const [name, lines] of Object.entries(datasets)) view.data(name, lines);
+  await view.signal("y", y).runAsync();
 }
 
 // Advice
@@ -414,6 +414,7 @@ function buildPermission(field) {
 }
 
 function renderAdvice() {
+  $("#target").hidden = !$("[data-key=goal]").value;
   if (!state.has("advise")) {
     drop("advice");
     $("#advice > .error").textContent = "";
@@ -482,11 +483,6 @@ $("#previous").onclick = () => go([["page", shownRows.page - 1]]);
 $("#next").onclick = () => go([["page", shownRows.page + 1]]);
 $("#reset").onclick = () => go(removed("set:"));
 $("#field-search").oninput = searchFields;
-new ResizeObserver(() => {
-  if (!asked.has("profiles")) return;
-  drop("profiles");
-  askProfiles();
-}).observe($("header"));
 addEventListener("popstate", readAddress);
 addEventListener("beforeunload", writeAddress);
 addEventListener("change", writeAddress);
