@@ -39,8 +39,7 @@ class PredictionIntervals(Result):
     @property
     def finding(self) -> str:
         share = f"{number(100 * self.coverage, 4)}%"
-        outcome = self.about.wording.label(self.about.outcome or "outcome")
-        outcome = f"rate of {outcome}" if self.about.is_rate else outcome
+        outcome = self._outcome
         if len(self.rows) > 1:
             width = number(float(np.median(self.figures[:, 3] - self.figures[:, 2])))
             return (
@@ -71,7 +70,12 @@ class PredictionIntervals(Result):
             for label, result in self._together(others).items()
         }
         note = omitted(len(names), len(self.rows), "first", "rows")
-        return intervals_chart(stacked(frames), self.about.quantity(), self.finding, note)
+        return intervals_chart(stacked(frames), self._outcome, self.finding, note)
+
+    @property
+    def _outcome(self) -> str:
+        outcome = self.about.wording.label(self.about.outcome or "outcome")
+        return f"rate of {outcome}" if self.about.is_rate else outcome
 
     @property
     def _explained(self) -> Table:

@@ -261,8 +261,8 @@ _CONCERN = (
 
 _HEADLINES = {
     Verdict.UNCOVERED: "The data has too few rows like {row} to judge {model}",
-    Verdict.OVER: "{model} overpredicts{of} for rows like {row}",
-    Verdict.UNDER: "{model} underpredicts{of} for rows like {row}",
+    Verdict.OVER: "{model} overpredicts{of} for {row}",
+    Verdict.UNDER: "{model} underpredicts{of} for {row}",
     Verdict.NOISY: "{model} is unusually noisy for rows like {row}",
     Verdict.FITS: "{model} fits: it is right on average for rows like {row}",
     Verdict.INCONCLUSIVE: "Inconclusive: {model} may or may not be biased for rows like {row}",
