@@ -19,7 +19,7 @@ def kernel(function: Function) -> Function:
     """Compile on first call: serial, without the GIL, and cached on disk where that is possible."""
     compiled = _jitted(function, nogil=True)
     with suppress(RuntimeError):  # Numba found no folder that it can write to
-        compiled._cache = _RepairingCache(function)
+        private.set_cache(compiled, function, _RepairingCache, _Checksummed)
     return cast(Function, compiled)
 
 
@@ -76,8 +76,6 @@ class _Checksummed(caching.CompileResultCacheImpl):
 
 class _RepairingCache(caching.FunctionCache):
     """A file that cannot be read is compiled again, and one that cannot be written is left out."""
-
-    _impl_class = _Checksummed
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
