@@ -165,3 +165,42 @@ def test_euclidean_distance_is_that_of_the_dummies(drop_first):
     wanted = np.sort(np.linalg.norm(scores - scores[0], axis=1))[:50]
     assert_allclose(explainer.neighbors(data[:1], 50, metric="euclidean").distances[0], wanted)
     assert explainer.local_fidelity(data[:1], metric="euclidean").summary
+
+
+def test_sets_without_a_prefix_are_found():
+    parts = [pd.get_dummies(RAW[name], drop_first=True) for name in ("job", "home")]
+    data = pd.concat([RAW.age, *parts], axis=1)
+    data.insert(4, "veteran", (RAW.job == "admin") & (RAW.age > 69))  # never meets them, by chance
+    assert data.veteran.any()
+    assert features_of(data) == ["age", "blue_collar/clerk/driver", "veteran", "own/rent"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_independent_flags_with_sorted_names_stay_apart(seed):
+    rng = np.random.default_rng(seed)
+    flags = rng.random((100, 26)) < rng.uniform(0.01, 0.2, 26)
+    data = pd.DataFrame(flags, columns=[3 * chr(97 + k) for k in range(26)])
+    assert features_of(data) == features_of((data - data.mean()) / (data.std() + 1)) == list(data)
+
+
+@pytest.mark.parametrize("with_mean", [True, False])
+def test_standardized_dummies_are_one_category(with_mean):
+    scaler = StandardScaler(with_mean=with_mean).set_output(transform="pandas")
+    data = scaler.fit_transform(pd.get_dummies(RAW, drop_first=True))
+    model = Ridge().fit(data, Y)
+    ours = paribus.Explainer(model, data, Y)
+    plain = paribus.Explainer(
+        lambda rows: model.predict(scaler.transform(pd.get_dummies(rows, drop_first=True))), RAW, Y
+    )
+    for method in METHODS.values():
+        assert_allclose(method(ours, data[:2]), method(plain, RAW[:2]), rtol=1e-6, atol=1e-8)
+    assert_allclose(ours.predict(data.round(4)), model.predict(data), atol=1e-3)
+
+
+def test_groups_by_a_dummy_are_named_for_its_set(worth):
+    assert (
+        "where job is"
+        in paribus.Explainer(lambda r: r.age * (1 + r.job_clerk), worth[1])
+        .partial_dependence("age", by="job_driver")
+        .summary
+    )

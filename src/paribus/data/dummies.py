@@ -44,7 +44,9 @@ def find_sets(flags: Mapping[str, np.ndarray], is_named: bool) -> list[list[str]
             stem = _shared_start(run).rstrip("0123456789")
             is_alike = len(stem) >= _LEAST_STEM and not _FLAG.fullmatch(_first_word(stem))
             is_likely = counts.sum() == n_rows or is_alike or not is_named
-            if is_likely and _expected_overlaps(counts, n_rows) >= needed:
+            if not is_likely:
+                run = _bare_levels(run, flags)
+            if len(run) > 1 and _expected_overlaps(*_counts(run, flags)) >= needed:
                 keep(run)
     return found
 
@@ -81,6 +83,25 @@ def _is_named_set(prefix: str, names: list[str], flags: Mapping[str, np.ndarray]
     is_as_encoded = list(flags)[first : first + len(names)] == names and _is_sorted(names)
     is_beyond_chance = _expected_overlaps(counts, n_rows) >= _OVERLAPS_IF_NAMED
     return is_beyond_chance or (is_as_encoded and n_rows >= _LEAST_ROWS)
+
+
+def _bare_levels(run: list[str], flags: Mapping[str, np.ndarray]) -> list[str]:
+    """Those of a run that look like the levels of a category, encoded without a prefix.
+
+    No name says where the set ends, so a column at either end must be common enough to show it.
+    """
+    run = [name for name in run if not _asks_question(name)]
+    for end in (-1, 0):
+        while len(run) > 1:
+            counts, n_rows = _counts(run, flags)
+            if counts[end] * (counts.sum() - counts[end]) / n_rows >= _OVERLAPS_IF_NOT:
+                break
+            run.pop(end)
+    return run if len(run) > 2 or _is_sorted(run) else []
+
+
+def _asks_question(name: str) -> bool:
+    return _first_word(name) != name and bool(_FLAG.fullmatch(_first_word(name)))
 
 
 def _exclusive_runs(names: list[str], flags: Mapping[str, np.ndarray]) -> Iterator[list[str]]:

@@ -38,6 +38,7 @@ class Feature:
     # What the model is given for each kind of missing value, coded. A plain NaN is the first.
     missing_codes: tuple[float, ...] = ()
     dummies: tuple[str, ...] = ()  # the model's columns for the last levels, one each
+    off_and_on: tuple[float, float] = (0, 1)  # of a dummy, which may have been standardized
     given_label: str | None = None
     unit: str | None = None
     words: Mapping[float, str] = field(default_factory=dict, repr=False)  # for coded values

@@ -14,6 +14,8 @@ from paribus.data.layout import Copy, Dummy, Formula, Layout, Part
 from paribus.errors import InputError
 from paribus.text import listing
 
+_ROUNDING = 1e-3  # of the step from off to on, in a standardized dummy that was typed or saved
+
 
 def dummy_sets(
     coded: Mapping[str, Coded],
@@ -32,7 +34,8 @@ def dummy_sets(
             "category another name."
         )
     apart = {n for n, c in declared.items() if c.dummies == () or c.formula or c.missing_codes}
-    flags = {name: as_flag(*coded[name]) for name in coded if name not in {*used, *apart}}
+    free = (name for name in coded if name not in {*used, *apart})
+    flags = {name: as_flag(*_with_states(*coded[name])) for name in free}
     for names in find_sets({name: x for name, x in flags.items() if x is not None}, is_named):
         name = name_and_levels(names, is_named)[0]
         while name in coded or name in sets or name in reserved:
@@ -60,9 +63,10 @@ def tied(
             continue
         members = sets[owners[name]]
         said = next((declared[n] for n in (owners[name], *members) if n in declared), Column())
-        feature, values = _category(owners[name], [coded[m] for m in members], said, is_named)
+        columns = {member: _with_states(*coded[member]) for member in members}
+        feature, values = _category(owners[name], [*columns.values()], said, is_named)
         for level, member in enumerate(members, len(feature.levels) - len(members)):
-            parts[member] = _dummy(coded[member][0], len(features), level)
+            parts[member] = _dummy(columns[member][0], len(features), level)
         features.append((feature, values))
     if not (sets or formulas or any(feature.missing_codes for feature, _ in features)):
         return features, None
@@ -72,14 +76,29 @@ def tied(
 
 
 def as_flag(feature: Feature, values: np.ndarray) -> np.ndarray | None:
-    """A column of only 0 and 1, or of booleans, as booleans."""
+    """A column of only its values for off and on, or of booleans, as booleans."""
     if feature.is_categorical:
         is_flag = set(feature.levels) <= {0, 1} and not np.isnan(values).any()
         return np.array(feature.levels, bool)[values.astype(int)] if is_flag else None
     is_number = feature.kind == "number" and not feature.is_duration
-    if is_number and all(((x == 0) | (x == 1)).all() for x in (values[:9], values)):
-        return np.asarray(values == 1)
+    off, on = feature.off_and_on
+    slack = 0 if (off, on) == (0, 1) else _ROUNDING * (on - off)
+    if is_number and all(
+        (np.minimum(np.abs(x - off), np.abs(x - on)) <= slack).all() for x in (values[:9], values)
+    ):
+        return np.asarray(values > (off + on) / 2)
     return None
+
+
+def _with_states(feature: Feature, values: np.ndarray) -> Coded:
+    """Notes the two values of what may be a dummy that was centred or scaled."""
+    if feature.kind != "number" or len(set(values[:9].tolist())) > 2:
+        return feature, values
+    off, on = float(values.min()), float(values.max())
+    is_scaled = off < 0 < on or (off == 0 and on % 1)
+    if is_scaled and ((values == off) | (values == on)).all():
+        return replace(feature, off_and_on=(off, on)), values
+    return feature, values
 
 
 def joined(feature: Feature, members: Sequence[Coded], argument: str) -> np.ndarray:
@@ -90,9 +109,10 @@ def joined(feature: Feature, members: Sequence[Coded], argument: str) -> np.ndar
     for level, (column, cells) in enumerate(members, first):
         is_on = as_flag(column, cells)
         if is_on is None:
+            off, on = column.off_and_on
             raise InputError(
-                f"{argument} has values other than 0 and 1 in {column.name!r}, which is a dummy "
-                f"of the category {feature.name!r}."
+                f"{argument} has values other than {off:g} and {on:g} in {column.name!r}, which is "
+                f"a dummy of the category {feature.name!r}."
             )
         for row in np.flatnonzero(is_on & is_set)[:1]:
             both = feature.dummies[int(values[row]) - first], column.name
@@ -120,6 +140,6 @@ def _category(name: str, members: Sequence[Coded], said: Column, is_named: bool)
 
 def _dummy(column: Feature, feature: int, level: int) -> Dummy:
     if not column.is_categorical:
-        return Dummy(column, feature, level, 0, 1)
+        return Dummy(column, feature, level, *column.off_and_on)
     column = replace(column, levels=(*column.levels, *({0, 1} - set(column.levels))))
     return Dummy(column, feature, level, column.codes[0], column.codes[1])

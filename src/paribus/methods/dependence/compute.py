@@ -60,7 +60,7 @@ def _dependence(
         about=About.of(context, request.scale),
         engine=engine.choice,
         kind=kind,
-        by=None if by is None else str(by),
+        by=None if by is None else context.data.column(by, "by")[0].label,
         groups=tuple(names),
         schema=schema,
         grids=tuple(grids),
