@@ -26,6 +26,11 @@ class RawModel(Model):
 
 def check_scale(scale: str, model: Model) -> None:
     check_choice("scale", scale, SCALES)
+    if scale != "response" and model.is_classifier and model.predicts == "score":
+        raise InputError(
+            f"scale={scale!r} needs probabilities, and this model gives a score. Use "
+            "scale='response', or pass predicts='logit' if the score is the log-odds."
+        )
     if scale == "logit" and not model.is_classifier:
         raise InputError(
             "scale='logit' needs probabilities, and this is a regression. Use 'response' or "
