@@ -62,6 +62,8 @@ def described(
         feature, coded = encode(feature, pd.Series([code]), argument)
         codes.append(coded[0])
     for code in model_codes:
+        if code == 0 and _is_yes_or_no(feature, values):  # whose 0 can only mean no
+            continue
         if feature.is_categorical:
             codes.append(feature.codes.get(code, np.nan))
         elif feature.kind == "number" and isinstance(code, Real):
@@ -75,6 +77,12 @@ def described(
     feature = replace(feature, missing_codes=(np.nan,) * bool(np.isnan(values).any()) + (*codes,))
     values = feature.without_codes(values)
     return feature if feature.is_categorical else _with_step(feature, values), values
+
+
+def _is_yes_or_no(feature: Feature, values: np.ndarray) -> bool:
+    if feature.is_categorical:
+        return set(feature.levels) <= {0, 1}
+    return bool(np.isin(values, (0, 1)).all())
 
 
 def _coded(feature: Feature, value: Any, argument: str) -> float:

@@ -15,10 +15,10 @@ from paribus.engines.interface import BLOCK_CELLS, Engine, Job
 from paribus.engines.training_rows import Overlap, find_overlap
 from paribus.errors import InputError
 from paribus.evaluation.caveats import Caveats, Flattery, WildRow
+from paribus.evaluation.clones import fit_clones
 from paribus.evaluation.clusters import Clusters, clusters_of
 from paribus.models.model import Model, ask
 from paribus.models.predicts import Quantile
-from paribus.models.refit import refit
 from paribus.stats.clusters import intraclass_correlation
 from paribus.stats.inference import Design
 from paribus.stats.noise import relative_variances, wild_rows
@@ -289,7 +289,13 @@ class Evaluation:
         predictions = np.ascontiguousarray(self.class_predictions[rows].T)[None]
         design, classes = self.design.take(rows), self.context.need_outcome("y").class_positions
         if classes is None:
-            truth = Truth(self.outcomes[rows].T.copy(), design.shares, level=self.quantile)
+            truth = Truth(
+                self.outcomes[rows].T.copy(),
+                design.shares,
+                level=self.quantile,
+                is_reversed=self.model.is_reversed,
+                has_censoring=self.model.has_censoring,
+            )
         else:
             events = np.array(self.folds[0].engine.model.picked)[:, None] == classes[rows]
             is_saturated = self.has_probabilities and are_saturated(predictions)
@@ -373,16 +379,7 @@ def _fold_engines(context: Context) -> list[tuple[np.ndarray, Engines]]:
     engines, data = _with_every_class(context), context.data
     if context.splits is None:
         return [(np.arange(len(data)), engines)]
-    weights = context.weights if context.is_weighted else None
-    fit = partial(
-        refit,
-        engines.model,
-        data,
-        context.need_outcome("cv").given,
-        weights,
-        exposure=context.exposure,
-    )
-    clones = context.runner.map(fit, [split.train for split in context.splits])
+    clones = fit_clones(context, engines.model, context.splits)
     return [
         (np.sort(split.test), Engines(clone, data, context.runner, engines.preference))
         for split, clone in zip(context.splits, clones, strict=True)

@@ -127,7 +127,12 @@ class Pair:
             predictions = 1.0 * (picked[:, None] == self.decisions[:, None])
         for evaluation, one in zip((self.own, self.other), predictions, strict=True):
             is_saturated = evaluation.has_probabilities and are_saturated(one)
-            truth = replace(self.truth, is_saturated=is_saturated)
+            truth = replace(
+                self.truth,
+                is_saturated=is_saturated,
+                is_reversed=evaluation.model.is_reversed,
+                has_censoring=self.own.model.has_censoring or self.other.model.has_censoring,
+            )
             found.append(SCORES[name].formula(truth, one[None]))
         scores, influences = (np.concatenate(parts) for parts in zip(*found, strict=True))
         return scores, influences[0] - influences[1]

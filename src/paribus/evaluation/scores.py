@@ -3,6 +3,7 @@
 import numpy as np
 
 from paribus.evaluation.evaluation import Evaluation
+from paribus.models.model import Model
 from paribus.stats.inference import Interval
 from paribus.stats.scores import SCORES
 from paribus.stats.scores.intervals import score_interval
@@ -27,13 +28,19 @@ def usual_scores(evaluation: Evaluation) -> list[str]:
     if evaluation.quantile is not None:
         return ["coverage", "neg_mean_pinball_loss"]
     if not model.is_classifier:
-        return ["rank_correlation"] if model.predicts == "score" else _of_a_mean(evaluation)
+        return [ranking_score(model)] if model.predicts == "score" else _of_a_mean(evaluation)
     can_read = {
         "ranks": evaluation.has_probabilities or model.predicts == "score",
         "decisions": evaluation.can_decide,
     }
     names = _OF_MANY_CLASSES if truth.target is None else _OF_ONE_CLASS
     return [n for n in names if can_read.get(SCORES[n].reads, evaluation.has_probabilities)]
+
+
+def ranking_score(*models: Model) -> str:
+    """For a score of a number. A correlation knows neither of censoring nor which way is right."""
+    is_risk = any(model.is_reversed or model.has_censoring for model in models)
+    return "concordance" if is_risk else "rank_correlation"
 
 
 def _of_a_mean(evaluation: Evaluation) -> list[str]:

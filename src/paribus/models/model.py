@@ -60,6 +60,8 @@ class Model(Broadcast):
     family: Family | None = None
     threshold: float | None = None  # the model's own cut-off, on the output
     has_offset: bool = False  # it was fitted to totals, with the log of the exposure as an offset
+    is_reversed: bool = False  # a higher score stands for a lower outcome, as a hazard does
+    has_censoring: bool = False  # it is a Cox model, whose times are negative where censored
     pace: Pace = field(default_factory=Pace)
     watch: Callable[[], None] | None = None
 

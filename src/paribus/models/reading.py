@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,9 @@ import pandas as pd
 
 from paribus.data.table import Table
 from paribus.errors import InputError
+from paribus.models.adapters import adapter_of
 from paribus.models.adapters.base import Calling
+from paribus.models.adapters.statsmodels import Statsmodels
 from paribus.models.calling import (
     by_keys,
     calling_of,
@@ -23,12 +26,13 @@ from paribus.models.calling import (
 from paribus.models.classes import REST, classes_of_score, picked_classes, read_classes
 from paribus.models.exposure import as_rate
 from paribus.models.guards import Watch, check_feature_order, check_features, check_repeatable
-from paribus.models.model import InverseLink, Model, Pace
+from paribus.models.model import InverseLink, Model, Pace, as_numbers
 from paribus.models.predicts import Declared, Family, Predicts, Quantile, check_predicts
 from paribus.models.scales import on_outcome_scale, why_off_scale
 from paribus.models.structure import read_structure
-from paribus.models.trial import FEW_ROWS, Trial, are_in, are_numbers, are_probabilities
+from paribus.models.trial import FEW_ROWS, Trial, are_in, are_numbers, are_probabilities, spearman
 
+_SURELY = 3  # standard errors
 _INVERSE_LINKS: dict[object, InverseLink] = {"log": "exp", "logit": "expit"}
 
 
@@ -68,18 +72,25 @@ def read_model(
     else:
         model = _regression(trial, said, meaning.family, task, is_declared=is_declared)
 
+    if model.predicts == "score":
+        model = _oriented(model, trial)
+
     sample, predictions = data.take(trial.rows), model.read_answer(trial.answer)
     check_repeatable(model, sample, predictions)
     check_feature_order(model, sample, predictions)
     threshold = own_threshold(model, trial.table(trial.rows), predictions)
     model = replace(model, pace=pace, threshold=threshold, watch=Watch(model, sample, predictions))
-    return model if exposure is None else as_rate(model, trial, exposure)
+    if exposure is None:
+        return model
+    return as_rate(model, trial, exposure, is_vouched_for=predicts == "mean")
 
 
 def default_label(fitted: Any) -> str:
     """The name of the function, or of the class that makes the final prediction."""
     fitted = read_structure(fitted).estimator
-    name = getattr(fitted, "__name__", type(fitted).__name__).removesuffix("ResultsWrapper")
+    if isinstance(adapter_of(fitted), Statsmodels):
+        fitted = getattr(fitted, "model", fitted)
+    name = getattr(fitted, "__name__", type(fitted).__name__)
     return "model" if name in ("<lambda>", "NoneType") else name
 
 
@@ -165,6 +176,21 @@ def _regression(
         return replace(model, predicts="score")
     is_margin = trial.calling.task == "classification" and not are_probabilities(predictions)
     return replace(model, predicts="score") if is_margin else model
+
+
+def _oriented(model: Model, trial: Trial) -> Model:
+    """A score runs against the outcome if it is a hazard, or if the data clearly show that."""
+    is_cox = False
+    with suppress(InputError):  # a predict function's model may be anything
+        is_cox = all(adapter_of(part.estimator).is_hazard() for part in model.structure.singles())
+    model = replace(model, has_censoring=is_cox)
+    if model.is_classifier or trial.outcomes is None:
+        return model
+    if is_cox and not model.is_custom:
+        return replace(model, is_reversed=True)
+    y = trial.outcomes[trial.more_rows]
+    correlation = spearman(as_numbers(trial.more)[:, 0], np.abs(y) if is_cox else y)
+    return replace(model, is_reversed=bool(correlation * np.sqrt(len(y)) < -_SURELY))
 
 
 def _classifier(trial: Trial, said: Declared | None, target_class: Any) -> Model:

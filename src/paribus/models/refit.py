@@ -1,5 +1,6 @@
 """Fitting a model like the given one to other rows, as cross-validation needs."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -8,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from paribus._runtime.blocks import evenly_spaced
 from paribus.data.table import Table
 from paribus.errors import InputError
 from paribus.models.adapters import adapter_of, package_of
 from paribus.models.adapters.base import cannot_refit
+from paribus.models.calling import meaning_of
 from paribus.models.exposure import at_unit_exposure
 from paribus.models.model import Model
 from paribus.models.structure import (
@@ -20,12 +23,21 @@ from paribus.models.structure import (
     sklearn_name,
     wrapper_of,
 )
+from paribus.models.trial import FEW_ROWS
 from paribus.text import listing
+
+Scale = Callable[[np.ndarray], np.ndarray]
 
 _WEIGHTS = "sample_weight"
 
 
 def check_refittable(model: Model) -> None:
+    if model.has_censoring and model.is_classifier:
+        raise InputError(
+            "cv refits clones of the model to y, which has two classes, and a survival model is "
+            "fitted to times. Pass the times as y, negative where censored, or held-out rows as "
+            "data without cv."
+        )
     for one in estimators_within(model.fitted):
         is_prefit = getattr(one, "prefit", None) is True or str(getattr(one, "cv", "")) == "prefit"
         if is_prefit or sklearn_name(one) == "FrozenEstimator":
@@ -41,6 +53,33 @@ def check_refittable(model: Model) -> None:
         raise cannot_refit(f"cloning raised {type(error).__name__}: {error}") from error
 
 
+def target_scales(model: Model, data: Table, y: np.ndarray) -> list[Scale | None]:
+    """What may have been done to `y` before the fit, likeliest first. None stands for nothing.
+
+    The estimator's own `predict` shows it, unless its objective has a link of its own.
+    """
+    if model.is_classifier or not (model.is_custom or model.inverse_link):
+        return [None]
+    rows = data.values[evenly_spaced(len(data), FEW_ROWS)]
+    predictions = model.predict(data.schema.decode(rows))[:, 0]
+    with suppress(Exception), np.errstate(all="ignore"):  # a predict_function may be the only way
+        own = np.asarray(model.fitted.predict(data.schema.decode(rows)), float).reshape(len(rows))
+        if meaning_of(model.structure).predicts in ("log", "logit") or _agree(predictions, own):
+            return [None]
+        for scale in (np.log, np.log1p, np.log10, np.sqrt, _logit):
+            if _agree(scale(predictions), own) and np.isfinite(scale(y.astype(float))).all():
+                return [scale, None]
+    return [None]
+
+
+def _agree(first: np.ndarray, second: np.ndarray) -> bool:
+    return bool(np.abs(first - second).max() <= 1e-5 * np.abs(second).max())
+
+
+def _logit(shares: np.ndarray) -> np.ndarray:
+    return np.log(shares / (1 - shares))
+
+
 def refit(
     model: Model,
     data: Table,
@@ -49,8 +88,9 @@ def refit(
     train: np.ndarray,
     *,
     exposure: np.ndarray | None = None,
+    scale: Scale | None = None,
 ) -> Model:
-    """A clone of the model, fitted to the rows `train` of `data`.
+    """A clone of the model, fitted to the rows `train` of `data`, with `y` on that `scale`.
 
     With `exposure`, `y` holds totals. The clone gets an offset if the model had one, and is
     otherwise fitted to the rates, weighted by exposure.
@@ -61,6 +101,7 @@ def refit(
         offsets = np.log(exposure[train])
     elif exposure is not None:
         y, weights = y / exposure[train], exposure[train] * (1 if weights is None else weights)
+    y = y if scale is None else scale(y.astype(float))
     try:
         estimator = _fitted_like(model.fitted, rows, y, weights, offsets)
     except InputError:

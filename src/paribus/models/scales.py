@@ -41,6 +41,8 @@ def on_outcome_scale(trial: Trial, inverse_link: InverseLink | None, *, is_decla
             )
         if not is_declared and (transform := adapter.outcome_transform()):
             return _without_transform(trial, *transform)
+        if inverse_link or not is_declared:
+            _check_expression(replace(trial, inverse_link=inverse_link), adapter)
     if inverse_link is None:
         return trial
     is_probability = trial.calling.gives_probabilities and are_probabilities(trial.answer)
@@ -64,6 +66,30 @@ def _without_transform(trial: Trial, function: str, added: float) -> Trial:
         return undone
     y = (trial.outcomes / (1 if trial.exposure is None else trial.exposure))[trial.more_rows]
     return min(undone, trial, key=lambda one: np.abs(np.sort(one.more[:, 0]) - np.sort(y)).mean())
+
+
+def _check_expression(trial: Trial, adapter: Statsmodels) -> None:
+    """A formula's left side that cannot be undone needs a `y` that has been through it too."""
+    expression = adapter.outcome_expression()
+    is_mean = trial.calling.task == "regression" and not adapter.is_hazard()
+    if expression is None or trial.outcomes is None or not is_mean:
+        return
+    exposure = 1 if trial.exposure is None else np.where(trial.exposure, trial.exposure, np.nan)
+    y, predictions = trial.outcomes / exposure, as_numbers(trial.more)[:, 0]
+    y, endog = y[np.isfinite(y)], trial.fitted.model.endog
+    fitted_to = predictions if np.ndim(endog) != 1 else turned_back(endog, trial.inverse_link)
+
+    def distance(values: np.ndarray) -> float:
+        levels = np.linspace(0.05, 0.95, 19)
+        return np.abs(np.nanquantile(values, levels) - np.quantile(y, levels)).mean()
+
+    is_raw = any(distance(raw) < 0.5 * distance(fitted_to) for raw in adapter.outcome_columns())
+    if is_raw or _is_far(fitted_to, y):
+        raise InputError(
+            f"The model predicts {expression}, and y is not on that scale. Turn its predictions "
+            "back in a predict_function, or pass that expression's values as y. To judge them as "
+            "they are, pass predicts='mean'."
+        )
 
 
 def why_off_scale(trial: Trial, *, is_count: bool) -> str | None:

@@ -87,5 +87,12 @@ def are_probabilities(values: np.ndarray) -> bool:
     return are_numbers(values) and bool((np.abs(as_numbers(values) - 0.5) <= 0.5).all())
 
 
+def spearman(first: np.ndarray, second: np.ndarray) -> float:
+    """The rank correlation, or 0 if either is constant."""
+    if not (np.ptp(first) and np.ptp(second)):
+        return 0.0
+    return float(np.corrcoef(pd.Series(first).rank(), pd.Series(second).rank())[0, 1])
+
+
 def are_in(values: np.ndarray, allowed: Iterable[Any]) -> bool:
     return set(values.ravel().tolist()) <= set(allowed)

@@ -7,7 +7,7 @@ import numpy as np
 from paribus.context import Context
 from paribus.errors import InputError, check_seed
 from paribus.evaluation.pairing import Pair
-from paribus.evaluation.scores import usual_scores
+from paribus.evaluation.scores import ranking_score, usual_scores
 from paribus.methods.compare.decisions import Disagreement
 from paribus.methods.compare.regions import are_alike, region_scoring, regions, retests
 from paribus.methods.compare.result import Comparison, Difference
@@ -70,7 +70,7 @@ def _shared_scores(pair: Pair) -> list[str]:
     """Those of our usual ones that the other model can be given too."""
     own, other = pair.own, pair.other
     if not own.model.is_classifier and "score" in (own.model.predicts, other.model.predicts):
-        names = ["rank_correlation"]
+        names = [ranking_score(own.model, other.model)]
     else:
         names = usual_scores(own)
     can_read = {

@@ -17,7 +17,7 @@ import numpy as np
 from paribus._runtime.private import scorer_parts
 from paribus.errors import InputError
 from paribus.evaluation.evaluation import Evaluation, ScoredRows
-from paribus.evaluation.scores import has_deviance, usual_scores
+from paribus.evaluation.scores import has_deviance, ranking_score, usual_scores
 from paribus.result import distinct_labels
 from paribus.stats.scores import CHECKS, SCORES, Score, is_error
 from paribus.stats.scores.truth import Formula, Truth
@@ -307,7 +307,12 @@ def _has_formula(evaluation: Evaluation, name: str, score: Score) -> bool:
             f"scoring={name!r} is best at one value, not when higher, so its fall says nothing. "
             "performance() reports it."
         )
-    is_ranked = score.reads == "ranks" or name == "rank_correlation"
+    if name == "rank_correlation" and ranking_score(evaluation.model) != name:
+        raise InputError(
+            "scoring='rank_correlation' is not better when higher for this model, whose score is "
+            "a risk or runs against y. Use scoring='concordance'."
+        )
+    is_ranked = score.reads == "ranks" or name in ("rank_correlation", "concordance")
     is_decided = score.reads == "decisions" and evaluation.can_decide
     if evaluation.model.predicts == "score" and not (is_ranked or is_decided):
         raise InputError(

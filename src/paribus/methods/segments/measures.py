@@ -17,7 +17,7 @@ from paribus.stats.scores.intervals import fewest_trials, interval_around
 # Every further measure weakens the tests, so those that restate another are left out.
 _SCORES = (
     "roc_auc", "roc_auc_ovr", "neg_log_loss", "r2", "neg_root_mean_squared_error",
-    "neg_mean_absolute_error", "neg_mean_pinball_loss", "rank_correlation",
+    "neg_mean_absolute_error", "neg_mean_pinball_loss", "rank_correlation", "concordance",
     "neg_mean_poisson_deviance", "neg_mean_gamma_deviance", "neg_mean_tweedie_deviance",
 )  # fmt: skip
 

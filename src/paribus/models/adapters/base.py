@@ -49,6 +49,10 @@ class Adapter:
     def meaning(self) -> Meaning:
         return Meaning()
 
+    def is_hazard(self) -> bool:
+        """Whether it is a Cox model, whose higher score stands for a shorter time."""
+        return False
+
     def groups(self) -> list[Any] | None:
         """The labels of a model that was fitted to none, such as the numbers of its clusters."""
         return None
@@ -57,8 +61,8 @@ class Adapter:
         """The probability of the second class at which it decides, if that was set."""
         return None
 
-    def had_offset(self) -> bool:
-        """Whether it was, or may have been, fitted with the log of an exposure as an offset."""
+    def had_offset(self) -> bool | None:
+        """Whether it was fitted with the log of an exposure as an offset. None if that is open."""
         return False
 
     def without_offset(self) -> Any:

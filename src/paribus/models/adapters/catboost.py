@@ -55,6 +55,9 @@ class CatBoost(Estimator):
             return Meaning(None if is_turned_back else "log", loss.lower())
         return Meaning("score" if loss.startswith(_SCORES) else None)
 
+    def is_hazard(self) -> bool:
+        return self.fitted.get_all_params().get("loss_function", "").startswith("Cox")
+
     def threshold(self) -> float | None:
         is_classifier = hasattr(self.fitted, "predict_proba") and self.fitted.is_fitted()
         value = self.fitted.get_probability_threshold() if is_classifier else 0.5

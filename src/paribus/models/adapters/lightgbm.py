@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -82,6 +83,12 @@ class LightGBM(Estimator):
         ]
         is_placed = len(levels) == len(highest) and all(np.less(highest, [*map(len, levels)]))
         return [] if is_placed and not could_be_swapped else [*map(levels_of, levels)]
+
+    def missing_code(self) -> Any:
+        with suppress(AttributeError):  # not fitted
+            if self._setting("zero_as_missing") == self._setting("use_missing") == "1":
+                return 0
+        return None
 
     def marks_of_fit(self) -> list[object] | None:
         return [self.booster] if self._is_wrapper else None

@@ -20,7 +20,8 @@ _INVERSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "log10": lambda x: 10**x,
     "sqrt": lambda x: x.clip(0) ** 2,
 }
-_TRANSFORMED = r"""(?:\w+\.)?(log\w*|sqrt)\((?:[\w.]+|Q\(.*\))(?: *\+ *([\d.]+))?\)"""
+_COLUMN = r"""(?:[^\W\d][\w.]*|Q\((?:"[^"]*"|'[^']*')\))"""
+_TRANSFORMED = rf"(?:\w+\.)?(log\w*|sqrt)\((?:([\d.]+)\+)?{_COLUMN}(?:\+([\d.]+))?\)"
 
 
 class Statsmodels(Adapter):
@@ -55,11 +56,29 @@ class Statsmodels(Adapter):
             return Meaning("score")
         return Meaning(None, _FAMILIES.get(family))
 
+    def is_hazard(self) -> bool:
+        return type(self.fitted.model).__name__ == "PHReg"
+
+    def outcome_expression(self) -> str | None:
+        """The left side of its formula, without spaces, if that is more than a column."""
+        left = str(getattr(self.fitted.model, "formula", "")).partition("~")[0].replace(" ", "")
+        left = re.sub(r"^I\((.*)\)$", r"\1", left)
+        return left if left and not re.fullmatch(_COLUMN, left) else None
+
+    def outcome_columns(self) -> list[np.ndarray]:
+        """The numbers from which the left side of its formula was computed, if it kept them."""
+        frame, left = getattr(self.fitted.model.data, "frame", None), self.outcome_expression()
+        names = [] if frame is None else [name for name in frame if isinstance(name, str)]
+        used = [name for name in names if _occurs(name.replace(" ", ""), left or "")]
+        columns = (np.asarray(self.fitted.model.data.frame[name]) for name in used)
+        return [column.astype(float) for column in columns if column.dtype.kind in "iuf"]
+
     def outcome_transform(self) -> tuple[str, float] | None:
         """The function around the outcome in a formula, as "log" and 1 for `np.log(price + 1)`."""
-        outcome = str(getattr(self.fitted.model, "formula", "")).partition("~")[0].strip()
-        found = re.fullmatch(_TRANSFORMED, outcome)
-        return (found[1], float(found[2] or 0)) if found and found[1] in _INVERSES else None
+        found = re.fullmatch(_TRANSFORMED, self.outcome_expression() or "")
+        if not found or found[1] not in _INVERSES:
+            return None
+        return found[1], float(found[2] or 0) + float(found[3] or 0)
 
     def offset_term(self) -> str | None:
         """Which of "exposure" and "offset" it was fitted with. Its `predict` leaves them out."""
@@ -83,7 +102,7 @@ class Statsmodels(Adapter):
         if not hasattr(model.data, "frame"):  # saved with remove_data
             return None
         terms = str(model.formula).partition("~")[2]
-        return [c for c in model.data.frame if re.search(rf"(?<!\w){re.escape(c)}(?![\w(])", terms)]
+        return [c for c in model.data.frame if _occurs(c, terms)]
 
     def expected(self, n_columns: int) -> Sequence[Expected]:
         frame = getattr(self.fitted.model.data, "frame", None)
@@ -96,6 +115,10 @@ def inverted(
 ) -> Any:
     """The predictions with `Statsmodels.outcome_transform` undone."""
     return _INVERSES[function](np.asarray(call(fit, rows))) - added
+
+
+def _occurs(column: str, terms: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(column)}(?![\w(])", terms))
 
 
 def _columns(model: Any) -> list[str]:

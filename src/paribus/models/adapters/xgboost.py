@@ -26,6 +26,7 @@ from paribus.models.adapters.scikit_learn import Estimator
 from paribus.models.predicts import Meaning, Quantile
 
 _COUNTS_BYTES = [3, 4]  # the version from which levels that are not ASCII are recorded whole
+_FIRST_ROUNDS, _STRONG_PULL = 8, 0.1
 _MEANINGS = {
     "count:poisson": Meaning(None, "poisson"),
     "reg:gamma": Meaning(None, "gamma"),
@@ -66,11 +67,26 @@ class XGBoost(Estimator):
         is_score = name.startswith(("rank:", "survival:", "reg:expectile"))
         return Meaning("score") if is_score else _MEANINGS.get(name, Meaning())
 
-    def had_offset(self) -> bool:
-        """Without one it starts from the mean, so the root of its first tree has nothing to add."""
-        if self.meaning().family is None or _is_linear(self.booster):
-            return self.meaning().family is not None
-        return abs(_ensemble(_saved(self.booster[:1]))["trees"][0]["base_weights"][0]) > 1e-4
+    def is_hazard(self) -> bool:
+        return _config(self.booster)["objective"]["name"] == "survival:cox"
+
+    def had_offset(self) -> bool | None:
+        """Without one it starts from the mean, so the roots of its first trees have nothing to add.
+
+        On subsamples they add noise of either sign. With an offset they all pull one way.
+        """
+        if self.meaning().family is None:
+            return False
+        if _is_linear(self.booster):
+            return None
+        first = _saved(self.booster[: min(_FIRST_ROUNDS, self.booster.num_boosted_rounds())])
+        roots = np.array([tree["base_weights"][0] for tree in _ensemble(first)["trees"]])
+        if abs(roots[0]) <= 1e-4:
+            return False
+        if _config(self.booster)["learner_model_param"].get("boost_from_average") != "1":
+            return None
+        is_pulled, is_strong = (roots * roots[0] > 0).all(), abs(roots[0]) > _STRONG_PULL
+        return bool(is_pulled) if is_pulled == is_strong else None
 
     def without_offset(self) -> Any:
         """An offset takes the place of the `base_score`, which `predict` would otherwise use."""

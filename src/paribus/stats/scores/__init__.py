@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from paribus.stats.scores import calibration, decisions, losses, ranking
+from paribus.stats.scores.concordance import concordance
 from paribus.stats.scores.truth import Formula, Truth
 
 
@@ -77,6 +78,7 @@ SCORES: dict[str, Score] = {
     "rank_correlation": Score(
         "rank correlation", ranking.rank_correlation, "numbers", "any", needs_variety=True
     ),
+    "concordance": Score("concordance", concordance, "numbers", "share", 1, needs_variety=True),
     "observed_over_expected": Score(
         "observed over expected",
         losses.observed_over_expected,

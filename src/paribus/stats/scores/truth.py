@@ -51,6 +51,8 @@ class Truth:
     rule: DecisionRule = field(default_factory=DecisionRule)
     is_saturated: bool = False  # probabilities come so near 0 or 1 that tiny gaps are real
     level: float | None = None  # of the quantile that is predicted, if one is
+    is_reversed: bool = False  # a higher prediction stands for a lower value
+    has_censoring: bool = False  # the values are times, and negative where censored
 
     @property
     def n_classes(self) -> int:
