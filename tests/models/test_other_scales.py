@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, logit
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
@@ -99,6 +99,12 @@ def test_clones_of_high_variance_are_not_refused(model, n_rows, is_seen):
         rows = slice(n_rows) if is_seen else slice(-n_rows, None)
         model.fit(X[:n_rows], y[:n_rows])
         assert scores(Explainer(model, X[rows], y[rows], cv=3))["r2"] < 0.5
+
+
+def test_clones_of_the_past_are_not_refused_for_a_trend():
+    y = Z + 20 * (np.arange(N) > 0.7 * N)
+    found = scores(Explainer(LinearRegression().fit(X, y), X, y, cv=TimeSeriesSplit(2)))
+    assert found["r2"] < 0
 
 
 def test_a_survival_model_is_not_refitted_to_its_events():

@@ -29,6 +29,7 @@ class _Pair(NamedTuple):
     clone: np.ndarray
     y: np.ndarray
     spread: float  # of the outcomes in all of `data`
+    shift: float  # from their mean there to that in the clone's rows, as in a split by time
 
 
 def fit_clones(context: Context, model: Model, splits: list[Split]) -> list[Model]:
@@ -54,7 +55,9 @@ def _why_unlike(context: Context, model: Model, clone: Model, split: Split) -> s
     So a difference on the clone's training rows is excused if the others do not show it at all.
     """
     outcomes = _outcomes(context, model)
-    spreads = outcomes[context.weights > 0].std(axis=0)
+    counted = outcomes[context.weights > 0]
+    spreads = counted.std(axis=0)
+    shifts = np.abs(outcomes[split.train].mean(axis=0) - counted.mean(axis=0))
 
     def pairs(rows: np.ndarray) -> list[_Pair]:
         rows = rows[context.weights[rows] > 0]
@@ -63,7 +66,7 @@ def _why_unlike(context: Context, model: Model, clone: Model, split: Split) -> s
         rows = rows[evenly_spaced(len(rows), _COMPARED_ROWS)]
         data = context.data
         own, theirs = (one.predict(data.schema.decode(data.values[rows])) for one in (model, clone))
-        return [*map(_Pair, own.T, theirs.T, outcomes[rows].T, spreads)]
+        return [*map(_Pair, own.T, theirs.T, outcomes[rows].T, spreads, shifts)]
 
     tests = (
         [_other_order] if model.predicts == "score" else [_other_level, _other_size, _other_order]
@@ -78,18 +81,19 @@ def _why_unlike(context: Context, model: Model, clone: Model, split: Split) -> s
 
 
 def _outcomes(context: Context, model: Model) -> np.ndarray:
-    """In the shape of the model's predictions."""
+    """In the shape and the direction of the model's predictions."""
     outcome, exposure = context.need_outcome("cv"), context.exposure
     if outcome.class_positions is not None:
         return 1.0 * (outcome.class_positions[:, None] == np.array(model.picked))
     values = np.abs(outcome.values) if model.has_censoring else outcome.values
+    values = -values if model.is_reversed else values
     return values if exposure is None else values / np.where(exposure, exposure, 1)[:, None]
 
 
 def _other_level(pair: _Pair, chance: float) -> str | None:
     """`chance` is the share of a standard deviation that sampling could account for."""
     own, theirs = pair.own.mean(), pair.clone.mean()
-    gap, least = abs(own - theirs), min(own, theirs)
+    gap, least = abs(own - theirs) - 2 * pair.shift, min(own, theirs)
     is_far = gap > _FAR * pair.spread or (pair.y.min() >= 0 and gap > (_FACTOR - 1) * least)
     if not is_far or gap <= chance * pair.spread or not pair.spread:
         return None
@@ -98,7 +102,7 @@ def _other_level(pair: _Pair, chance: float) -> str | None:
 
 def _other_size(pair: _Pair, chance: float) -> str | None:
     own, theirs = pair.own.std(), pair.clone.std()
-    is_far = abs(own - theirs) > max(_FAR / 2, chance) * pair.spread > 0
+    is_far = abs(own - theirs) - 2 * pair.shift > max(_FAR / 2, chance) * pair.spread > 0
     if not is_far or max(own, theirs) < _FACTOR * min(own, theirs):
         return None
     return "their predictions have a standard deviation of {}, and its own {}".format(
@@ -108,7 +112,7 @@ def _other_size(pair: _Pair, chance: float) -> str | None:
 
 def _other_order(pair: _Pair, chance: float) -> str | None:
     """Only a model that clearly ranks the outcomes has an order that its clones must share."""
-    skill = abs(spearman(pair.own, pair.y))
+    skill = spearman(pair.own, pair.y)
     if skill > chance and spearman(pair.own, pair.clone) < skill / 3:
         return "they put the rows in another order"
     return None
