@@ -1,4 +1,4 @@
-"""What the second opinion costs: the first verdict on 5,000 rows, and then all that builds on it."""
+"""What the second opinion costs: the first verdict or interval on 5,000 rows, and one more."""
 
 from functools import partial
 
