@@ -10,6 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 import paribus
 from paribus.plots.figure import scripts
+from paribus.report.compare import compare_report
+from paribus.report.monitor import monitor_report
 
 N = 600
 RNG = np.random.default_rng(0)
@@ -102,6 +104,19 @@ def test_a_value_that_only_one_cluster_has_is_not_shared():
         salary, rows, y, clusters="person", features=X.columns[1:].tolist()
     )
     assert recovered(explainer.report().html, rows, y) == []
+
+
+def test_the_pages_on_two_models_and_on_new_rows_give_no_value_back():
+    own, other = (
+        paribus.Explainer(model, X[::2], TRUTH[::2], id_column="person")
+        for model in (salary, lambda rows: salary(rows) + 20_000 * (rows["income"] > 6e4))
+    )
+    new = X[1::2].assign(income=(1.5 * X["income"]).round(2), employer=[*RARE, *["Acme"] * 180])
+    pages = (
+        compare_report(own.compare(other), [own._context, other._context]).html,
+        monitor_report(own.monitor(new), own._context).html,
+    )
+    assert [recovered(page, rows) for page in pages for rows in (X, new)] == [[]] * 4
 
 
 def test_too_few_rows_get_a_page_with_no_figures():

@@ -10,10 +10,8 @@ from paribus.plots.layout import figure, guide, headed
 from paribus.plots.theme import (
     DOWN,
     FAINT,
-    GREEN,
     GREY,
     INK,
-    ORANGE,
     UP,
     Spec,
     category,
@@ -32,10 +30,10 @@ _WIDTH = 360
 _COLORS = {
     "overpredicts": DOWN,
     "underpredicts": UP,
-    "noisy": ORANGE,
+    "noisy": "#DDCC77",
     "uncovered": INK,
     "inconclusive": FAINT,
-    "fits": GREEN,
+    "fits": "#B8E0A8",
 }
 
 
@@ -135,7 +133,13 @@ def _histograms(panel: RowPanel, color: str, domain: list[float]) -> Spec:
                 "condition": {"test": "datum.group == 'neighbors'", "value": color},
                 "value": GREY,
             },
-            "tooltip": tooltip("group", numbers=["low", "high", "count", "share"]),
+            "tooltip": tooltip(
+                "group",
+                numbers=["low", "high", "count", "share"],
+                low="Outcome less prediction, from",
+                high="Up to",
+                count="Rows",
+            ),
         },
     }
     n_others = frame["count"].sum() - panel.n_neighbors
@@ -166,21 +170,21 @@ def _curve(panel: RowPanel, color: str, domain: list[float]) -> Spec:
     x["axis"] |= {"values": sizes, "format": ",d"}
 
     def y(field: str) -> Spec:
-        return quantity(field, "Bias (mean residual)", domain=domain, nice=False)
+        return quantity(field, "Outcome less prediction, on average", domain=domain, nice=False)
 
-    hint = tooltip(numbers=["size", "bias", "low", "high"])
+    hint = tooltip(numbers=["size", "bias", "low", "high"], size="Similar rows")
     band = {"x": x, "y": y("low"), "y2": {"field": "high"}, "tooltip": hint}
     points = {"x": x, "y": y("bias"), "tooltip": hint}
     tolerated = pd.DataFrame({"low": [-panel.tolerance], "high": [panel.tolerance], "bias": [0.0]})
     tolerated = tolerated.fillna(0).clip(*domain)
-    within = {"y": y("low"), "y2": {"field": "high"}, "tooltip": tooltip(numbers=["low", "high"])}
+    within = {"y": y("low"), "y2": {"field": "high"}, "tooltip": {"value": "The tolerance"}}
     ring = {"type": "point", "size": 170, "color": INK, "strokeWidth": 1.5}
     layers = [
         (tolerated, {"type": "rect", "color": FAINT, "opacity": 0.45}, within),
         (
             tolerated,
             {"type": "rule", "color": INK},
-            {"y": y("bias"), "tooltip": tooltip(numbers=["bias"])},
+            {"y": y("bias"), "tooltip": {"value": "No bias"}},
         ),
         (frame, {"type": "area", "color": color, "opacity": 0.18}, band),
         (frame, {"type": "rule", "color": color, "opacity": 0.6}, band),

@@ -45,7 +45,7 @@ def _distances(table: pd.DataFrame, models: list[str], metric: str) -> Spec:
         "encoding": {
             "x": x,
             "color": by_model(models),
-            "tooltip": tooltip("model", numbers=["rank", "distance"]),
+            "tooltip": tooltip("model", numbers=["rank", "distance"], rank="Neighbor number"),
         },
         "layer": [
             {
@@ -81,6 +81,8 @@ def _weights(weights: dict[str, dict[str, float]]) -> Spec:
             "y": category("feature", heaviest.tolist(), width=36),
             "yOffset": {"field": "model", "type": "nominal", "sort": None},
             "color": by_model(list(weights)),
-            "tooltip": tooltip("model", "feature", numbers=["weight"]),
+            "tooltip": tooltip(
+                "model", "feature", numbers=["weight"], weight="Share of the distance"
+            ),
         },
     }

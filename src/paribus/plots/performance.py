@@ -28,6 +28,8 @@ def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, note
         top = min(1.0, 1.05 * part[["prediction", "high"]].max(axis=None)) if len(part) else 1.0
         x = quantity("prediction", f"Predicted {axis}", domain=[0, top], nice=False)
         y = quantity("outcome", "Observed share", domain=[0, top], nice=False)
+        x["axis"]["format"] = y["axis"]["format"] = "%"
+        x["axis"]["tickCount"] = y["axis"]["tickCount"] = 5
         diagonal = guide(_UNBIASED, x=0, y=0, x2=top, y2=top)
         layers = [*_means(part, bins["model"].unique().tolist(), x, y), diagonal]
         panels.append({"width": size, "height": size, "layer": layers})
@@ -49,7 +51,7 @@ def residual_chart(bins: pd.DataFrame, predicted: str, title: str, notes: str) -
         above=residual + bins["spread"],
     )
     x = quantity("prediction", predicted[0].upper() + predicted[1:], zero=False)
-    y = quantity("residual", "Residual: outcome less prediction")
+    y = quantity("residual", "Outcome less prediction")
     ends = {"y": {**y, "field": "below"}, "y2": {"field": "above"}}
     band: Spec = {
         "data": means,
@@ -58,14 +60,19 @@ def residual_chart(bins: pd.DataFrame, predicted: str, title: str, notes: str) -
             "x": x,
             "color": by_model(models),
             **ends,
-            "tooltip": tooltip("model", numbers=["prediction", "spread"]),
+            "tooltip": tooltip(
+                "model",
+                numbers=["prediction", "spread"],
+                prediction="Mean prediction",
+                spread="Usual size of an error",
+            ),
         },
     }
     if legend := band["encoding"]["color"]["legend"]:
         legend["symbolOpacity"] = 1
     layers = [band, guide(_UNBIASED, y=0), *_means(means, models, x, y)]
     subtitle = (
-        "The line joins the mean residuals of groups of rows, with 95% intervals, and the band is "
+        "The line joins the mean errors of groups of rows, with 95% intervals, and the band is "
         f"one standard deviation each way. Above zero, the model predicts too little. {notes}"
     )
     return figure([{"width": 540, "height": 320, "layer": layers}], title, subtitle)
@@ -95,10 +102,10 @@ def cutoff_chart(
     color = {
         "field": "measure",
         "type": "nominal",
-        "scale": {"domain": list(_SHARES.values()), "range": list(PALETTE[: len(_SHARES)])},
+        "scale": {"domain": list(_SHARES.values()), "range": list(PALETTE[4:8])},
         "legend": {"title": None, "columns": 2},
     }
-    hints = tooltip("model", "measure", numbers=["cutoff", "share"])
+    hints = tooltip("model", "measure", numbers=["cutoff", "share"], cutoff="Cut-off")
     panels, has_several = [], steps["model"].nunique() > 1
     for label, part in steps.rename(columns=_SHARES).groupby("model", sort=False):
         shares = part.melt(["model", "cutoff"], list(_SHARES.values()), "measure", "share")
@@ -117,7 +124,16 @@ def cutoff_chart(
 
 def _means(bins: pd.DataFrame, models: list[str], x: Spec, y: Spec) -> list[Spec]:
     numbers = ["rows", "prediction", y["field"], "low", "high"]
-    shared = {"x": x, "color": by_model(models), "tooltip": tooltip("model", numbers=numbers)}
+    hints = tooltip(
+        "model",
+        numbers=numbers,
+        prediction="Mean prediction",
+        outcome="What happened",
+        residual="Outcome less prediction",
+    )
+    if x["axis"].get("format") == "%":
+        hints[2:] = [hint | {"format": ".3~p"} for hint in hints[2:]]
+    shared = {"x": x, "color": by_model(models), "tooltip": hints}
     marks: list[tuple[Spec, Spec]] = [
         ({"type": "line", "strokeWidth": 1.5}, {"y": y}),
         ({"type": "rule"}, {"y": {**y, "field": "low"}, "y2": {"field": "high"}}),

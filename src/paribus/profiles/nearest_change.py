@@ -12,6 +12,7 @@ from paribus.stats.support import near_data
 
 _MATTERS = 0.5  # of the most that the feature can realistically do
 _MOST_TRIED = 12
+_TAIL = 0.02  # of the rows, at either end
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,9 @@ def nearest_change(
     for g, must_cross in [*attempts, *((g, False) for g in order[:_MOST_TRIED])]:
         grid = profiles.grids[g]
         feature, current = profiles.schema[grid.feature], row[grid.feature]
-        is_real = grid.is_given | is_near(row[None], grid.feature, grid.values[None])[0]
-        is_real &= ~np.isnan(grid.values)
+        is_tail = (grid.quantiles < _TAIL) | (np.append(0, grid.quantiles[:-1]) > 1 - _TAIL)
+        is_real = is_near(row[None], grid.feature, grid.values[None])[0] & ~is_tail
+        is_real = (is_real | grid.is_given) & ~np.isnan(grid.values)
         gains = abs(curves[g] - now) * is_real
         if quantity.cutoff is not None:  # a change away from the cut-off decides nothing
             gains *= (curves[g] < now) == (now >= cutoff)

@@ -17,6 +17,8 @@ from paribus.result import About
 from paribus.stats.inference import Interval
 from paribus.text import counted, number, shortened
 
+_SHARE = Quantity("share", is_share=True)
+_CHANCE = {"roc_auc": 0.5, "roc_auc_ovr": 0.5, "r2": 0.0, "rank_correlation": 0.0}
 _WORTHWHILE = 0.05  # of the squared error
 
 
@@ -31,7 +33,7 @@ class Findings:
     @property
     def conclusion(self) -> str:
         flattery = self.performance.caveats.for_scores()
-        sentences = [self.quality, self._on_level, self._on_spots, self.on_headroom, flattery]
+        sentences = [flattery, self.quality, self._on_level, self._on_spots, self.on_headroom]
         return " ".join(filter(None, sentences))
 
     @property
@@ -44,22 +46,20 @@ class Findings:
             event = quantity.name.removeprefix("probability of ").removeprefix("score for ")
             sentences.append(
                 f"Given one row with {event} and one without, it ranks them the right way round "
-                f"{auc[0]:.0%} of the time, where chance gives 50% (AUC {number(auc[0])})."
+                f"{_SHARE.text(auc[0])} of the time, where chance gives 50% (AUC {number(auc[0])})."
             )
         if "recall" in scores and "precision" in scores:
             rule = quantity.cutoff is not None and about.predicts != "label"
             at = f"At the cut-off of {quantity.exact(quantity.cutoff or 0)} it" if rule else "It"
             sentences.append(
-                f"{at} catches {scores['recall'][0]:.0%} of the true cases, and "
-                f"{scores['precision'][0]:.0%} of the rows that it flags are true cases."
+                f"{at} catches {_SHARE.text(scores['recall'][0])} of the true cases, and "
+                f"{_SHARE.text(scores['precision'][0])} of the rows that it flags are true cases."
             )
         elif accuracy := scores.get("accuracy"):
-            sentences.append(f"It decides {accuracy[0]:.0%} of the rows correctly.")
+            sentences.append(f"It decides {_SHARE.text(accuracy[0])} of the rows correctly.")
         if (r2 := scores.get("r2")) and (error := scores.get("neg_mean_absolute_error")):
             explains = (
-                f"explains {r2[0]:.0%} of the variation in the outcomes"
-                if 0 < r2[0] < 0.995
-                else "explains nearly all the variation in the outcomes"
+                f"explains {_SHARE.text(r2[0])} of the variation in the outcomes"
                 if r2[0] > 0
                 else "does no better than always predicting the mean"
             )
@@ -92,9 +92,13 @@ class Findings:
             steps.append(f"Examine {label} again on rows that it was not fitted to, or with cv=5.")
         if n_wild := len(evaluation.wild_rows):
             steps.append(wild_note(n_wild, label))
-        if self.performance.level.is_off:
+        if any(self._scores[name][1] <= _CHANCE[name] for name in _CHANCE.keys() & self._scores):
+            steps.append(
+                f"Do not use {label} as it is: these rows do not show that it beats chance."
+            )
+        if self._is_off_everywhere:
             steps.append(f"Recalibrate {label}: its predictions are off across all the rows.")
-        if local := [spot for spot in self._spots if spot.rule.conditions]:
+        if local := [s for s in self._spots if s.rule.conditions or not s.is_about_bias]:
             more = f", and in its {counted(len(local) - 1, 'other weak spot')}" * (len(local) > 1)
             steps.append(
                 f"Do not rely on {label} {_where(local[0])}{more}, until it is improved there."
@@ -124,9 +128,14 @@ class Findings:
         return self.spots.spots if self.spots else ()
 
     @property
+    def _is_off_everywhere(self) -> bool:
+        everywhere = (spot.is_about_bias and not spot.rule.conditions for spot in self._spots)
+        return self.performance.level.is_off or any(everywhere)
+
+    @property
     def _on_level(self) -> str:
         result = self.performance
-        if result.level.is_off or not result.claims_a_level or result.about.quantile:
+        if self._is_off_everywhere or not result.claims_a_level or result.about.quantile:
             return result.level.sentence
         return "Taken over all the rows, its predictions are not clearly too high or too low."
 

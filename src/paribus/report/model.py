@@ -103,7 +103,10 @@ def model_report(
     answers += [(section.heading, answer) for section, answer, _ in checks]
     answers += [(part.heading, _firsts(part.paragraphs)) for part in workings or dependence]
     steps += [step for _, _, step in checks if step]
-    steps = steps or ["Nothing here calls for a change. Watch new rows with monitor()."]
+    steps = steps or [
+        "Nothing here calls for a change, though a small or mild fault can go unseen. Watch new "
+        "rows with monitor()."
+    ]
     sections = [
         *evidence,
         *(section for section, _, _ in checks),

@@ -7,6 +7,7 @@ import numpy as np
 from paribus.context import Context
 from paribus.methods.monitor.result import Monitoring, Period, percent
 from paribus.report.page import Opening, Report, Section, Sheet, assemble
+from paribus.report.privacy import without_wild_rows
 from paribus.stats.scores import in_words, is_error
 from paribus.stats.segments import FEWEST_SHOWN
 from paribus.text import counted, number, signed
@@ -19,7 +20,7 @@ def monitor_report(monitoring: Monitoring, context: Context) -> Report:
     periods = tuple(period for period in monitoring.found if period.n_rows >= FEWEST_SHOWN)
     sections = []
     if periods:
-        shown = replace(monitoring, found=periods)
+        shown = replace(without_wild_rows(monitoring), found=periods)
         sections = [_features(shown), _predictions(shown), _trust(shown)]
     if n_left := len(monitoring.found) - len(periods):
         note = (

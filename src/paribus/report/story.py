@@ -74,12 +74,13 @@ def row_story(context: Context, row: Table, advice: Advice | None = None) -> Row
     found = adverse_reasons(context, row, adverse=advice.side if advice else None)
     factors = _factors(found, row)
     mean = float(context.mean_prediction()[0])
+    average = f" The average is {quantity.text(mean)}."
     return RowStory(
         context=context,
         quantity=quantity,
         prediction=prediction,
         score=quantity.text(prediction),
-        decision=f"{decision(context, row)} The average is {quantity.text(mean)}.",
+        decision=decision(context, row) + average * (context.model.predicts != "label"),
         trust=trust(context, row),
         raises=factors["higher"],
         lowers=factors["lower"],
