@@ -26,6 +26,7 @@ plugins:
 nav:
   - Start:
       - index.md
+      - pricing.md
       - book.md
       - coming-from.md
       - gallery.md
@@ -51,6 +52,7 @@ nav:
       - datasets.md
   - Reference:
       - reference.md
+      - glossary.md
       - engines.md
       - speed.md
       - architecture.md
