@@ -36,11 +36,13 @@ nav:
       - weak-spots.md
       - importance.md
       - compare.md
+      - monitoring.md
       - training-rows.md
       - validation.md
   - What would change it?:
       - profiles.md
       - shapley.md
+      - reasons.md
       - advice.md
   - Use:
       - inputs.md
