@@ -141,6 +141,26 @@ def test_the_model_is_never_called_twice_at_once():
     assert most == [1] and not any("error" in answer for answer in answers)
 
 
+def test_closing_does_not_wait_for_a_slow_model(caplog):
+    is_asked, may_answer = threading.Event(), threading.Event()
+
+    def model(rows):
+        if (rows["a"] == 99).any():
+            is_asked.set()
+            may_answer.wait(30)
+        return rows["a"] * 2.0
+
+    explorer = paribus.Explainer(model, pd.DataFrame({"a": range(30)})).explore(open_browser=False)
+    query = f"{urlsplit(explorer.url).query}&row=1&set:a=99"
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(request, explorer, "/api/prediction", query)
+        assert is_asked.wait(20)
+        explorer.close()
+        may_answer.set()
+        assert answer.result()[0] == 503
+    assert not caplog.records
+
+
 def test_only_explore_loads_the_server_and_python_can_end_while_it_runs():
     code = (
         "import sys, numpy, paribus\n"

@@ -25,7 +25,7 @@ def live_panels(result: WhatIf, cutoff: float | None) -> Answer:
     spec = result.plot(max_features=len(names), cutoff=cutoff).spec()
     views = zip(names, _layered(spec["vconcat"]), strict=True)
     return {
-        "config": spec["config"],
+        "config": spec["config"] | {"aria": False},  # the page labels a chart, and keys read it out
         "panels": [(name, _Panel(spec["datasets"]).of(view)) for name, view in views],
     }
 

@@ -221,9 +221,9 @@ async function renderRow() {
   renderAdvice();
   // The prediction goes first and alone, so that nothing slows it.
   if (!(await hasForm) || !(await ask("prediction", pick(...ROW, "set:"), showPrediction))) return;
+  askProfiles();
   ask("reasons", pick(...ROW, "set:"), showReasons);
   ask("trust", pick(...ROW, "set:"), showTrust);
-  askProfiles();
 }
 
 function showPrediction(answer) {
@@ -277,9 +277,11 @@ function showReasons({lead, sides, before}) {
 function showForm(answer) {
   form = answer;
   $("#title").textContent = form.title;
+  for (const part of ["#verdict", "#trust-answer", "#reasons-answer"]) $(part).replaceChildren();
   watcher.disconnect();
   for (const field of fields.values()) paribusChart.viewOf?.(field.chart)?.finalize();
   for (const collection of [fields, onScreen]) collection.clear();
+  showPrediction({problems: [], sentence: ""}); // nothing of the last row stays
   form.fields.forEach((field, k) => fields.set(field.name, buildField(field, `field-${k}`)));
   const free = [...fields.values()].filter((field) => field.kind !== "computed");
   $("#fields").replaceChildren(...[...fields.values()].map((field) => field.card));
@@ -394,9 +396,13 @@ async function draw(field, {template, datasets, domain}, config) {
     [field.spec, field.compiled] = [{...template, ...values, config}, compiled];
     return paribusChart(field.chart, field.spec);
   }
+  const differs = (one, other) => JSON.stringify(one) !== JSON.stringify(other);
+  for (const [name, lines] of Object.entries(datasets)) {
+    if (differs(lines, field.spec.datasets[name])) view.data(name, lines);
+  }
+  if (differs(y, view.signal("y"))) view.signal("y", y);
   Object.assign(field.spec, values);
-  for (const [name, lines] of Object.entries(datasets)) view.data(name, lines);
-  await view.signal("y", y).runAsync();
+  await view.runAsync();
 }
 
 // Advice
@@ -446,6 +452,8 @@ function markOptions() {
   document.querySelectorAll("#options button").forEach((one, k) => {
     one.ariaPressed = `${changed(applying(options[k]))}` === `${state}`;
   });
+  const isApplied = $("#options [aria-pressed=true]") || `${group("from:")}` === `${group("set:")}`;
+  $("#advice-start").hidden = !options.length || Boolean(isApplied);
 }
 
 // Wiring
@@ -461,7 +469,8 @@ for (const control of document.querySelectorAll("[data-key]")) {
 }
 $("#search").onsubmit = async (event) => {
   event.preventDefault();
-  if (await asked.get("rows").done && shownRows.match !== null) openRow(shownRows.match);
+  const question = asked.get("rows");
+  if (await question.done && question.query !== null && shownRows.match !== null) openRow(shownRows.match);
 };
 $("#ask").onsubmit = (event) => {
   event.preventDefault();
