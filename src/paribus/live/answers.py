@@ -77,9 +77,9 @@ def reasons(subjects: Subjects, query: Query) -> Answer:
     told = story.row_story(context, scenario.row)
     sides = [("raises", told.raises), ("lowers", told.lowers)]
     is_lower_first = told.prediction < context.mean_prediction()[0]
-    sampled = f" The reasons are measured on a sample of {len(context.data):,} rows."
+    sampled = f" It and the reasons come from a sample of {len(context.data):,} rows."
     return {
-        "lead": f"The average is {told.quantity.text(whole.mean_prediction()[0])}."
+        "lead": f"The average is {told.quantity.text(context.mean_prediction()[0])}."
         + sampled * (context is not whole),
         "sides": [
             (side, [(factor.text, factor.setting, factor.strength) for factor in factors])
@@ -134,18 +134,16 @@ def report(subjects: Subjects, query: Query) -> Answer:
 
 def _series(row: Table) -> pd.Series:
     """As a user would pass the row, under its name."""
-    cells = {name: column.iloc[0] for name, column in row.as_columns().items()}
-    cells.pop(row.schema.id_column or "", None)
+    extra = {name: x for name, x in row.extra.items() if name != row.schema.id_column}
+    cells = {name: x.iloc[0] for name, x in replace(row, extra=extra).as_columns().items()}
     return pd.Series(cells, name=row.ids[0], dtype=object)
 
 
 def _profiles(scenario: Scenario, rows: Table, features: list[int]) -> WhatIf:
-    name, schema = scenario.original.ids[0], rows.schema
-    names = [f"{name} as recorded", f"{name} now"][: len(rows)]
-    frame = pd.DataFrame(rows.bare().as_columns()).set_axis(names)
-    request = GridRequest(features, "quantile", _GRID_POINTS, "response")
+    names = [f"{scenario.original.ids[0]} {when}" for when in ("as recorded", "now")]
+    frame = pd.DataFrame(rows.bare().as_columns()).set_axis(names[: len(rows)])
     return what_if(
-        scenario.context, frame.drop(columns=schema.id_column or [], errors="ignore"), request
+        scenario.context, frame, GridRequest(features, "quantile", _GRID_POINTS, "response")
     )
 
 

@@ -46,14 +46,14 @@ def choices(subjects: Subjects) -> Answer:
 
 def rows(subjects: Subjects, query: Query) -> Answer:
     subject, problems = subjects.chosen(query), dict[str, str]()
-    outputs = subject.output(query, subject.predictions)
-    predictions = np.take_along_axis(subject.predictions, outputs[:, None], axis=1)[:, 0]
+    n_rows = len(subject.source)
     grouping = _grouping(subjects[0], query["by"]) if query.get("by") else None
-    is_kept = np.ones(len(predictions), bool)
+    is_kept = np.ones(n_rows, bool)
     for key, compare in ("low", np.greater_equal), ("high", np.less_equal):
         try:
             if query.get(key):
-                is_kept &= compare(predictions, subject.read_prediction(query[key]))
+                bound = subject.read_prediction(query[key])
+                is_kept &= compare(subject.shown(query, subject.predictions), bound)
         except InputError as error:
             problems[key] = str(error)
     if grouping and query.get("group"):
@@ -61,14 +61,14 @@ def rows(subjects: Subjects, query: Query) -> Answer:
     if query.get("spot"):
         in_spots = _in_spots(subject)
         is_kept &= in_spots[query.position("spot", len(in_spots))]
-    found = _sorted(subject, query, np.flatnonzero(is_kept), predictions, grouping)
+    found = _sorted(subject, query, np.flatnonzero(is_kept), grouping)
     found, n_exact = _named(subjects[0], found, query.get("find", "").strip())
-    found, note = _by_verdict(subject, query, found, outputs)
+    found, note = _by_verdict(subject, query, found)
 
     n_pages = max(1, -(-len(found) // PAGE_ROWS))
-    page = min(query.position("page", len(predictions) + 1), n_pages - 1)
+    page = min(query.position("page", n_rows + 1), n_pages - 1)
     shown = found[page * PAGE_ROWS :][:PAGE_ROWS]
-    of_all = f" of {len(predictions):,}" if len(found) < len(predictions) else ""
+    of_all = f" of {n_rows:,}" if len(found) < n_rows else ""
     return {
         "count": f"{len(found):,}{of_all} rows" if of_all else counted(len(found), "row"),
         "note": note,
@@ -78,7 +78,7 @@ def rows(subjects: Subjects, query: Query) -> Answer:
         "match": int(found[0]) if len(found) == 1 or (n_exact == 1 and len(found)) else None,
         "groups": _groups(grouping) if grouping else [],
         "positions": shown.tolist(),
-        "columns": [*_columns(subjects[0], subject, query, shown, predictions[shown])],
+        "columns": [*_columns(subjects[0], subject, query, shown)],
     }
 
 
@@ -87,7 +87,7 @@ def verdicts(subjects: Subjects, query: Query) -> Answer:
     subject = subjects.chosen(query)
     asked = query.get("positions", "").split(",")[:PAGE_ROWS]
     shown = np.array([Query(row=text).position("row", len(subject.source)) for text in asked])
-    codes = _verdicts(subject, shown, subject.output(query, subject.predictions[shown]))
+    codes = _verdicts(subject, query, shown)
     return {"verdicts": [(VERDICT_NAMES[k], words.VERDICT_LABELS[VERDICT_NAMES[k]]) for k in codes]}
 
 
@@ -139,16 +139,15 @@ def _sorted(
     subject: Subject,
     query: Query,
     found: np.ndarray,
-    predictions: np.ndarray,
     grouping: Grouping | None,
 ) -> np.ndarray:
     match query.get("sort"):
         case "highest":
-            keys = -predictions[found]
+            keys = -subject.shown(query, subject.predictions[found])
         case "lowest":
-            keys = predictions[found]
+            keys = subject.shown(query, subject.predictions[found])
         case "cutoff" if subject.context.cutoff is not None:
-            keys = abs(predictions[found] - subject.context.cutoff)
+            keys = abs(subject.predictions[found, 0] - subject.context.cutoff)
         case "spot":
             keys = np.vstack([_in_spots(subject)[:, found], np.ones(len(found), bool)]).argmax(0)
         case "segment" if grouping:
@@ -173,14 +172,12 @@ def _named(first: Subject, found: np.ndarray, text: str) -> tuple[np.ndarray, in
     return np.concatenate([found[is_exact], found[~is_exact]]), int(is_exact.sum())
 
 
-def _by_verdict(
-    subject: Subject, query: Query, found: np.ndarray, outputs: np.ndarray
-) -> tuple[np.ndarray, str]:
+def _by_verdict(subject: Subject, query: Query, found: np.ndarray) -> tuple[np.ndarray, str]:
     wanted, is_sorted = query.get("verdict"), query.get("sort") == "verdict"
     if not (wanted or is_sorted):
         return found, ""
     judged = found[: max(FEWEST_JUDGED, MOST_COMPARISONS // len(subject.context.data))]
-    codes = _verdicts(subject, judged, outputs[judged])
+    codes = _verdicts(subject, query, judged)
     note = (
         f"Verdicts take time, so only the first {len(judged):,} of {len(found):,} rows were "
         "judged. Narrow the other filters to reach the rest."
@@ -191,9 +188,11 @@ def _by_verdict(
     return judged[np.argsort(ranks[codes], kind="stable")], note
 
 
-def _verdicts(subject: Subject, positions: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+def _verdicts(subject: Subject, query: Query, positions: np.ndarray) -> np.ndarray:
     """As positions in `VERDICT_NAMES`. Each row is judged once."""
-    codes = np.empty(len(positions), np.int8)
+    codes, outputs = np.empty(len(positions), np.int8), np.zeros(len(positions), int)
+    if len(positions) and subject.context.model.n_outputs > 1:
+        outputs = subject.output(query, subject.context.predict(subject.rows(positions)))
     for output in np.unique(outputs):
         context, here = subject.for_output(output), positions[outputs == output]
         known = context.remember("verdicts", lambda: np.full(len(subject.source), -1, np.int8))
@@ -205,24 +204,26 @@ def _verdicts(subject: Subject, positions: np.ndarray, outputs: np.ndarray) -> n
 
 
 def _columns(
-    first: Subject, subject: Subject, query: Query, shown: np.ndarray, predictions: np.ndarray
+    first: Subject, subject: Subject, query: Query, shown: np.ndarray
 ) -> Iterator[tuple[str, str, list[str]]]:
     """The role, heading and cells of each. A narrow screen leaves out the details."""
     if not len(shown):
         return
-    table, schema, outcome = first.rows(shown), first.source.schema, first.context.outcome
-    yield "id", schema.wording.label(schema.id_column or "Row"), [*map(str, table.ids)]
-    quantity = quantity_of(
-        subject.for_output(query.position("class", subject.predictions.shape[1]))
+    rows, schema, n_outputs = (
+        subject.rows(shown),
+        first.source.schema,
+        subject.context.model.n_outputs,
     )
-    is_likeliest = subject.predictions.shape[1] > 1 and not query.get("class")
-    heading = "Probability of the likeliest class" if is_likeliest else quantity.name
+    predictions = subject.shown(query, subject.context.predict(rows))
+    quantity = quantity_of(subject.for_output(query.position("class", n_outputs)))
+    heading = "Likeliest class" if n_outputs > 1 and not query.get("class") else quantity.name
+    yield "id", schema.wording.label(schema.id_column or "Row"), [*map(str, rows.ids)]
     yield "number", heading, [*map(quantity.text, predictions)]
-    if any(decisions := words.decisions(subject.context, subject.rows(shown), predictions)):
+    if any(decisions := words.decisions(subject.context, rows, predictions)):
         yield "text", "Decision", decisions
     if subject.has_verdicts:
         yield "verdict", "Can it be trusted?", ["…"] * len(shown)
-    if outcome:
+    if first.context.outcome:
         yield "detail", "What happened", words.outcomes(first, shown)
     if query.get("sort") == "spot":
         holds = _in_spots(subject)[:, shown].T

@@ -16,6 +16,7 @@ from paribus.data.ties import find_ties
 from paribus.errors import InputError
 from paribus.live.subject import Answer, Query, Subject, read_number
 from paribus.methods.advice.followers import Followers
+from paribus.plots.panels import MAX_LEVELS
 from paribus.text import MISSING, listing
 
 _MOST_CHOICES = 200  # beyond which a level is typed
@@ -194,7 +195,9 @@ def _field(context: Context, original: Table, j: int) -> Answer:
         values = np.append(level_grid(distribution, _MOST_CHOICES), own)
         values = np.append(values, [np.nan] * (distribution.missing_share > 0))
         kind = "suggestions" if len(feature.levels) > _MOST_CHOICES else "choices"
-        return field | {kind: [(typed(feature, v), feature.worded(v)) for v in np.unique(values)]}
+        listed = [(typed(feature, value), feature.worded(value)) for value in np.unique(values)]
+        note = f"The chart shows only {MAX_LEVELS} of the values" * (len(listed) > MAX_LEVELS)
+        return field | {kind: listed, "note": note}
     grid = quantile_grid(feature, distribution, _SLIDER_STOPS)
     stops = {_shown(feature, value): value for value in np.sort(np.append(grid, own))}
     return field | {

@@ -12,6 +12,7 @@ import numpy as np
 from paribus.context import Context
 from paribus.data.reading import read_rows
 from paribus.data.table import Table
+from paribus.engines.interface import Job
 from paribus.errors import InputError
 from paribus.report.classes import for_class
 from paribus.report.comparison import compared
@@ -62,8 +63,9 @@ class Subject:
 
     @cached_property
     def predictions(self) -> np.ndarray:
-        is_own = self.source is self.context.data
-        return self.context.predictions() if is_own else self.context.predict(self.table)
+        """Of every row, for sorting and filtering. The list opens without them."""
+        engine = self.context.engine(Job(len(self.table), needs_trees=True), self.table.schema)
+        return engine.predict(self.table.values)
 
     @property
     def has_verdicts(self) -> bool:
@@ -82,6 +84,10 @@ class Subject:
         if not query.get("class"):
             return np.asarray(predictions.argmax(axis=1))
         return np.full(len(predictions), query.position("class", predictions.shape[1]))
+
+    def shown(self, query: Query, predictions: np.ndarray) -> np.ndarray:
+        """Each row's prediction for its `output`."""
+        return predictions[np.arange(len(predictions)), self.output(query, predictions)]
 
     def for_output(self, output: int) -> Context:
         return for_class(self.context, self.context.model.outputs[output])

@@ -296,7 +296,7 @@ function buildField(field, id) {
   const key = `set:${field.name}`;
   const set = (value, control) => go([[key, value === field.value ? null : value]], control);
   const choices = (list) => list.map(([value, text]) => new Option(text, value));
-  const entry = element("div", {className: "entry"});
+  const entry = element("div", {className: `entry ${field.kind}-entry`});
   if (field.kind === "computed") field.input = element("output", {id}, field.worded);
   else if (field.choices) field.input = element("select", {id}, ...choices(field.choices));
   else field.input = element("input", {id, autocomplete: "off"});
@@ -343,7 +343,8 @@ function syncFields() {
     setValue(field.input, value);
     field.undo.hidden = typed === null;
     const meaning = new Map(field.words).get(value) ?? (value === "" && "missing");
-    field.hint.textContent = [meaning, typed !== null && `was ${field.worded}`].filter(Boolean).join("; ");
+    const hints = [meaning, typed !== null && `was ${field.worded}`, field.note];
+    field.hint.textContent = hints.filter(Boolean).join("; ");
     if (field.slider) {
       const key = field.kind === "date" ? String : (text) => Number(text.replaceAll(",", ""));
       field.slider.value = Math.max(0, field.stops.findLastIndex((stop) => key(stop) <= key(value)));
