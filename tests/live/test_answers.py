@@ -96,6 +96,19 @@ def test_a_million_rows_stay_on_the_server():
     assert max(len(json.dumps(answer)) for answer in (first, *others)) < 60_000
 
 
+def test_the_list_opens_without_predicting_every_row():
+    sizes = []
+
+    def model(rows):
+        sizes.append(len(rows))
+        return 1 / (1 + np.exp(-rows["a"]))
+
+    with explore(model, X, TOTAL > 0, task="classification") as explorer:
+        sizes.clear()
+        headings = [heading for _, heading, _ in ask(explorer, "rows")["columns"]]
+    assert "Decision" in headings and max(sizes) < len(X) / 2
+
+
 MODELS = {
     "regression": lambda: (HistGradientBoostingRegressor(max_iter=5).fit(X, TOTAL), X, TOTAL),
     "no outcomes": lambda: (lambda rows: rows["a"] * 3, X),

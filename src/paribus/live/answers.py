@@ -45,7 +45,7 @@ def prediction(subjects: Subjects, query: Query) -> Answer:
         "quantity": quantity.name,
         "before": before if scenario.is_changed else None,
         "now": now,
-        "sentence": story.decision(context, scenario.row),
+        "sentence": words.decision_sentence(context, scenario.row),
         "changed": [scenario.row.schema.names[j] for j in scenario.changed],
         "changes": words.changes(scenario.both, scenario.changed),
         "computed": scenario.computed_values(),

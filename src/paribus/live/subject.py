@@ -21,7 +21,7 @@ Answer = dict[str, Any]  # JSON
 
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, ]\d{3})+(\.\d*)?")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_MODEL_IN_USE = threading.RLock()
+MODEL_IN_USE = threading.RLock()
 
 
 class Query(dict[str, str]):
@@ -117,7 +117,7 @@ class Subjects(list[Subject]):
         return self[query.position("model", len(self))]
 
     def check_unchanged(self) -> None:
-        with _MODEL_IN_USE:
+        with MODEL_IN_USE:
             for subject in self:
                 subject.context.model.check_unchanged()
 
@@ -138,5 +138,5 @@ class _InTurn:
     call: Callable[[Any, Any], Any]
 
     def __call__(self, fitted: Any, rows: Any) -> Any:
-        with _MODEL_IN_USE:
+        with MODEL_IN_USE:
             return self.call(fitted, rows)

@@ -5,8 +5,8 @@ import numpy as np
 from paribus.context import Context
 from paribus.data.table import Table
 from paribus.evaluation.evaluation import Evaluation
-from paribus.live.subject import Subject
-from paribus.report.story import quantity_of
+from paribus.live.subject import MODEL_IN_USE, Subject
+from paribus.report.story import decision, quantity_of
 from paribus.result import About
 from paribus.text import listing
 
@@ -28,11 +28,22 @@ def class_names(context: Context) -> list[str]:
 
 def decisions(context: Context, rows: Table, predictions: np.ndarray) -> list[str]:
     """Such as "default = yes", or a number's side of the cut-off. Empty if nothing is decided."""
-    if not (evaluation := Evaluation.of(context)).can_decide:
+    if not (context.model.is_classifier and Evaluation.of(_deciding(context)).can_decide):
         return [*map(quantity_of(context).side, predictions)]
     about, names = About.of(context), class_names(context)
     lead = f"{about.wording.label(about.outcome)} =" if about.outcome else "class"
-    return [f"{lead} {names[k]}" for k in evaluation.decide(rows)]
+    with MODEL_IN_USE:
+        return [f"{lead} {names[k]}" for k in Evaluation.of(_deciding(context)).decide(rows)]
+
+
+def decision_sentence(context: Context, row: Table) -> str:
+    with MODEL_IN_USE:
+        return decision(_deciding(context) if context.model.is_classifier else context, row)
+
+
+def _deciding(context: Context) -> Context:
+    """An evaluation first predicts all its rows, or refits, and a decision needs neither."""
+    return context.remember("deciding", lambda: context.sampled(1))
 
 
 def changes(both: Table, changed: list[int]) -> str:
@@ -50,6 +61,8 @@ def outcomes(subject: Subject, positions: np.ndarray) -> list[str]:
     context = subject.context
     outcome = context.need_outcome("explore")
     if outcome.class_positions is None:  # on the prediction's scale, which may be a rate
-        return quantity_of(context).column(Evaluation.of(context).outcomes[positions, 0].tolist())
+        exposures = 1 if context.exposure is None else context.exposure[positions]
+        with np.errstate(all="ignore"):
+            return quantity_of(context).column((outcome.values[positions, 0] / exposures).tolist())
     wording = subject.source.schema.wording
     return [wording.level(outcome.name, str(label)) for label in outcome.given[positions]]
