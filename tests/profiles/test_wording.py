@@ -92,6 +92,9 @@ def test_the_cutoff_the_goal_and_a_missing_number_are_drawn():
     chart = explainer.what_if(data[1:2], "a").plot(goal=(-np.inf, 0))
     assert all(text in drawn(chart) for text in (">cut-off 4<", ">missing<", 'opacity="0.16"'))
     assert {r["prediction"] for r in records(chart, "at") if r["at"] == "missing"} == {30}
+    known = explainer.what_if(data[:1], "a")
+    assert known.table["value"].notna().all()
+    assert [r["prediction"] for r in records(known.plot(), "at") if r["at"] == "missing"] == [30]
     assert ">cut-off 4<" in drawn(explainer.break_down(data[:1]).plot())
 
 

@@ -14,6 +14,7 @@ import pandas as pd
 from paribus.context import Context
 from paribus.data.libraries import Labels
 from paribus.data.table import Table
+from paribus.engines.interface import Change
 from paribus.errors import InputError, check_choice, check_count
 from paribus.models.outcome import read_outcome
 from paribus.plots.importance import ranked_bars
@@ -21,11 +22,11 @@ from paribus.plots.profiles import what_if_chart
 from paribus.profiles.grids import GridRequest, data_quantiles, left_out_note
 from paribus.profiles.ice import Profiles, profile_columns
 from paribus.profiles.nearest_change import NearestChange, nearest_change
-from paribus.profiles.panels import among, omitted, panels, shown_features
+from paribus.profiles.panels import among, lacking_missing, omitted, panels, shown_features
 from paribus.quantity import Quantity
 from paribus.result import About, Columns, Result, axes_of, stacked
 from paribus.stats.support import near_data
-from paribus.text import counted, listing
+from paribus.text import MISSING, counted, listing
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -136,6 +137,7 @@ class WhatIf(Result):
     own_quantiles: np.ndarray  # (rows, features)
     outcomes: np.ndarray  # (rows, outputs), NaN where not known
     sample: np.ndarray  # rows of `data`, from which the chart tells where a profile leaves them
+    at_missing: dict[str, np.ndarray]  # for the chart: (first rows, outputs), by feature
 
     def oscillations(self) -> Oscillations:
         """How much each feature could move each prediction."""
@@ -289,13 +291,24 @@ class WhatIf(Result):
             name=np.array([self.rows.row_name(i) for i in range(n_shown)])[row],
         )
         if color is None:
-            return lines
+            return self._with_missing(lines, output)
         j = schema.position(color, "color")
         shades = self.rows.values[:n_shown, j]
         is_number = schema[j].kind == "number"
-        return lines.assign(
-            shade=(shades if is_number else np.array([*map(schema[j].worded, shades)]))[row]
-        )
+        shade = (shades if is_number else np.array([*map(schema[j].worded, shades)]))[row]
+        return self._with_missing(lines.assign(shade=shade), output)
+
+    def _with_missing(self, lines: pd.DataFrame, output: np.ndarray) -> pd.DataFrame:
+        is_source = lines["is_actual"] & lines["value"].notna() & (lines["row"] < _LOOKED_UP_ROWS)
+        parts = [lines]
+        for name, predictions in self.at_missing.items():
+            is_own = (is_source & (lines["feature"] == name)).to_numpy()
+            at = predictions[lines["row"].to_numpy()[is_own], output[is_own]]
+            blank = dict.fromkeys(["value", "offset", "quantile", "outcome"], np.nan)
+            parts.append(
+                lines[is_own].assign(**blank, level=MISSING, is_actual=False, prediction=at)
+            )
+        return pd.concat(parts, ignore_index=True)
 
 
 def what_if(context: Context, rows: object, request: GridRequest) -> WhatIf:
@@ -303,11 +316,15 @@ def what_if(context: Context, rows: object, request: GridRequest) -> WhatIf:
     engine = context.engine(request.job(len(table), grids), table.schema, request.scale)
     own = table.values[:, request.features]
     quantiles = [data_quantiles(context, j, table.values[:, j]) for j in request.features]
+    gappy, first = lacking_missing(grids), table.values[:_LOOKED_UP_ROWS]
+    changes = [Change.of(j, np.array([np.nan])) for j in gappy]
+    answers = engine.vary(first, changes) if gappy else []
     return WhatIf(
         about=About.of(context, request.scale),
         engine=engine.choice,
         rows=table.bare(),
         profiles=Profiles.compute(engine, table.values, grids, own),
+        at_missing={table.schema.names[j]: a[:, 0] for j, a in zip(gappy, answers, strict=True)},
         own_quantiles=np.column_stack(quantiles),
         outcomes=_known_outcomes(context, table, request.scale),
         sample=context.remember(

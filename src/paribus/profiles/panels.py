@@ -14,6 +14,7 @@ from paribus.profiles.grids import Grid
 from paribus.text import listing
 
 _RUG_MARKS = 100
+_OFTEN = 0.01
 _TAIL, _SQUEEZED = 0.05, 0.7
 
 
@@ -79,6 +80,16 @@ def usual_range(feature: Feature, grid: Grid) -> tuple[float, float] | None:
     least, low, high, most = feature.numbers(grid.distribution.values_at(shares))
     low, high = max(least, low - (high - low) / 2), min(most, high + (high - low) / 2)
     return (low, high) if 0 < high - low < _SQUEEZED * (most - least) else None
+
+
+def lacking_missing(grids: Sequence[Grid]) -> list[int]:
+    """The features that are often missing and whose grid is not. A chart has a point for that."""
+    return [
+        grid.feature
+        for grid in grids
+        if grid.distribution.missing_share >= _OFTEN
+        and not (grid.is_given or np.isnan(grid.values).any())
+    ]
 
 
 def among(n_examined: int, n_all: int) -> str:

@@ -309,7 +309,9 @@ def _dependence(
     for context, chosen in shared_features(contexts, names):
         if (request := SharedGrids.of(context, chosen, 41)).made:
             result = partial_dependence(context.sampled(_DEPENDENCE_ROWS), request)
-            result = replace(result, about=replace(result.about, cutoff=context.cutoff))
+            result = replace(
+                result, about=replace(result.about, cutoff=context.cutoff), at_missing={}
+            )
             results.append(only_classes(result, classes, means=2, sample_profiles=2))
     if not results:
         return []

@@ -1,9 +1,10 @@
 """The result of partial, local or accumulated dependence."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import pandas as pd
 
 from paribus.data.libraries import Labels
 from paribus.data.schema import Schema
@@ -16,7 +17,7 @@ from paribus.profiles.panels import among, omitted, panels, shown_features, usua
 from paribus.profiles.shapes import shape
 from paribus.quantity import Quantity
 from paribus.result import Columns, Result, axes_of, stacked
-from paribus.text import listing
+from paribus.text import MISSING, listing
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -41,6 +42,7 @@ class Dependence(Result):
     means: np.ndarray  # (groups, points of all the grids, outputs)
     sample_groups: np.ndarray
     sample_profiles: np.ndarray  # (rows, points, outputs): a few single profiles, for the chart
+    at_missing: dict[str, np.ndarray] = field(default_factory=dict)  # likewise: (groups, outputs)
 
     @property
     def summary(self) -> str:
@@ -72,7 +74,7 @@ class Dependence(Result):
         check_count("max_features", max_features)
         results = self._together(others)
         names = shown_features([r._ranked_names() for r in results.values()], max_features)
-        frames = {label: r.about.in_words(r._frame()) for label, r in results.items()}
+        frames = {label: r._lines() for label, r in results.items()}
         singles = {
             label: r.about.in_words(r._as_singles()._frame())
             for label, r in results.items()
@@ -90,6 +92,13 @@ class Dependence(Result):
             subtitle + omitted(len(names), len(self.grids), "most influential", "features"),
             Quantity.of(self.about, self.schema),
         )
+
+    def _lines(self) -> pd.DataFrame:
+        parts = [self.about.in_words(self._frame())]
+        for name, means in self.at_missing.items():
+            own = parts[0][parts[0]["feature"] == name].drop_duplicates(["group", "output"])
+            parts.append(own.assign(value=np.nan, level=MISSING, prediction=means.ravel()))
+        return pd.concat(parts, ignore_index=True)
 
     def _as_singles(self) -> Self:
         groups = tuple(self.groups[group] for group in self.sample_groups)
