@@ -104,7 +104,7 @@ def aligned(values: Sequence[float], sign: str = "", digits: int = 3) -> list[st
         decimals = max(decimals, -math.floor(math.log10(spread)))
     while decimals > 0 and all(round(v, decimals) == round(v, decimals - 1) for v in known):
         decimals -= 1
-    form = f"{sign}{',' * (size >= 10_000)}.{max(0, decimals)}f"
+    form = f"{sign}z{',' * (size >= 10_000)}.{max(0, decimals)}f"
     return [format(value, form) if value == value else "" for value in values]
 
 

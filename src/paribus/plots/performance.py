@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from paribus.plots.layout import figure, guide, headed
+from paribus.plots.layout import cutoff_layers, figure, guide, headed
 from paribus.plots.theme import PALETTE, Spec, by_model, quantity, tooltip
+from paribus.quantity import Quantity
 
 if TYPE_CHECKING:
     from paribus.plots.figure import Figure
@@ -19,7 +20,9 @@ _SHARES = {
 }
 
 
-def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, notes: str) -> "Figure":
+def calibration_chart(
+    bins: pd.DataFrame, axes: dict[str, str], title: str, notes: str, cutoff: float | None = None
+) -> "Figure":
     """One panel per output; `axes` names the probability of each."""
     size = 360 if len(axes) == 1 else 220
     panels = []
@@ -32,10 +35,12 @@ def calibration_chart(bins: pd.DataFrame, axes: dict[str, str], title: str, note
         x["axis"]["tickCount"] = y["axis"]["tickCount"] = 5
         diagonal = guide(_UNBIASED, x=0, y=0, x2=top, y2=top)
         layers = [*_means(part, bins["model"].unique().tolist(), x, y), diagonal]
+        if cutoff is not None and cutoff < top:
+            layers += cutoff_layers(Quantity(axis, is_share=True, cutoff=cutoff), "x")
         panels.append({"width": size, "height": size, "layer": layers})
     subtitle = (
         "Each point is a group of rows with similar predictions, with its 95% interval. "
-        f"Probabilities that can be taken at face value lie on the dashed line. {notes}"
+        f"Probabilities that can be taken at face value lie on the diagonal. {notes}"
     )
     rows = [{"hconcat": panels[start : start + 3]} for start in range(0, len(panels), 3)]
     return figure(rows, title, subtitle, width=max(460, min(3, len(panels)) * (size + 50)))
@@ -51,7 +56,7 @@ def residual_chart(bins: pd.DataFrame, predicted: str, title: str, notes: str) -
         above=residual + bins["spread"],
     )
     x = quantity("prediction", predicted[0].upper() + predicted[1:], zero=False)
-    y = quantity("residual", "Outcome less prediction")
+    y = quantity("residual", "Residual: outcome less prediction")
     ends = {"y": {**y, "field": "below"}, "y2": {"field": "above"}}
     band: Spec = {
         "data": means,
