@@ -159,3 +159,24 @@ def test_advice_passes_over_a_spike_that_the_outcomes_do_not_have():
 def test_a_right_prediction_is_seldom_flagged_for_neighbors_that_are_wrong(explainer):
     rows = FRESH[FRESH["b"] < -0.3][:500]
     assert explainer.local_fidelity(rows).table["verdict"].str.endswith("predicts").mean() < 0.1
+
+
+def test_the_corrected_model_has_no_spike_at_a_row_of_data_and_knows_those_rows(jagged):
+    corrected = paribus.Explainer(jagged, DATA, Y).corrected_model()
+    gaps = corrected.predict(DATA[:200]) - corrected.predict(DATA[:200] + 1e-12)
+    assert np.quantile(np.abs(gaps), 0.9) < 1e-9
+    assert "own training rows" in paribus.Explainer(corrected, DATA, Y).performance().summary
+    assert "training" not in paribus.Explainer(corrected, FRESH, FRESH_Y).performance().summary
+
+
+def test_intervals_hold_a_zero_that_is_common_even_where_the_mean_is_high():
+    rng = np.random.default_rng(4)
+
+    def mean(rows):
+        return np.exp(rows["a"])
+
+    y, fresh = (rng.gamma(2, mean(x)) * rng.integers(2, size=len(x)) for x in (DATA, FRESH))
+    lines = paribus.Explainer(mean, DATA, y).predict_interval(FRESH).table
+    is_inside = (lines["low"] <= fresh) & (fresh <= lines["high"])
+    assert (lines["low"] == 0).all()
+    assert is_inside.groupby(FRESH["a"] > 1.5).mean().tolist() == pytest.approx([0.9] * 2, abs=0.04)

@@ -60,7 +60,8 @@ class Caveats:
         return sentences[self.flattery].format(rows=rows)
 
     def _on_clusters(self) -> str:
-        copies = f"Copies count once: {counted(self.n_copies, 'row')} of data repeat another."
+        verb = "repeats" if self.n_copies == 1 else "repeat"
+        copies = f"Copies count once: {counted(self.n_copies, 'row')} of data {verb} another."
         where = {
             Tie.COLUMN: f"share a value of {self.tie_column}",
             Tie.INDEX: "share an index label",

@@ -17,6 +17,7 @@ from paribus.errors import InputError
 from paribus.evaluation.caveats import Caveats, Flattery, WildRow
 from paribus.evaluation.clones import fit_clones
 from paribus.evaluation.clusters import Clusters, clusters_of
+from paribus.evaluation.twins import Twins
 from paribus.models.model import Model, ask
 from paribus.models.predicts import Quantile
 from paribus.stats.clusters import intraclass_correlation
@@ -25,6 +26,7 @@ from paribus.stats.noise import relative_variances, wild_rows
 from paribus.stats.scores.truth import DecisionRule, Truth, are_saturated
 from paribus.stats.segments import Segments
 
+_HEAP_SHARE = 0.01
 _TIE = 0.01  # of the outcomes' mean absolute deviation
 
 
@@ -166,8 +168,10 @@ class Evaluation:
                 outcomes, predictions.clip(0, 1) if self.has_probabilities else predictions
             )
         # Where outcomes heap on a few values, a prediction at one of them is right either way.
-        gaps, has_heaps = outcomes - predictions, len(np.unique(outcomes)) < 0.8 * len(outcomes)
-        near = _TIE * has_heaps * np.abs(outcomes - np.median(outcomes)).mean()
+        _, value, counts = np.unique(outcomes.ravel(), return_inverse=True, return_counts=True)
+        is_heaped = counts[value, None] >= max(3, _HEAP_SHARE * len(outcomes))
+        gaps = outcomes - predictions
+        near = _TIE * is_heaped * np.abs(outcomes - np.median(outcomes)).mean()
         ties = (np.abs(gaps) <= near) * 1.0
         return Identified((gaps > near) * 1.0, np.full(gaps.shape, 1 - self.quantile), ties)
 
@@ -241,6 +245,9 @@ class Evaluation:
         context, residuals = self.context, np.full(len(self.weights), np.nan)
         if context.splits is not None:
             return None
+        learnt_from = getattr(context.model.fitted, "_learnt_from", None)  # of a corrected model
+        if isinstance(learnt_from, Twins) and (share := learnt_from.share_of(context.data)) > 0.3:
+            return Overlap(share)
         if context.outcome is not None:
             residuals[self.counted] = self._standardized
         arguments = context.model, context.data, context.weights, context.outcome, residuals

@@ -25,6 +25,12 @@ class Twins:
 
         return context.remember("twins", index)
 
+    def share_of(self, rows: Table) -> float:
+        """Of `rows` that are rows of `data`; zero if those repeat, since new rows then would."""
+        if np.count_nonzero(np.diff(self.hashes)) < 0.8 * len(self.hashes):
+            return 0.0
+        return float(np.mean(self.find(rows) >= 0))
+
     def find(self, rows: Table, names: np.ndarray | None = None) -> np.ndarray:
         """Each row's position in `data`, or -1.
 

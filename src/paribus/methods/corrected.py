@@ -10,17 +10,19 @@ from paribus.data.reading import read_rows
 from paribus.data.schema import Schema
 from paribus.errors import InputError
 from paribus.evaluation.estimates import Corrector, need_estimates
+from paribus.evaluation.twins import Twins
 from paribus.models.model import Model
 from paribus.stats.scores.truth import DecisionRule
 
 
 class _Corrected(BaseEstimator):
-    """A row of the explainer's `data` gets its estimate out of fold, so scores there are honest."""
+    """It keeps hashes of the rows that it was learnt from, so that an explainer can tell them."""
 
     _model: Model
     _schema: Schema
     _corrector: Corrector
     _rule: DecisionRule
+    _learnt_from: Twins | None
 
     def fit(self, X: object, y: object) -> NoReturn:
         raise InputError(
@@ -30,7 +32,9 @@ class _Corrected(BaseEstimator):
 
     def _estimates(self, X: object) -> np.ndarray:
         rows = read_rows(self._schema, X, "X")
-        return self._corrector(rows, self._model.predict(rows.schema.decode(rows.values))).estimate
+        predictions = self._model.predict(rows.schema.decode(rows.values))
+        # Even a row of data counts as new: out of fold, it would be a spike in every profile.
+        return self._corrector(rows, predictions, np.full(len(rows), -1)).estimate
 
 
 class CorrectedRegressor(RegressorMixin, _Corrected):
@@ -60,6 +64,7 @@ def corrected_model(context: Context) -> CorrectedRegressor | CorrectedClassifie
     corrected = CorrectedClassifier() if context.model.is_classifier else CorrectedRegressor()
     corrected._model, corrected._schema = estimates.evaluation.model_of_every_class, schema
     corrected._corrector, corrected._rule = estimates.corrector, estimates.evaluation.rule
+    corrected._learnt_from = estimates.corrector.twins if estimates.is_helpful else None
     names = [*schema.model_columns.names, *(f.name for f in schema if not f.dummies)]
     corrected.n_features_in_ = len(dict.fromkeys(names))
     if schema.library not in ("numpy", "sparse"):

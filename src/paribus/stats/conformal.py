@@ -13,6 +13,7 @@ from paribus.stats.second_opinion import BLOCK_ROWS, MOST_ROWS_FITTED, Sample, r
 
 _SPREAD = Booster(depth=6, rate=0.08, most_rounds=200, ridge_rows=20.0)
 _ROUNDING = 1e-9
+_LEAST_HEAP, _MOST_BANDS = 8, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,31 +62,52 @@ class ConformalIntervals:
         """For new rows. Without `exposure`, each has one unit of it."""
         units = _units(exposure, len(values))
         spreads = self._spread(values, estimates, units, None)
-        limits = np.array(self._limits(self._ranked, coverage))
-        return self._around(estimates * units, spreads, limits)
+        return self._around(estimates * units, spreads, self._ranked, coverage)
 
     def out_of_fold(self, coverage: float) -> np.ndarray:
         """For the rows of data, each from the other folds."""
-        folds = self._sample.folds
-        others = (self._ranked[folds[self._ranked] != fold] for fold in range(N_FOLDS))
-        limits = np.array([self._limits(rows, coverage) for rows in others])
-        return self._around(self._sample.predictions, self._spreads, limits[folds])
-
-    def _around(self, centers: np.ndarray, spreads: np.ndarray, limits: np.ndarray) -> np.ndarray:
-        intervals = centers[:, None] + spreads[:, None] * np.where(spreads[:, None] > 0, limits, 0)
-        # Only many rows show that an outcome is never negative.
-        if self._spread.trees and self._sample.outcomes[self._ranked].min() >= 0:
-            return np.maximum(intervals, 0)
+        folds, centers = self._sample.folds, self._sample.predictions
+        intervals = np.empty((len(folds), 2))
+        for fold in range(N_FOLDS):
+            own, others = folds == fold, self._ranked[folds[self._ranked] != fold]
+            intervals[own] = self._around(centers[own], self._spreads[own], others, coverage)
         return intervals
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _around(
+        self, centers: np.ndarray, spreads: np.ndarray, ranked: np.ndarray, coverage: float
+    ) -> np.ndarray:
+        """Where outcomes heap on their least value, as claims do on zero, a row that may well have
+        it gets an interval from there. Such rows and the others are calibrated apart."""
+        outcomes = self._sample.outcomes[ranked]
+        floor = outcomes.min(initial=np.inf)
+        heights = (self._sample.predictions[ranked] - floor) / self._spreads[ranked]
+        clear = _clear_of_the_heap(heights, outcomes == floor, (1 - coverage) / 2)
+        is_low, are_low = (centers - floor) / spreads < clear, heights < clear
+        limits = np.where(
+            is_low[:, None],
+            (-np.inf, self._highest(ranked[are_low], coverage)),
+            self._limits(ranked[~are_low], coverage),
+        )
+        intervals = centers[:, None] + spreads[:, None] * np.where(spreads[:, None] > 0, limits, 0)
+        intervals[is_low] = np.maximum(intervals[is_low], floor)
+        # Only many rows show that an outcome is never negative.
+        return np.maximum(intervals, 0) if self._spread.trees and floor >= 0 else intervals
+
+    def _highest(self, ranked: np.ndarray, chance: float) -> float:
+        """The score that a new row's stays below with at least this chance."""
+        weights = self._sample.weights[ranked]
+        return _reaching(self._scores[ranked], weights, chance * self._total(ranked))
+
+    def _total(self, ranked: np.ndarray) -> float:
+        """With a new cluster, which weighs as much as the cluster of a typical row."""
+        by_cluster = np.bincount(self._sample.clusters[ranked], self._sample.weights[ranked])
+        return float(by_cluster.sum() + by_cluster @ by_cluster / (by_cluster.sum() or 1))
 
     def _limits(self, ranked: np.ndarray, coverage: float) -> tuple[float, float]:
         """The scores between which a new row's falls with at least this chance."""
-        if not len(ranked):
-            return -np.inf, np.inf
         scores, weights = self._scores[ranked], self._sample.weights[ranked]
-        # A new cluster weighs as much as the cluster of a typical row.
-        by_cluster = np.bincount(self._sample.clusters[ranked], weights)
-        total = weights.sum() + by_cluster @ by_cluster / weights.sum()
+        total = self._total(ranked)
         needed = (1 + coverage) / 2 * total
         high = _reaching(scores, weights, needed)
         if np.isfinite(high):
@@ -94,6 +116,20 @@ class ConformalIntervals:
         order = np.argsort(np.abs(scores))
         reach = _reaching(np.abs(scores)[order], weights[order], coverage * total)
         return -reach, reach
+
+
+def _clear_of_the_heap(heights: np.ndarray, is_at_floor: np.ndarray, tail: float) -> float:
+    """The height, in spreads above the least outcome, from which rows seldom have that outcome."""
+    if np.count_nonzero(is_at_floor) < max(_LEAST_HEAP, tail / 2 * len(heights)):
+        return -np.inf
+    n_bands = np.clip(int(len(heights) * tail / _LEAST_HEAP), 1, _MOST_BANDS)
+    clear = np.inf
+    for band in np.array_split(np.argsort(-heights, kind="stable"), n_bands):
+        if is_at_floor[band].mean() > tail:
+            # Rows of one height stay together, so as to leave enough on either side.
+            return clear if clear > heights[band[0]] else np.inf
+        clear = heights[band[-1]]
+    return -np.inf
 
 
 def _units(exposure: np.ndarray | None, n_rows: int) -> np.ndarray:

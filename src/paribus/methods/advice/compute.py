@@ -35,7 +35,7 @@ MOST_REASONS = 5
 _OCTILES = (np.arange(8) + 0.5) / 8
 _COMMON_LEVELS = 12
 _SLIGHT = 0.01  # of the largest effect
-_SLACK = 0.8  # tolerances by which an estimate may fall short of the goal, as for a verdict
+_SLACK = 0.8  # tolerances by which an estimate may differ from the prediction, as for a verdict
 _UNHEARD_OF = "Hardly any real case has these values together."
 
 
@@ -91,7 +91,7 @@ def advise(
     if (
         is_doubted := _is_doubted(goal, found.findings)
     ).any():  # it may rest on a quirk of the model
-        slack = _SLACK * float(np.nanmedian(found.findings["tolerance"]))
+        slack = _SLACK * float(np.nanmin(found.findings["tolerance"]))
         again = find(partial(_beyond_slack, Estimates.of(context), slack))
         if again.chosen:
             passed_over = _options(found, goal, n_models)[0] if is_doubted[0] else None
@@ -170,15 +170,17 @@ def _judged(context: Context, rows: Table) -> np.ndarray:
 
 
 def _is_doubted(goal: Goal, findings: np.ndarray) -> np.ndarray:
-    """Whether each estimate falls clearly short of the goal."""
-    estimates, slack = findings["estimate"], _SLACK * findings["tolerance"]
-    return (estimates < goal.low - slack) | (estimates > goal.high + slack)
+    """Whether each estimate misses the goal, and is clearly not the prediction."""
+    estimates = findings["estimate"]
+    is_off = np.abs(estimates - findings["prediction"]) > _SLACK * findings["tolerance"]
+    return is_off & ~goal.is_met(estimates[:, None])
 
 
 def _beyond_slack(estimates: Estimates, slack: float, rows: Table) -> np.ndarray:
-    """The estimate, moved up to `slack` towards the prediction."""
+    """The estimate where it is over `slack` from the prediction, and elsewhere the prediction."""
     predictions, opinion = estimates.consult(rows)
-    return np.clip(predictions, opinion.estimate - slack, opinion.estimate + slack)[:, 0]
+    is_off = np.abs(opinion.estimate - predictions) > slack
+    return np.where(is_off, opinion.estimate, predictions)[:, 0]
 
 
 def _nearest_miss(search: CounterfactualSearch) -> Option | None:
