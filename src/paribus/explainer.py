@@ -571,15 +571,23 @@ class Explainer:
         features: Features = None,
         advice: Advice | None = None,
         compare_with: Sequence["Explainer"] = (),
+        segments: str | Sequence[str] | None = None,
+        monotonicity: Mapping[str, str] | None = None,
     ) -> Report:
-        """One offline page on a row or, without one, on the model as a whole."""
+        """One offline page on a row or, without one, on the model as a whole.
+
+        For the whole model, `segments` names columns whose groups to compare, each on its own, and
+        `monotonicity` has the directions to check, such as `{"income": "down"}`.
+        """
         contexts = [self._context, *_contexts(compare_with)]
         shown = None if features is None else self._features(features)
+        if row is not None and (segments is not None or monotonicity is not None):
+            raise InputError("segments and monotonicity are for the whole model. Leave row out.")
         if row is not None:
             return row_report(contexts, row, shown, advice)
         if advice is not None:
             raise InputError("advice is for one row. Pass that row too, or leave advice out.")
-        return model_report(contexts, shown)
+        return model_report(contexts, shown, by=segments, directions=monotonicity)
 
     def explore(
         self, *, port: int = 0, open_browser: bool = True, compare_with: Sequence["Explainer"] = ()

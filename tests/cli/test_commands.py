@@ -144,7 +144,7 @@ def test_demo_saves_charts_and_a_report_with_advice(run):
     charts = list(Path("paribus-demo").glob("*.png"))
     assert len(charts) >= 4
     assert all(chart.read_bytes().startswith(b"\x89PNG") for chart in charts)
-    advice = "lower months_late_sep from 2"
+    advice = "lower months late in september from 2"
     assert advice in " ".join(finished.out.lower().split())
     assert advice in Path("paribus-demo/report.html").read_text(encoding="utf-8").lower()
 

@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import paribus
 from paribus import datasets
 from paribus.errors import InputError
 
@@ -53,6 +54,20 @@ def test_price_is_u_shaped_in_construction_year(frame):
     years = {"construction_year": [1920, 1970, 2020]}
     rows = frame(years | {"area": [50] * 3, "floor": [5] * 3, "district": ["Riverside"] * 3})
     np.testing.assert_allclose(datasets.apartment_price(rows), [5350, 4600, 5350])
+
+
+@pytest.mark.parametrize("name", ["credit_default", "german_credit", "apartments"])
+def test_no_column_is_left_with_a_name_from_code(name):
+    table = getattr(datasets, name)()[:200]
+    explainer = paribus.Explainer(
+        lambda rows: rows.select_dtypes("number").sum(axis=1),
+        table.iloc[:, :-1],
+        columns=datasets.columns(table.iloc[:, :-1]),
+    )
+    words = [label for label, _ in explainer.break_down(table[:1]).reasons()]
+    assert len(words) >= 3 and "_" not in " ".join(words)
+    worded = datasets.columns(table)
+    assert all(column in worded for column in table if "_" in column)
 
 
 def test_bad_arguments_are_named():

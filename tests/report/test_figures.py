@@ -137,6 +137,23 @@ def test_a_rows_verdict_is_that_of_local_fidelity(task):
     assert says(*found(r"other rows suggests #", text), line["estimate"])
 
 
+def test_the_letter_gives_the_decision_the_reasons_against_and_true_options(task):
+    model, explainer = task[0], one_class(*task)
+    own = explained(model, ROW)[0]
+    advice = explainer.advise(
+        ROW, ["size"], **({} if model is risk else {"at_most": round(0.9 * own, 2)})
+    )
+    page, text = advice.to_html(), plain(advice.to_html())
+    assert says(*found(r"# This is your score", text), own)
+    against = "The decision goes against you: your score needs to be under 40%."
+    assert (against if model is risk else "That does not meet the goal, which is at most") in text
+    given = explainer.reasons(ROW).table["reason"].tolist()
+    assert reasons_listed(page, "raises") == given
+    assert reasons_listed(explainer.report(ROW, advice=advice).html, "raises") == given
+    value, after = found(r"lower floor area from \S+ m² to # m² Your score becomes #", text)
+    assert says(after, explained(model, ROW.assign(size=float(value)))[0])
+
+
 def test_a_models_conclusions_are_those_of_its_tables(task):
     model, y, explainer = task
     report = explainer.report()

@@ -149,3 +149,30 @@ def test_a_page_is_bounded(n_classes, n_features, n_levels):
     explainer = paribus.Explainer(model, data, y)
     for report in (explainer.report(), explainer.report(data[:1])):
         assert len(report.html) - len(scripts()) < 600_000
+
+
+def test_segments_and_monotonicity_get_an_answer_and_a_step_and_name_no_row():
+    explainer = paribus.Explainer(salary, X, TRUTH, id_column="person")
+    report = explainer.report(
+        segments=["employer", "income", "joined", "children"],
+        monotonicity={"income": "up", "account": "down"},
+    )
+    assert recovered(report.html) == []
+    finding = explainer.segments("income").summary.partition(". ")[0]
+    assert f"Does it differ by income? {finding}." in report.summary
+    assert "moves the wrong way with account for 600 of 600 rows" in report.summary
+    assert "Refit salary with monotonic constraints." in report.summary
+    assert any(name in explainer.segments("employer").summary for name in RARE)
+
+
+def test_a_column_with_no_common_value_has_no_groups():
+    rows = X[:50].assign(desk=[f"desk {k}" for k in range(50)])
+    explainer = paribus.Explainer(salary, rows, TRUTH[:50], features=X.columns[1:].tolist())
+    report = explainer.report(segments="desk")
+    assert "No group of desk has 10 rows" in report.summary and "desk 1" not in report.html
+
+
+def test_segments_are_refused_for_a_row():
+    explainer = paribus.Explainer(salary, X, TRUTH, id_column="person")
+    with pytest.raises(paribus.InputError, match="for the whole model"):
+        explainer.report(X[:1], segments="employer")

@@ -16,7 +16,7 @@ from paribus.explainer import Explainer
 # A lender may not decide by these, so the model never sees them.
 _PROTECTED = ["sex", "marital_status"]
 _TRAINING_SHARE = 0.8
-_GOAL = 0.4
+_CUTOFF = 0.4
 _SHOWN = ["months_late_sep", "credit_limit", "bill_sep"]
 _IN_THE_CLIENTS_HANDS = {"months_late_sep": (0, 2), "bill_sep": "down", "paid_sep": "up"}
 
@@ -30,7 +30,7 @@ def run_demo(folder: Path) -> None:
     check_writable(page)
     explainer, client = _model_and_client()
 
-    advice = explainer.advise(client, _IN_THE_CLIENTS_HANDS, at_most=_GOAL)
+    advice = explainer.advise(client, _IN_THE_CLIENTS_HANDS)
     findings: dict[str, tuple[str, Any]] = {
         "break_down": ("What drove the score?", explainer.break_down(client)),
         "local_fidelity": (
@@ -48,9 +48,13 @@ def run_demo(folder: Path) -> None:
     for question, result in findings.values():
         say_finding(question, result.summary)
     explainer.report(client, advice=advice).save(page)  # first, for it needs no picture
+    advice.save(folder / "letter.html")
     for name, (_, result) in findings.items():
         result.plot().save(folder / f"{name}.png")
-    say(f"\nSaved {len(findings)} charts in {folder}. Open the client's report: {page}")
+    say(
+        f"\nSaved {len(findings)} charts in {folder}. Beside them is letter.html, for the client. "
+        f"Open the client's report: {page}"
+    )
 
 
 def _model_and_client() -> tuple[Explainer, pd.DataFrame]:
@@ -65,7 +69,14 @@ def _model_and_client() -> tuple[Explainer, pd.DataFrame]:
         f"Fitted gradient boosting to {len(training):,} credit-card clients, to predict who will "
         f"default.\nExamining it on the other {len(rest):,}."
     )
-    explainer = Explainer(model, rest, "default", label="Gradient boosting")
+    explainer = Explainer(
+        model,
+        rest,
+        "default",
+        columns=datasets.columns(rest),
+        cutoff=_CUTOFF,
+        label="Gradient boosting",
+    )
     # A typical one of those who have just fallen two months behind.
     late = rest.query("months_late_sep == 2 and months_late_aug == 0")
     return explainer, late.iloc[

@@ -2,5 +2,6 @@
 
 from paribus.datasets.synthetic import apartment_price, apartments
 from paribus.datasets.uci import credit_default, german_credit
+from paribus.datasets.wording import columns
 
-__all__ = ["apartment_price", "apartments", "credit_default", "german_credit"]
+__all__ = ["apartment_price", "apartments", "columns", "credit_default", "german_credit"]

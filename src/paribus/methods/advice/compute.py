@@ -1,14 +1,14 @@
 """From the arguments of `advise` to its result."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from paribus.attribution.reasons import Side, adverse_reasons, adverse_side
 from paribus.context import Context
-from paribus.data.grids import level_grid, typical_values
 from paribus.data.table import Table
 from paribus.data.ties import find_ties
 from paribus.engines.interface import Change, Job
@@ -27,14 +27,18 @@ from paribus.methods.advice.request import (
     read_vary,
     without_followers,
 )
-from paribus.methods.advice.result import Advice, Option, Reason, Step
+from paribus.methods.advice.result import (
+    Advice,
+    DeferredReasons,
+    Option,
+    Reason,
+    Step,
+    side_against,
+)
 from paribus.methods.advice.search import Archive, CounterfactualSearch, most_plans
+from paribus.quantity import Quantity
 from paribus.result import About, distinct_labels
 
-MOST_REASONS = 5
-_OCTILES = (np.arange(8) + 0.5) / 8
-_COMMON_LEVELS = 12
-_SLIGHT = 0.01  # of the largest effect
 _SLACK = 0.8  # tolerances by which an estimate may differ from the prediction, as for a verdict
 _UNHEARD_OF = "Hardly any real case has these values together."
 
@@ -43,7 +47,6 @@ class _Found(NamedTuple):
     search: CounterfactualSearch
     chosen: list[int]
     rows: Table
-    usual_answers: list[np.ndarray]
     findings: np.ndarray  # of each row's verdict; none without outcomes
 
 
@@ -71,21 +74,20 @@ def advise(
     ]
     width = min(max_changes, len(domains))
     job = Job(1, most_plans(width), len(domains), width, needs_trees=width == 1)
-    usual, n_models = UsualValues.of(context), 1 + len(others)
+    n_models = 1 + len(others)
 
     def find(second_opinion: Callable[[Table], np.ndarray] | None) -> _Found:
         models = Models(context, row, others, job, followers, limits, second_opinion)
         actions = _actions(models, domains, is_exact=width == 1)
         changes = [Change.of(0, row.values[:, 0]), *actions.of_each_domain()]
-        answers = models.vary(changes, usual.changes)
-        alone = np.concatenate(answers[: len(changes)])
+        alone = np.concatenate(models.vary(changes))
         archive = Archive(models, goal, actions, max(1, min(width, len(actions.domains))), alone)
         search = CounterfactualSearch(archive, n_options, alone[0])
         chosen = search.run(np.random.default_rng(random_state))
         rows = Table(
             row.schema, followers.applied(actions.rows(row.values[0], archive.plans[chosen]))
         )
-        return _Found(search, chosen, rows, answers[len(changes) :], _judged(context, rows))
+        return _Found(search, chosen, rows, _judged(context, rows))
 
     found, passed_over = find(None), None
     if (
@@ -105,7 +107,9 @@ def advise(
         options=_options(found, goal, n_models),
         passed_over=passed_over,
         nearest_miss=None if chosen else _nearest_miss(search),
-        reasons=usual.reasons(row, search.start[0], found.usual_answers),
+        deferred_reasons=DeferredReasons(
+            partial(_reasons, context, row, side_against(goal, search.start[0]))
+        ),
         predictions=tuple(search.start[:n_models].tolist()),
         models=tuple(distinct_labels([one.label for one in (context, *others)])),
         goal=goal,
@@ -113,6 +117,8 @@ def advise(
         max_changes=width,
         varies_only_numbers=all(domain.feature.kind == "number" for domain in domains),
         has_fragile_plans=search.has_fragile_plans,
+        unit=Quantity.of(About.of(context), row.schema).unit,
+        adverse=adverse_side(context) if _is_decision(goal, context) else None,
     )
 
 
@@ -193,43 +199,17 @@ def _nearest_miss(search: CounterfactualSearch) -> Option | None:
     return _option(archive, plan[0], predictions[0])
 
 
-@dataclass(frozen=True, eq=False)
-class UsualValues:
-    """What each feature's own value is set against, to give the reasons for a prediction."""
-
-    changes: list[Change]
-    shares: list[np.ndarray]
-
-    @classmethod
-    def of(cls, context: Context) -> "UsualValues":
-        def compute() -> UsualValues:
-            usual = [_usual(context, j) for j in range(len(context.data.schema))]
-            changes = [Change.of(j, values) for j, (values, _) in enumerate(usual)]
-            return cls(changes, [shares / shares.sum() for _, shares in usual])
-
-        return context.remember("usual values", compute)
-
-    def reasons(
-        self, row: Table, prediction: float, answers: Sequence[np.ndarray]
-    ) -> tuple[Reason, ...]:
-        """The largest effects, from the predictions for `changes`."""
-        means = [shares @ part[:, 0] for shares, part in zip(self.shares, answers, strict=True)]
-        effects = prediction - np.array(means)
-        least = max(_SLIGHT * np.abs(effects).max(), 1e-9 * abs(prediction))
-        return tuple(
-            Reason.of(row.schema[j], row.values[0, j], float(effects[j]))
-            for j in np.argsort(-np.abs(effects), kind="stable")[:MOST_REASONS]
-            if abs(effects[j]) > least
-        )
+def _reasons(context: Context, row: Table, side: Side) -> tuple[Reason, ...]:
+    context.model.check_unchanged()
+    sign = 1 if side == "higher" else -1
+    return tuple(
+        Reason.of(row.schema[j], row.values[0, j], sign * contribution)
+        for _, j, contribution in adverse_reasons(context, row, adverse=side).of_row(0)
+    )
 
 
-def _usual(context: Context, position: int) -> tuple[np.ndarray, np.ndarray]:
-    feature, distribution = context.data.schema[position], context.distribution(position)
-    if not len(distribution.values):
-        return np.array([np.nan]), np.ones(1)
-    if not feature.is_categorical:
-        return np.unique(typical_values(feature, distribution, _OCTILES), return_counts=True)
-    levels = level_grid(distribution, _COMMON_LEVELS)
-    shares = distribution.level_shares(levels)
-    common = np.argsort(-shares, kind="stable")[:_COMMON_LEVELS]
-    return levels[common], shares[common]
+def _is_decision(goal: Goal, context: Context) -> bool:
+    """Whether to reach the goal is to cross a classifier's cut-off."""
+    if not context.model.is_classifier or context.cutoff is None:
+        return False
+    return bool(np.isclose([goal.low, goal.high], context.cutoff).any())

@@ -239,10 +239,10 @@ class Models:
         known = [part for part in splits if part is not None]
         return np.unique(np.concatenate(known)) if len(known) == len(splits) else None
 
-    def vary(self, changes: Sequence[Change], asides: Sequence[Change] = ()) -> list[np.ndarray]:
-        """The engines' predictions for each change. `asides` are put to the first model only."""
+    def vary(self, changes: Sequence[Change]) -> list[np.ndarray]:
+        """The engines' predictions for each change."""
         changes = [self.followers.extended(change) for change in changes]
-        answers = [part[0] for part in self.engine.vary(self.row.values, [*changes, *asides])]
+        answers = [part[0] for part in self.engine.vary(self.row.values, changes)]
         for k, change in enumerate(changes if self.others or self.second_opinion else ()):
             rows = np.tile(self.row.values, (change.n_points, 1))
             rows[:, change.features] = change.values[0]

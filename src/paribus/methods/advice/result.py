@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -67,6 +68,20 @@ class Reason:
     def of(cls, feature: Feature, value: float, effect: float) -> Self:
         words = feature.label, feature.worded(value), feature.reason or ""
         return cls(feature.name, feature.text(value), effect, *words)
+
+
+class DeferredReasons:
+    """Shapley values can cost more than the search, so they wait until someone reads them."""
+
+    def __init__(self, find: Callable[[], tuple[Reason, ...]]) -> None:
+        self._find = find
+
+    @cached_property
+    def found(self) -> tuple[Reason, ...]:
+        return self._find()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"found": self.found}  # and not the model
 
 
 @dataclass(frozen=True)
@@ -147,7 +162,7 @@ class Advice(Result):
     options: tuple[Option, ...]
     nearest_miss: Option | None
     passed_over: Option | None
-    reasons: tuple[Reason, ...]
+    deferred_reasons: DeferredReasons
     predictions: tuple[float, ...]
     models: tuple[str, ...]
     goal: Goal
@@ -155,13 +170,17 @@ class Advice(Result):
     max_changes: int
     varies_only_numbers: bool
     has_fragile_plans: bool
-    unit: str | None = None  # of the prediction
-    adverse: Side | None = None  # the side of a decision that people do not want, if it decides
+    unit: str | None  # of the prediction
+    adverse: Side | None  # the side of a decision that people do not want, if it decides
 
     @property
     def prediction(self) -> float:
         """The prediction for the row as it is."""
         return self.predictions[0]
+
+    @property
+    def reasons(self) -> tuple[Reason, ...]:
+        return self.deferred_reasons.found
 
     @property
     def side(self) -> Side:
@@ -359,14 +378,13 @@ def _page(advice: Advice) -> str:
     def percent(value: float) -> float:
         return round(100 * (min(max(value, left), right) - left) / (right - left), 2)
 
-    against = [r for r in advice.reasons if (r.effect > 0) == (advice.side == "higher")]
     factors = [
         {
             "text": r.text,
             "setting": f"{r.label}: {r.worded}",
-            "strength": r.effect / against[0].effect,
+            "strength": r.effect / advice.reasons[0].effect,
         }
-        for r in against
+        for r in advice.reasons
     ]
     return render(
         "advice.html",
