@@ -28,6 +28,12 @@ CHARTS = {
     "Weak spots": "linear.weak_spots().plot()",
     "Performance of a regression": "trees.performance().plot(linear.performance())",
     "Performance of a classifier": "classifier.performance().plot()",
+    "Cut-offs": "classifier.performance().plot_cutoffs()",
+    "Prediction intervals": "trees.predict_interval(rows[:12]).plot()",
+    "Comparison": "trees.compare(linear).plot()",
+    "Segments": "linear.segments(number).plot()",
+    "Monotonicity": "trees.monotonicity({other: 'down'}).plot()",
+    "Monitoring": "trees.monitor(rows.nlargest(1500, other)).plot()",
     "Importance": "trees.permutation_importance().plot(linear.permutation_importance())",
     "What-if": "trees.what_if(row).plot(linear.what_if(row))",
     "Exact steps": "trees.what_if(row, number, grid='exact').plot(x='offset', cutoff=goal)",
@@ -44,6 +50,7 @@ CHARTS = {
     "Break-down": "trees.break_down(row).plot(linear.break_down(row))",
     "Shapley values of one row": "trees.shapley(row).plot()",
     "Shapley values of many rows": "trees.shapley(rows[:200]).plot()",
+    "Reasons": "classifier.reasons(rows[:200]).plot()",
     "Advice": "trees.advise(row, [number, other, category], at_least=goal).plot()",
 }
 
@@ -72,11 +79,14 @@ def explainers(flats, prefix):
         (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_include="category")),
         remainder=StandardScaler(),
     )
-    bands = pd.qcut(y, 3, ["cheap", "middle", "dear"]).astype(str)
+    bands = pd.qcut(y, 3, ["cheap", "middle", "dear"]).astype(str).rename("band")
 
     def explain(model, outcome, label):
         model.fit(x[:3000], outcome[:3000])
-        return paribus.Explainer(model, x[3000:], outcome[3000:], label=prefix + label)
+        words = paribus.datasets.columns(x.join(outcome))
+        return paribus.Explainer(
+            model, x[3000:], outcome[3000:], columns=words, label=prefix + label
+        )
 
     rows = x[3000:]
     row = rows[rows[f"{prefix}construction_year"].between(1966, 1974)].iloc[0]
