@@ -98,6 +98,25 @@ def test_the_cutoff_the_goal_and_a_missing_number_are_drawn():
     assert ">cut-off 4<" in drawn(explainer.break_down(data[:1]).plot())
 
 
+def test_partial_dependence_draws_missing_for_each_group():
+    data = X.assign(a=X["a"].where(X.index % 2 == 0), flag=X.index % 3 == 0)
+    explainer = paribus.Explainer(lambda rows: rows["a"].fillna(30) + rows["flag"], data)
+    points = records(explainer.partial_dependence("a", by="flag").plot(), "at")
+    at_missing = {r["line"]: r["prediction"] for r in points if r["at"] == "missing"}
+    assert at_missing == pytest.approx({"False": 30, "True": 31})
+
+
+def test_no_calibration_point_of_a_rare_event_spans_most_probabilities():
+    rng = np.random.default_rng(0)
+    chances = expit(rng.normal(-8, 3.5, (20_000, 1)))
+    y = rng.random(len(chances)) < chances[:, 0]
+    result = paribus.Explainer(lambda rows: rows[:, 0], chances, y, cutoff=0.2).performance()
+    ends = result.calibration["n_rows"].cumsum()[:-1]
+    assert max(map(np.ptp, np.split(np.sort(chances[:, 0]), ends))) <= 0.25
+    assert result.calibration["n_rows"].sum() == len(y)
+    assert ">cut-off 20%<" in drawn(result.plot())
+
+
 def test_a_waterfall_is_sorted_unless_an_order_was_given():
     explainer = paribus.Explainer(lambda rows: rows["a"] + 1e-6 * rows["b"], X)
     for order, first in (None, "a"), (["b", "a"], "b"):

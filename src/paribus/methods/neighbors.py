@@ -58,7 +58,8 @@ class Neighbors(Result):
         if n_unknown := self.distances.size - len(known):
             return f"{text}. {counted(n_unknown, 'pair')} had no known feature in common."
         if heaviest := leading_features(self.feature_weights):
-            return f"{text}. They are matched mostly on {listing(heaviest)}."
+            labels = listing(map(self.about.wording.label, heaviest))
+            return f"{text}. They are matched mostly on {labels}."
         return f"{text}."
 
     def side_by_side(self, row: int = 0) -> Any:
@@ -70,7 +71,10 @@ class Neighbors(Result):
         """How the distance grows with rank, and what the neighbors were matched on."""
         results = self._together(others)
         distances = stacked({label: result._frame() for label, result in results.items()})
-        weights = {label: result.feature_weights for label, result in results.items()}
+        weights = {
+            label: {r.about.wording.label(k): w for k, w in r.feature_weights.items()}
+            for label, r in results.items()
+        }
         title = f"The neighbors under {listing(results)}" if others else self.summary
         is_shared = all(other.metric == self.metric for other in others)
         return neighbors_chart(distances, weights, title, self.metric if is_shared else "distance")

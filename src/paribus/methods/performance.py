@@ -105,7 +105,7 @@ class Performance(Result):
             return trend_chart(bins, (about.quantity(), observed), about.quantile, title, notes)
         if about.is_classifier:
             axes = {name: about.quantity(j) for j, name in enumerate(about.outputs)}
-            return calibration_chart(bins, axes, title, notes)
+            return calibration_chart(bins, axes, title, notes, self.cutoff)
         return residual_chart(bins, about.quantity(), title, notes)
 
     def _columns(self) -> Columns:

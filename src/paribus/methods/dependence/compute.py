@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from paribus.context import Context
-from paribus.engines.interface import Engine, Job
+from paribus.engines.interface import Change, Engine, Job
 from paribus.methods.dependence.curves import Group, accumulated_curves, local_curves, read_groups
 from paribus.methods.dependence.result import Dependence
 from paribus.profiles.grids import Grid, GridRequest
+from paribus.profiles.panels import lacking_missing
 from paribus.result import About
 
 # From an engine, some rows and the grids, to a `(points, outputs)` curve for each grid.
@@ -56,7 +57,17 @@ def _dependence(
     ]
     # Few enough beside the main work that nobody waits for profiles that they do not draw.
     drawn = context.sample(min(_SAMPLE_PROFILES, max(5, n_rows // 100)))
+    at_missing = {
+        schema.names[j]: np.concatenate(
+            [
+                engine.average(group.rows, group.weights, [Change.of(j, np.array([np.nan]))])[0]
+                for group in (Group.of(context, membership == k) for k in range(len(names)))
+            ]
+        )
+        for j in (lacking_missing(grids) if kind == "partial" else ())
+    }
     return Dependence(
+        at_missing=at_missing,
         about=About.of(context, request.scale),
         engine=engine.choice,
         kind=kind,

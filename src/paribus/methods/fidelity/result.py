@@ -89,7 +89,7 @@ def breakdowns(
         _crossed(f, column, verdicts) for f, column in zip(rows.schema, rows.values.T, strict=True)
     ]
     telling = np.argsort([-_association(table[1]) for table in tables], kind="stable")
-    shown = [(rows.schema.names[j], _frame(*tables[j])) for j in telling[:_FEATURES_SHOWN]]
+    shown = [(rows.schema[j].label, _frame(*tables[j])) for j in telling[:_FEATURES_SHOWN]]
     prediction = Feature(quantity, "number", float)
     by_prediction = _crossed(prediction, predictions, verdicts)
     return [(quantity, _frame(*by_prediction)), *shown]

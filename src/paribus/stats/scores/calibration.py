@@ -11,6 +11,7 @@ from paribus.stats.scores.truth import Scored, Truth
 from paribus.stats.segments import FEWEST_SHOWN, Segments
 
 _MOST_BINS, _BIN_ROWS = 15, 40
+_WIDEST = 0.25  # of a segment of probabilities
 _SURE = 0.997  # which chance seldom exceeds in any of the bins
 _NEAREST = 1e-4  # to 0 or 1, for a probability's log-odds
 
@@ -38,9 +39,11 @@ def calibration_bins(
     n_bins = min(n_bins, max(1, len(design) // FEWEST_SHOWN))
     segments = Segments.by_quantile(predictions, n_bins, design.weights).members().values()
     are_events, bins = np.isin(outcomes, (0, 1)).all(), []
-    for rows in [rows for rows in segments if len(rows) >= FEWEST_SHOWN] or [
-        np.arange(len(design))
-    ]:
+    is_chance = are_events and predictions.min() >= 0 and predictions.max() <= 1
+    parts = [
+        part for rows in segments for part in (_narrow(rows, predictions) if is_chance else [rows])
+    ]
+    for rows in [rows for rows in parts if len(rows) >= FEWEST_SHOWN] or [np.arange(len(design))]:
         part = design.take(rows)
         claims = np.zeros(len(rows)) if claimed is None else claimed[rows]
         claim, residuals = float(claims @ part.shares), outcomes[rows] - claims
@@ -55,6 +58,15 @@ def calibration_bins(
         spread = float(np.sqrt((residuals - residuals @ part.shares) ** 2 @ part.shares))
         bins.append(Bin(len(rows), float(predictions[rows] @ part.shares), *usual, spread, is_off))
     return bins
+
+
+def _narrow(rows: np.ndarray, predictions: np.ndarray) -> list[np.ndarray]:
+    """Of a rare event, the top segment spans most probabilities. Halve it while rows allow."""
+    own = predictions[rows]
+    is_low = own <= (own.min() + own.max()) / 2
+    if np.ptp(own) <= _WIDEST or min(is_low.sum(), (~is_low).sum()) < FEWEST_SHOWN:
+        return [rows]
+    return [*_narrow(rows[is_low], predictions), *_narrow(rows[~is_low], predictions)]
 
 
 def calibration_slope(truth: Truth, predictions: np.ndarray) -> Scored:
