@@ -12,7 +12,6 @@ from paribus.evaluation.verdicts import VerdictOptions, judge_rows
 from paribus.live import words
 from paribus.live.subject import Answer, Query, Subject, Subjects
 from paribus.methods.weak_spots import WeakSpots, weak_spots
-from paribus.report.conclusions import flaw
 from paribus.report.story import quantity_of
 from paribus.result import About
 from paribus.stats.segments import Segments
@@ -93,16 +92,9 @@ def verdicts(subjects: Subjects, query: Query) -> Answer:
 
 def spots(subjects: Subjects, query: Query) -> Answer:
     found = _spots(subject := subjects.chosen(query))
-    quantity = quantity_of(subject.context)
     return {
         "note": found.caveats.for_tests() if found.spots else found.summary,
-        "spots": [
-            (
-                spot.rule.words(True),
-                f"{counted(spot.n_rows, 'row')}: {flaw(spot, found.about, quantity)}.",
-            )
-            for spot in found.spots
-        ],
+        "spots": [words.weak_spot(spot, subject.context) for spot in found.spots],
     }
 
 

@@ -5,10 +5,12 @@ import numpy as np
 from paribus.context import Context
 from paribus.data.table import Table
 from paribus.evaluation.evaluation import Evaluation
+from paribus.evaluation.regions.spots import Spot
 from paribus.live.subject import MODEL_IN_USE, Subject
+from paribus.report.conclusions import flaw
 from paribus.report.story import decision, quantity_of
 from paribus.result import About
-from paribus.text import listing
+from paribus.text import counted, listing
 
 # The most worrying first.
 VERDICT_LABELS = {
@@ -55,6 +57,15 @@ def changes(both: Table, changed: list[int]) -> str:
         for j in changed
     ]
     return f"You changed {listing(parts, 3)}." if parts else ""
+
+
+def weak_spot(spot: Spot, context: Context) -> tuple[str, str]:
+    """Its rule, and what is wrong there."""
+    wrong = flaw(spot, About.of(context), quantity_of(context))
+    tested = f", judged by {spot.n_tested:,} of them" * (spot.n_tested < spot.n_rows)
+    return spot.rule.words(
+        True
+    ), f"The model on these {counted(spot.n_rows, 'row')}{tested}: {wrong}."
 
 
 def outcomes(subject: Subject, positions: np.ndarray) -> list[str]:
