@@ -109,6 +109,21 @@ def test_the_list_opens_without_predicting_every_row():
     assert "Decision" in headings and max(sizes) < len(X) / 2
 
 
+def test_advice_does_not_lead_back_over_the_cut_off(explorer):
+    answer = ask(explorer, "advice", row=7, from_late="0")
+    assert "options" not in answer and "already meets" in answer["note"]
+
+
+def test_an_odd_row_is_marked_without_outcomes_too():
+    table = X.assign(b=X["a"] + X["b"] / 10)
+    with explore(lambda rows: rows["a"] + rows["b"], table) as explorer:
+        marks = [
+            ask(explorer, "trust", row=0, set_a=a, set_b=b)["oddity"]
+            for a, b in [(0.1, 0.1), (-1.5, 1.5), (50, 50)]
+        ]
+    assert not marks[0] and marks[1] and marks[2] == "Unlike any real row"
+
+
 MODELS = {
     "regression": lambda: (HistGradientBoostingRegressor(max_iter=5).fit(X, TOTAL), X, TOTAL),
     "no outcomes": lambda: (lambda rows: rows["a"] * 3, X),

@@ -8,13 +8,16 @@ import pandas as pd
 from paribus.data.reading import read_rows
 from paribus.data.table import Table
 from paribus.errors import InputError
+from paribus.evaluation.coverage import Combinations, novelties
 from paribus.live import words
 from paribus.live.charts import live_panels
 from paribus.live.scenario import Scenario, typed
 from paribus.live.subject import Answer, Query, Subjects
 from paribus.methods.advice import Advice, advise
+from paribus.methods.advice.request import read_goal
 from paribus.methods.advice.result import CAVEAT
 from paribus.methods.what_if import WhatIf, what_if
+from paribus.neighbors.nearest import MOST_REMOTE, remoteness
 from paribus.plots.panels import prediction_domain
 from paribus.profiles.grids import GridRequest
 from paribus.report import model_report, row_report, story
@@ -67,7 +70,19 @@ def trust(subjects: Subjects, query: Query) -> Answer:
         "now": badge(found),
         "text": found.sentence,
         "evidence": found.evidence,
+        "oddity": _oddity(scenario, found.verdict) if scenario.is_changed else "",
     }
+
+
+def _oddity(scenario: Scenario, verdict: str | None) -> str:
+    """What a verdict leaves unsaid. Without outcomes there is none, and a row can still be odd."""
+    context, row = scenario.context, scenario.row
+    if verdict == "uncovered":
+        return ""
+    if not verdict and (novelties(context, row) or remoteness(context, row)[0] > MOST_REMOTE):
+        return words.VERDICT_LABELS["uncovered"]
+    is_rare = Combinations.of(context).are_rare(row.values, False)[0]
+    return "Hardly any real row has these values together" if is_rare else ""
 
 
 def reasons(subjects: Subjects, query: Query) -> Answer:
@@ -161,12 +176,14 @@ def _with_followers(scenario: Scenario, result: WhatIf) -> WhatIf:
 
 
 def _goal(scenario: Scenario) -> dict[str, float | None]:
-    """With neither end given, it is to cross the cut-off."""
+    """By default the other side of the cut-off from the row as recorded, wherever it is now."""
     goal: dict[str, float | None] = {"at_least": None, "at_most": None}
     side = scenario.query.get("goal") or ("at_most" if scenario.context.cutoff is None else "")
     if side in goal:
         goal[side] = scenario.subject.read_prediction(scenario.query.get("target", ""))
-    return goal
+        return goal
+    across = read_goal(None, None, scenario.context, scenario.original)
+    return goal | ({"at_most": across.high} if np.isinf(across.low) else {"at_least": across.low})
 
 
 def _advice(scenario: Scenario, goal: dict[str, float | None]) -> Advice:

@@ -251,8 +251,8 @@ function showPrediction(answer) {
   $("#unused").textContent = `Not applied: ${unused.join(", ")}`;
 }
 
-function showTrust({now, before, text, evidence}) {
-  $("#verdict").replaceChildren(...(now ? ["Trust: ", badge(...now)] : []));
+function showTrust({now, before, text, evidence, oddity}) {
+  $("#verdict").replaceChildren(...(now ? ["Trust: ", badge(...now)] : []), oddity && badge("uncovered", oddity));
   const was = before && element("p", {className: "quiet"}, "As recorded: ", badge(...before));
   $("#trust-answer").replaceChildren(
     element("p", {}, text), element("p", {className: "quiet"}, evidence), was ?? "");
