@@ -31,7 +31,7 @@ ON_ROWS = {
     "what_if_2d": lambda e, row: e.what_if_2d(row, e.features[-2:], **GRID),
     "break_down": lambda e, rows: e.break_down(rows),
     "shapley": lambda e, rows: e.shapley(rows),
-    "reasons": lambda e, rows: e.reasons(rows),
+    "reasons": lambda e, rows: e.reasons(rows, scale="response"),
     "monitor": lambda e, rows: e.monitor(rows),
     "advise": advise,
 }

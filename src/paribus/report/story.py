@@ -25,8 +25,8 @@ from paribus.text import listing
 _MOST_IN_FAVOUR, _MOST_NAMED = 3, 3
 _TRUST = {
     "fits": "Yes: the model is right on average for rows like this one.",
-    "overpredicts": "No: the model predicts too high for rows like this one.",
-    "underpredicts": "No: the model predicts too low for rows like this one.",
+    "overpredicts": "No: this prediction is too high.",
+    "underpredicts": "No: this prediction is too low.",
     "noisy": "With care: the model's errors are unusually large for rows like this one.",
     "uncovered": "No one can tell: the data has too few rows like this one.",
     "inconclusive": "Not certain: the data neither confirms this prediction nor shows it wrong.",
@@ -131,9 +131,8 @@ def trust(context: Context, row: Table) -> Trust:
     verdict, caveat = line["verdict"], Evaluation.of(context).caveats.for_verdicts()
     if verdict == "uncovered" or not Evaluation.of(context).claims_a_level:
         return Trust(_TRUST[verdict], verdict, evidence=line["reason"], fidelity=fidelity)
-    counts = fidelity.summary.partition(f"{line['reason']} ")[2].partition(". ")[0].rstrip(".")
     estimate = f"{_estimate(context, line)} {_interval(context, row)}".strip()
-    return Trust(_TRUST[verdict], verdict, estimate, f"{counts}.", caveat, fidelity)
+    return Trust(_TRUST[verdict], verdict, estimate, fidelity.evidence, caveat, fidelity)
 
 
 def _estimate(context: Context, line: dict[str, Any]) -> str:

@@ -534,9 +534,11 @@ def _dependence(codes: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> 
 
     # Trends, which a test over many bins is slow to see, and products, which it cannot see at all.
     paired = np.argsort(-strengths, kind="stable")[:_MOST_PAIRED_COLUMNS]
-    ranks = codes[paired] - codes[paired].mean(axis=1, keepdims=True)
-    partners = np.vstack([ranks, np.ones(len(weights))])
-    for terms in influences:
+    partners = np.ones((len(paired) + 1, len(weights)), np.float32)
+    ranks = partners[:-1]
+    ranks[:] = codes[paired]
+    ranks -= ranks.mean(axis=1, keepdims=True)
+    for terms in influences.astype(np.float32):
         parts = ranks * terms
         squares = np.nan_to_num((parts @ partners.T) ** 2 / (parts**2 @ partners.T**2))
         strengths[paired] = np.maximum(strengths[paired], squares.max(axis=1) / _PAIR_SCORE**2)

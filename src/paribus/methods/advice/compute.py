@@ -140,10 +140,12 @@ def _options(found: _Found, goal: Goal, n_models: int) -> tuple[Option, ...]:
     ]
     if not len(findings):
         return tuple(options)
-    is_rare = Combinations.of(archive.models.context).are_rare(found.rows.values, False)
+    context = archive.models.context
+    quantity = Quantity.of(About.of(context), found.rows.schema)
+    is_rare = Combinations.of(context).are_rare(found.rows.values, False)
     is_rare &= findings["verdict"] != Verdict.UNCOVERED  # which says as much
     for k, is_doubted in enumerate(_is_doubted(goal, findings)):
-        estimate = goal.text(float(findings["estimate"][k]))
+        estimate = quantity.text(float(findings["estimate"][k]), goal.low, goal.high)
         doubts = [f"Real cases suggest {estimate} after that change, which misses the goal."]
         doubts = doubts * int(is_doubted) + [_UNHEARD_OF] * int(is_rare[k])
         verdict = VERDICT_NAMES[findings["verdict"][k]]

@@ -160,6 +160,12 @@ class LocalFidelity(Result):
     def summary(self) -> str:
         return f"{self.headline}. {self._explanation()}"
 
+    @property
+    def evidence(self) -> str:
+        """What the model expected of the first row's neighbors, and what came of them."""
+        output = words.most_concerning(self._findings[0])
+        return self._wording.figures(self._findings[0, output], output)
+
     @cached_property
     def histogram(self) -> Any:
         """The residuals of the neighbors and of all the other rows, in the same bins.
@@ -247,7 +253,8 @@ class LocalFidelity(Result):
         output = words.most_concerning(findings)
         sentences = [
             self._reasons.names[self._reasons.positions[output]],  # ends with any caveat
-            self._wording.figures(findings[output], output),
+            self.evidence,
+            self._wording.on_estimate(findings[output]),
             words.other_outputs(self.about, findings),
             "" if caveat else words.HELD_OUT,
             notes,

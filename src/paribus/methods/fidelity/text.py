@@ -95,19 +95,18 @@ class Wording:
             return f"Of {rows}, {1 - observed:.0%} were at or below their prediction."
         if self.is_counted:
             event = about.quantity(output).removeprefix("probability of ")
-            found = (
+            return (
                 f"Of {rows} the model expected {count * expected:.0f} to have {event}, and "
                 f"{count * observed:.0f} did."
             )
-        else:
-            predicted, came = contrasted(expected, observed)
-            found = (
-                f"For {rows} the model predicted {predicted} on average, and they came to {came}."
-            )
+        predicted, came = contrasted(expected, observed)
+        return f"For {rows} the model predicted {predicted} on average, and they came to {came}."
+
+    def on_estimate(self, finding: np.void) -> str:
         if not self.has_estimates:
-            return found
+            return ""
         said, suggested = contrasted(finding["prediction"], finding["estimate"])
-        return f"{found} Here it says {said}, and the held-out rows suggest {suggested}."
+        return f"Here it says {said}, and the held-out rows suggest {suggested}."
 
     def _off(self, output: int, gap: float, is_quirk: bool) -> str:
         misfit = f"about {number(abs(gap))} too {'low' if gap > 0 else 'high'}"
