@@ -2,8 +2,9 @@
 
 import asyncio
 import secrets
+import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import partial
 from importlib.resources import files
 
@@ -95,17 +96,17 @@ def _file(path: str, content: str, media_type: str) -> Route:
 
 
 def _lane(ask: Question, subjects: Subjects) -> Callable[[Request], Awaitable[Response]]:
-    """Each kind of question has a thread, so a prediction never queues behind a long search."""
-    settings = partial(sklearn.set_config, **sklearn.get_config())  # which are kept by thread
-    worker, turn = ThreadPoolExecutor(1, "paribus explorer", settings), asyncio.Lock()
+    """Each kind of question has its own queue, so a prediction never waits for a long search."""
+    settings, turn = sklearn.get_config(), asyncio.Lock()  # scikit-learn keeps them by thread
 
     def answer(query: Query) -> Response:
         try:
-            subjects.check_unchanged()
-            return JSONResponse(ask(subjects, query))
+            with sklearn.config_context(**settings):
+                subjects.check_unchanged()
+                return JSONResponse(ask(subjects, query))
         except InputError as error:
             return JSONResponse({"error": str(error)})
-        except Exception as error:  # a model may raise anything, and the page must go on
+        except BaseException as error:  # a model may raise anything, and the page must go on
             return JSONResponse({"error": f"{type(error).__name__}: {error}"})
 
     async def endpoint(request: Request) -> Response:
@@ -113,8 +114,16 @@ def _lane(ask: Question, subjects: Subjects) -> Callable[[Request], Awaitable[Re
             async with turn:
                 if await request.is_disconnected():  # the page has asked a newer question
                     return Response(status_code=204)
-                return await asyncio.wrap_future(worker.submit(answer, Query(request.query_params)))
+                return await _in_thread(partial(answer, Query(request.query_params)))
         except asyncio.CancelledError:  # closed meanwhile, which is no error to log
             return Response(status_code=503)
 
     return endpoint
+
+
+def _in_thread(work: Callable[[], Response]) -> Awaitable[Response]:
+    """Not in a pool, whose threads would keep Python from ending until their work is done."""
+    future: Future[Response] = Future()
+    future.set_running_or_notify_cancel()
+    threading.Thread(target=lambda: future.set_result(work()), daemon=True).start()
+    return asyncio.wrap_future(future)
