@@ -210,3 +210,57 @@ def test_bad_input_is_refused_with_its_cause(rows, options, cause):
 
 def test_the_claims_hold_in_a_quick_run():
     assert [claim for claim in monitoring.claims(quick=True) if not claim.holds] == []
+
+
+@pytest.mark.parametrize("broken", [999, np.inf, NEW.unused + 3, DATA.unused.max()])
+def test_a_broken_feed_within_an_end_decile_is_seen(broken):
+    explainer = paribus.Explainer(lambda rows: rows.debt + rows.unused.clip(-5, 5) ** 2, DATA)
+    new = NEW.assign(unused=NEW.unused.mask(NEW.unused > 1.45, broken))
+    assert lines(explainer.monitor(new)).is_shifted[FEATURES].tolist() == [False, False, True]
+
+
+def test_a_small_shift_counts_only_where_it_moves_the_predictions():
+    found = lines(LINEAR.monitor(NEW + np.array([0.25, 0, 0.25])))
+    assert (found.psi < 0.1).all() and found.p_value["unused"] < 0.05
+    assert found.is_shifted[FEATURES].tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("n_broken", [6, 200, 900])
+def test_scores_are_forecast_for_the_covered_rows_alone(n_broken):
+    y = total(DATA) + np.random.default_rng(2).normal(size=3000)
+    new = NEW.assign(debt=NEW.debt.mask(NEW.index < n_broken, 999))
+    result = paribus.Explainer(total, DATA, y).monitor(new)
+    line = result.expected.set_index("scoring").loc["r2"]
+    signal = total(NEW[n_broken:]).var()
+    assert line.low < signal / (signal + 1) < line.high < 0.87
+    assert_allclose(1 - line.covered, n_broken / 3000, rtol=0.1)
+    assert "That leaves out" in result.summary
+
+
+def test_no_score_is_forecast_if_most_rows_are_uncovered():
+    y = total(DATA) + np.random.default_rng(2).normal(size=3000)
+    result = paribus.Explainer(total, DATA, y).monitor(NEW.assign(debt=NEW.debt * 100))
+    assert result.expected.empty and "No score can be foreseen" in result.summary
+
+
+@pytest.mark.parametrize(("factor", "has_column"), [(1, True), (1, False), (0.1, True)])
+def test_the_expected_error_of_a_rate_follows_the_exposure(factor, has_column):
+    def rate(rows):
+        return np.exp(rows.debt / 3)
+
+    rng = np.random.default_rng(2)
+    data, new = (rows.assign(years=rng.lognormal(size=3000)) for rows in (DATA, NEW))
+    y, new["years"] = rng.poisson(rate(data) * data.years), factor * new.years
+    explainer = paribus.Explainer(rate, data, y, features=FEATURES, exposure="years")
+    expected = explainer.monitor(new if has_column else NEW).expected.set_index("scoring").score
+    by_poisson = np.sqrt(rate(new).sum() / new.years.sum())
+    assert_allclose(-expected["neg_root_mean_squared_error"], by_poisson, rtol=0.06)
+    assert "neg_mean_absolute_error" not in expected
+
+
+def test_many_rows_in_a_gap_of_the_data_are_left_out_too():
+    data, new = (rows.assign(income=rows.debt + rows.income / 20) for rows in (DATA, NEW))
+    new["income"] = new.income.mask((new.index < 1500) & new.debt.abs().between(0.7, 2), -new.debt)
+    y = total(data) + np.random.default_rng(2).normal(size=3000)
+    covered = paribus.Explainer(total, data, y).monitor(new).expected.covered
+    assert_allclose(covered, (new.income != -new.debt).mean(), atol=0.04)

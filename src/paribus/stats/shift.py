@@ -12,6 +12,8 @@ from paribus.stats.inference import Design
 from paribus.stats.segments import FEWEST_SHOWN, MOST_READ_LEVELS, Segments
 
 _N_RANGES = 10
+_TAIL = 0.02  # of the rows, at either end
+_MARGIN = 0.1  # of the range, beyond which a value is well outside it
 _EMPTY_SHARE = 1e-4  # what an empty segment counts as in the PSI, which has its logarithm
 _FEWEST_CLUSTERS = 10  # to estimate a design effect from
 _MOST_EXCESS = 0.2  # of a sparse cell's mean G over 1, which is largest near a count of one
@@ -19,17 +21,24 @@ _MOST_EXCESS = 0.2  # of a sparse cell's mean G over 1, which is largest near a 
 
 def common_segments(
     before: np.ndarray, now: np.ndarray, is_categorical: bool, weights: np.ndarray | None
-) -> Segments:
-    """For both columns, end to end: the earlier one's deciles, or the commonest levels of the two.
+) -> tuple[Segments, np.ndarray]:
+    """For both columns, end to end, and the group that each segment counts under in the PSI.
 
-    Levels that were picked in one sample alone would seem to shrink in the other.
+    Numbers go by the earlier column's deciles, with a group on either side for values well outside
+    its range. The tails are segments of their own, for a test to see a move within an end decile.
+    Levels are the commonest of both, as those picked in one would seem to shrink in the other.
     """
-    both = np.concatenate([before, now])
-    if is_categorical or not Distribution.of(before, None).has_more_than(_N_RANGES):
-        return Segments.by_level(both, MOST_READ_LEVELS, least_rows=FEWEST_SHOWN)
-    cuts = Segments.by_quantile(before, _N_RANGES, weights).cuts
-    assert cuts is not None
-    return Segments.at(both, cuts)
+    both, known = np.concatenate([before, now]), Distribution.of(before, weights)
+    if is_categorical or not known.has_more_than(_N_RANGES):
+        segments = Segments.by_level(both, MOST_READ_LEVELS, least_rows=FEWEST_SHOWN)
+        return segments, np.arange(len(segments))
+    deciles, ends = Segments.by_quantile(before, _N_RANGES, weights).cuts, known.values[[0, -1]]
+    assert deciles is not None
+    bounds = np.union1d(deciles, ends + _MARGIN * np.ptp(ends) * np.array([-1, 1]))
+    low, high = known.values_at(np.array([_TAIL, 1 - _TAIL]))
+    cuts = np.union1d(bounds, [np.nextafter(low, -np.inf), high])
+    groups = np.append(np.searchsorted(bounds, cuts), len(bounds) + np.arange(2))
+    return Segments.at(both, cuts), groups
 
 
 class Histogram(NamedTuple):

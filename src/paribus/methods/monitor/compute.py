@@ -34,6 +34,8 @@ _LEAST_MISSING_CHANGE = 0.05
 _LEAST_MOVE = 0.15  # of a mean, in standard deviations, for a sentence to speak of it
 _PLACED_ROWS, _FEWEST_PLACED = 2000, 200  # of all the periods, and of one: each needs a search
 _TRIAL_ROWS = 5000
+_MANY_REMOTE = 0.1  # fewer such rows are much like the 1% of `data` that are as remote
+_LEAST_COVERED = 0.5  # for any score to be forecast
 _PREDICTION = Feature("prediction", "number", np.float64)
 
 
@@ -84,6 +86,7 @@ class _Comparison:
             flagged=decided if self._decides else np.nan,
             in_weak_spots=self._weak_share(self._in_weak_spots(data), everyone, self._old_design),
             uncovered=1 - MOST_REMOTE,
+            unforeseen=0.0,
             forecast=Forecast(self._measured_scores),
         )
 
@@ -94,6 +97,7 @@ class _Comparison:
         moved = effects(self.context, self.engine, new, weights, self._walked, self._n_walked)
         moved = np.vstack([moved, now - self._old_means])
         moved[:, 1] = moved[:, 1] if self._decides else np.nan
+        uncovered, unforeseen, foreseen = self._coverage(batch)
         return Period(
             name=batch.period,
             n_rows=len(batch.positions),
@@ -101,8 +105,9 @@ class _Comparison:
             mean=now[0],
             flagged=now[1] if self._decides else np.nan,
             in_weak_spots=self._weak_share(self._is_weak, batch.positions, batch.design),
-            uncovered=self._uncovered(batch),
-            forecast=Forecast(partial(self._scores, batch)),
+            uncovered=uncovered,
+            unforeseen=unforeseen,
+            forecast=Forecast(partial(self._scores, batch, foreseen)),
         )
 
     # The predictions and decisions, before and now.
@@ -196,7 +201,7 @@ class _Comparison:
         return _PREDICTION, before, now
 
     @cached_property
-    def _segments(self) -> list[Segments]:
+    def _segments(self) -> list[tuple[Segments, np.ndarray]]:
         weights = self.context.weights if self.context.is_weighted else None
         columns = map(self._columns, range(len(self.rows.schema) + 1))
         return [common_segments(old, new, f.is_categorical, weights) for f, old, new in columns]
@@ -205,11 +210,11 @@ class _Comparison:
     def _old_histograms(self) -> list[Histogram]:
         return [
             Histogram.of(segments.codes[self._old_rows], len(segments), self._old_design)
-            for segments in self._segments
+            for segments, _ in self._segments
         ]
 
     def _histogram(self, j: int, batch: Batch) -> Histogram:
-        segments = self._segments[j]
+        segments, _ = self._segments[j]
         codes = segments.codes[len(self.context.data) :][batch.positions]
         found = Histogram.of(codes, len(segments), batch.design)
         if not batch.has_unknown_clusters:
@@ -220,13 +225,15 @@ class _Comparison:
     def _shift(self, j: int, batch: Batch, now: Histogram, moved: np.ndarray) -> Shift:
         (feature, old, new), before = self._columns(j), self._old_histograms[j]
         n_tests = len(self.periods) * (len(self.rows.schema) + self.context.model.n_outputs)
-        size, p_value = psi(before.shares, now.shares), min(1, n_tests * shift_p_value(before, now))
+        segments, groups = self._segments[j]
+        size = psi(np.bincount(groups, before.shares), np.bincount(groups, now.shares))
+        p_value = min(1, n_tests * shift_p_value(before, now))
         missing = np.minimum([before.shares[-1], now.shares[-1]], 1)
         is_large = size >= self.min_psi or np.ptp(missing) >= _LEAST_MISSING_CHANGE
         level = None
         if feature.is_categorical:
             k = int((now.shares - before.shares)[:-1].argmax())
-            level = self._segments[j].names(feature)[k]
+            level = segments.names(feature)[k]
             typical = before.shares[k], now.shares[k]
         else:
             typical = _moved_means(
@@ -239,10 +246,20 @@ class _Comparison:
             effect=moved[0],
             decision_effect=moved[1],
             p_value=p_value,
-            is_shifted=bool(is_large and p_value < _ALPHA),
+            is_shifted=bool((is_large or self._is_material(*moved)) and p_value < _ALPHA),
             level=level,
             typical=typical,
         )
+
+    def _is_material(self, effect: float, decision_effect: float) -> bool:
+        """A normal mean that moves by d deviations has a PSI of d², and half that move counts."""
+        least_effect = np.sqrt(self.min_psi * self._old_variance) / 2
+        return abs(effect) > least_effect > 0 or abs(decision_effect) >= self.min_psi / 2
+
+    @cached_property
+    def _old_variance(self) -> float:
+        predictions = self._before.predictions[self._old_rows, self.output]
+        return float((predictions - self._old_means[0]) ** 2 @ self._old_design.shares)
 
     # How far the model can be trusted on the new rows.
 
@@ -261,36 +278,48 @@ class _Comparison:
     def _weak_share(is_weak: np.ndarray | None, positions: np.ndarray, design: Design) -> float:
         return np.nan if is_weak is None else float(is_weak[positions] @ design.shares)
 
-    def _uncovered(self, batch: Batch) -> float:
+    def _coverage(self, batch: Batch) -> tuple[float, float, np.ndarray]:
+        """The shares that are uncovered and left out of the forecast, and the rows to forecast."""
         drawn = _drawn(batch, max(_FEWEST_PLACED, _PLACED_ROWS // len(self.periods)))
-        rows = self.rows.bare().take(batch.positions[drawn])
-        is_uncovered = remoteness(self.context, rows) > MOST_REMOTE
-        is_uncovered[list(novelties(self.context, rows))] = True
-        return float(np.average(is_uncovered, weights=batch.design.weights[drawn]))
+        rows, weights = self.rows.bare().take(batch.positions[drawn]), batch.design.weights
+        is_novel = self._are_novel(rows)
+        is_left = is_novel | (remoteness(self.context, rows) > MOST_REMOTE)
+        only_remote = np.average(is_left & ~is_novel, weights=weights[drawn])
+        uncovered = float(np.average(is_left, weights=weights[drawn]))
+        if only_remote < _MANY_REMOTE and not why_no_estimate(self.evaluation):
+            drawn = _drawn(batch, most_rows(self.context.model.n_outputs))
+            is_left = self._are_novel(self.rows.bare().take(batch.positions[drawn]))
+        left = float(np.average(is_left, weights=weights[drawn]))
+        return uncovered, left, drawn[~is_left & (1 - left >= _LEAST_COVERED)]
+
+    def _are_novel(self, rows: Table) -> np.ndarray:
+        return np.isin(np.arange(len(rows)), list(novelties(self.context, rows)))
 
     @cached_property
     def _forecaster(self) -> Forecaster | None:
         if why_no_estimate(self.evaluation):
             return None
         estimates, (_, predictions, decided) = Estimates.of(self.context), self._before
-        before = Predicted(predictions, decided, estimates.out_of_fold, self.evaluation.weights)
+        weights, sizes = self.context.weights, self.context.exposure
+        sizes = np.ones(len(weights)) if sizes is None else sizes
+        before = Predicted(predictions, decided, estimates.out_of_fold, weights, sizes)
         return Forecaster.of(self.evaluation, before)
 
     def _measured_scores(self) -> dict[str, Interval]:
         measured = self._forecaster.measured if self._forecaster else {}
         return {name: Interval(score, np.nan, np.nan) for name, score in measured.items()}
 
-    def _scores(self, batch: Batch) -> dict[str, Interval]:
-        if self._forecaster is None:
+    def _scores(self, batch: Batch, drawn: np.ndarray) -> dict[str, Interval]:
+        if not len(drawn) or self._forecaster is None:
             return {}
-        drawn = _drawn(batch, most_rows(self.context.model.n_outputs))
         positions = batch.positions[drawn]
         rows, now = self.rows.take(positions), _Answers(*(part[positions] for part in self._now))
         opinion = Estimates.of(self.context).corrector(rows, now.every_class)
         weights, sizes = batch.design.weights[drawn], exposures(self.context, rows)
-        weights = weights * sizes if sizes is not None and sizes.any() else weights
         estimates = self.evaluation.explained(opinion.estimate)
-        sample = Predicted(now.predictions, now.decided, estimates, weights)
+        if sizes is None or not sizes.any():
+            sizes = self._forecaster.usual_exposures(estimates)
+        sample = Predicted(now.predictions, now.decided, estimates, weights, sizes)
         return self._forecaster.scores(sample)
 
 

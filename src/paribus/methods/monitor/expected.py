@@ -16,7 +16,8 @@ from paribus.stats.inference import Interval, margin
 from paribus.stats.scores import SCORES
 from paribus.stats.scores.truth import DecisionRule, Truth
 
-_OF_NUMBERS = ("r2", "neg_root_mean_squared_error", "neg_mean_absolute_error")
+_OF_RATES = ("r2", "neg_root_mean_squared_error")  # an exposure settles only a rate's variance
+_OF_NUMBERS = (*_OF_RATES, "neg_mean_absolute_error")
 _OF_ONE_AMONG_MANY = ("roc_auc", "precision", "recall", "f1", "average_precision")
 _OF_TWO_CLASSES = (*_OF_ONE_AMONG_MANY, "accuracy", "neg_log_loss", "neg_brier_score")
 _OF_MANY_CLASSES = ("roc_auc_ovr", "accuracy", "f1_macro", "neg_log_loss", "neg_brier_score")
@@ -29,21 +30,62 @@ def most_rows(n_outputs: int) -> int:
 
 
 class Predicted(NamedTuple):
-    """Some rows. All but `weights` are `(rows, outputs)`."""
+    """Some rows. The first three are `(rows, outputs)`."""
 
     predictions: np.ndarray
     decided: np.ndarray  # 1 where the decision is for the output's class
     estimates: np.ndarray
-    weights: np.ndarray
+    sample_weights: np.ndarray
+    exposures: np.ndarray  # ones, if there are none
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.sample_weights * self.exposures
 
     def take(self, rows: np.ndarray) -> "Predicted":
         return Predicted(*(part[rows] for part in self))
 
 
+class Donors(NamedTuple):
+    """The rows of `data` by ascending estimate. They lend residuals to rows with a like one."""
+
+    estimates: np.ndarray
+    residuals: np.ndarray  # for one unit of exposure: a rate's variance is inverse to it
+    weight_before: np.ndarray  # cumulative, from zero
+    exposure_before: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Predicted, outcomes: np.ndarray) -> Self:
+        order = np.argsort(rows.estimates[:, 0], kind="stable")
+        residuals = (outcomes - rows.estimates)[:, 0] * np.sqrt(rows.exposures)
+        sums = (np.append(0, part[order].cumsum()) for part in (rows.sample_weights, rows.weights))
+        return cls(rows.estimates[order, 0], residuals[order], *sums)
+
+    def outcomes(self, rows: Predicted) -> np.ndarray:
+        """`(donors, rows)`, drawn by weight."""
+        low, high = self.weight_before[self._alike(rows.estimates)]
+        spots = np.random.default_rng(0).uniform(low, high, (_N_DONORS, len(low)))
+        drawn = np.searchsorted(self.weight_before[1:-1], spots, side="right")
+        roots = np.sqrt(np.where(rows.exposures, rows.exposures, 1))
+        return rows.estimates.T + self.residuals[drawn] / roots
+
+    def mean_exposures(self, estimates: np.ndarray) -> np.ndarray:
+        ends = self._alike(estimates)
+        return np.ptp(self.exposure_before[ends], axis=0) / np.ptp(self.weight_before[ends], axis=0)
+
+    def _alike(self, estimates: np.ndarray) -> np.ndarray:
+        """`(2, rows)`: where each row's donors start and end. Of equal ones, all are taken."""
+        reach, known = max(1, round(len(self.estimates) ** 0.5)), self.estimates
+        first, end = (np.searchsorted(known, estimates[:, 0], side) for side in ("left", "right"))
+        middle = (first + end) // 2
+        ends = [np.minimum(first, middle - reach), np.maximum(end, middle + reach)]
+        return np.clip(ends, 0, len(known))
+
+
 @dataclass(frozen=True, eq=False)
 class Forecaster:
     names: tuple[str, ...]
-    donors: np.ndarray | None  # for a regression: the estimates of `data` in order, and residuals
+    donors: Donors | None  # for a regression
     inflation: float  # of a variance, by clusters and by drawing only some donors
     deciles: np.ndarray  # of the estimates of `data`
     measured: dict[str, float]  # on `data`
@@ -57,9 +99,8 @@ class Forecaster:
         before, outcomes, donors = before.take(counted), evaluation.outcomes[counted], None
         names: tuple[str, ...] = _OF_MANY_CLASSES
         if not model.is_classifier:
-            order = np.argsort(before.estimates[:, 0], kind="stable")
-            donors = np.hstack([before.estimates, outcomes - before.estimates])[order].T
-            names = _OF_NUMBERS
+            donors = Donors.of(before, outcomes)
+            names = _OF_NUMBERS if evaluation.context.exposure is None else _OF_RATES
         elif model.n_outputs == 1:
             names = _OF_TWO_CLASSES if len(model.classes) == 2 else _OF_ONE_AMONG_MANY
         drawing = 1 if donors is None else (_N_DONORS + 1) / (_N_DONORS - 1)
@@ -88,6 +129,10 @@ class Forecaster:
             found[name] = Interval(*np.clip(value + offset + reach, least, score.best).tolist())
         return found
 
+    def usual_exposures(self, estimates: np.ndarray) -> np.ndarray:
+        """For rows that do not show theirs: those of the like rows of `data`."""
+        return self.donors.mean_exposures(estimates) if self.donors else np.ones(len(estimates))
+
     def _narrowing(self, rows: Predicted) -> float:
         """Rows that crowd into a part of `data` rest on that part alone: 2 if it is a half."""
         cuts, sizes = np.unique(self.deciles[1:], return_counts=True)
@@ -97,7 +142,7 @@ class Forecaster:
 
     def _moments(self, rows: Predicted) -> dict[str, tuple[float, float]]:
         """Each score's mean and variance over the outcomes that these rows may have."""
-        outcomes, chances = self._possible(rows.estimates)
+        outcomes, chances = self._possible(rows)
         shares, moments = rows.weights / rows.weights.sum(), {}
         truth = self._truth(outcomes, (chances * shares).ravel())
         for name in (name for name in self.names if SCORES[name].is_defined(truth)):
@@ -109,16 +154,11 @@ class Forecaster:
                 moments[name] = float(value), float(variance)
         return moments
 
-    def _possible(self, estimates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _possible(self, rows: Predicted) -> tuple[np.ndarray, np.ndarray]:
         """Outcomes `(outputs, possibilities * rows)`, and their chances `(possibilities, rows)`."""
-        n_rows, n_outputs = estimates.shape
-        if self.donors is not None:  # the residuals of rows of `data` with a like estimate
-            known, residuals = self.donors
-            reach = max(1, round(len(known) ** 0.5))
-            places = np.searchsorted(known, estimates[:, 0])
-            low, high = np.maximum(places - reach, 0), np.minimum(places + reach, len(known))
-            drawn = np.random.default_rng(0).integers(low, high, (_N_DONORS, n_rows))
-            outcomes = estimates.T + residuals[drawn]
+        estimates, (n_rows, n_outputs) = rows.estimates, rows.estimates.shape
+        if self.donors is not None:
+            outcomes = self.donors.outcomes(rows)
             return outcomes.reshape(1, -1), np.full(outcomes.shape, 1 / _N_DONORS)
         chances = np.vstack([1 - estimates.T, estimates.T]) if n_outputs == 1 else estimates.T
         chances = chances.clip(1e-12, 1)

@@ -89,6 +89,7 @@ class Period(NamedTuple):
     flagged: float
     in_weak_spots: float
     uncovered: float
+    unforeseen: float  # the share that the forecast leaves out, as unlike `data`
     forecast: Forecast
 
     @property
@@ -152,7 +153,10 @@ class Monitoring(Result):
 
     @cached_property
     def expected(self) -> Any:
-        """The scores to expect in each period, with 95% intervals. Without `y` there are none."""
+        """The scores to expect in each period, with 95% intervals. Without `y` there are none.
+
+        They are for the share of its rows that is `covered` by `data`, if that is most of them.
+        """
         names = [name for period in self.found for name in period.scores]
         scores = np.reshape([s for period in self.found for s in period.scores.values()], (-1, 3))
         return self.about.table(
@@ -160,6 +164,7 @@ class Monitoring(Result):
                 "period": self._period_names([len(period.scores) for period in self.found]),
                 "scoring": Labels(names, np.arange(len(names))),
                 **dict(zip(("score", "low", "high"), scores.T, strict=True)),
+                "covered": np.array([1 - p.unforeseen for p in self.found for _ in p.scores]),
             }
         )
 
@@ -233,8 +238,9 @@ class Monitoring(Result):
         for name, interval in period.scores.items():
             sign = -1 if is_error(name) else 1
             score, *ends = (sign * value for value in interval)
-            doubt = " With so many rows unlike the data, that is a guess." * (
-                period.uncovered >= 4 * _NOTABLE_SHARE
+            doubt = bool(period.unforeseen) * (
+                f" That leaves out {percent(period.unforeseen)} of the rows, which the data does "
+                "not cover: with them it may be far worse."
             )
             return (
                 f"If outcomes follow the features as before, expect {in_words(name)} "
@@ -243,7 +249,7 @@ class Monitoring(Result):
                 f"{self.caveats.for_scores() if self.caveats else ''}"
             ).strip()
         if not self.why_no_scores:
-            return ""
+            return "No score can be foreseen for such rows." if period.unforeseen else ""
         return f"Scores cannot be foreseen without a second opinion: {self.why_no_scores}."
 
     def _when(self, period: Period) -> str:
@@ -254,8 +260,9 @@ class Monitoring(Result):
         check_count("max_features", max_features)
         lines = stacked({label: r._drawn() for label, r in self._together(others).items()})
         note = (
-            f"A shift counts if chance cannot explain it, and its size (PSI) is at least "
-            f"{number(self.min_psi)} or the share that is missing has moved by 5 points."
+            f"A shift counts if chance cannot explain it and its size (PSI) is at least "
+            f"{number(self.min_psi)}, the share that is missing has moved by 5 points, or it has "
+            "a material effect."
         )
         quantity = self.about.quantity(self.output)
         return monitor_chart(lines, self.finding, note, quantity, self.min_psi, max_features)
