@@ -204,3 +204,15 @@ def test_a_file_reads_an_empty_cell_as_the_encoders_missing_level(tmp_path):
     for rows in (frame, frame.fillna("")):
         found = Explainer(load_onnx(tmp_path / "model.onnx"), rows).predict(rows)
         assert_close(found, model.predict(frame))
+
+
+@pytest.mark.parametrize("n_trees", [4, 6, 10, 14, 30])
+@pytest.mark.parametrize("target_class", ["early", "late"])
+def test_a_tie_is_decided_as_the_graph_labels_it(n_trees, target_class):
+    rows, noise = X.astype(np.float32), np.random.default_rng(0).permutation(WORDS)
+    forest = RandomForestClassifier(n_trees, random_state=0).fit(rows + 0.3, noise)
+    assert (forest.predict_proba(rows) == 0.5).any()
+    session = onnxruntime.InferenceSession(to_onnx(forest, rows).SerializeToString())
+    labels = session.run(None, {"X": rows})[0]
+    table = Explainer(session, rows, labels, target_class=target_class).performance().table
+    assert table.set_index("scoring").score["accuracy"] == pytest.approx(1)

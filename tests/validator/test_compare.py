@@ -9,6 +9,7 @@ from scipy.special import expit
 from sklearn import metrics
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
 from support import drawn
 
 import paribus
@@ -213,3 +214,21 @@ def test_regions_and_retests_show_what_a_fix_fixed_left_and_broke():
     assert verdicts == {"a > 0.8": "smaller", "b > 0.8": "remains"}  # some rows are in both
     perfect = explain(lambda r: 1.0 * (r.a > 0.8) + (r.b > 0.8), data, y)
     assert set(perfect.compare(old).weak_spots.verdict) == {"fixed"}
+
+
+@pytest.mark.parametrize("target_class", [0, 1])
+def test_a_list_breaks_a_tie_as_its_member_does_and_a_bare_function_for_the_target(target_class):
+    model = KNeighborsClassifier(4).fit(X[:300], DATA.y[:300])
+    n_ties = np.count_nonzero(model.predict_proba(X)[:, 1] == 0.5)
+    own, listed, bare = (
+        paribus.Explainer(each, X, DATA.y, target_class=target_class)
+        for each in (model, [model, model], lambda rows: model.predict_proba(rows))
+    )
+    assert n_ties and own.compare(listed).decisions.empty
+    assert len(own.compare(bare).decisions) == n_ties * target_class
+
+
+def test_gains_and_losses_beside_the_leading_score_are_one_sentence():
+    ours, theirs = (paribus.Explainer(good, X, DATA.y, cutoff=cutoff) for cutoff in (0.3, 0.7))
+    summary = ours.compare(theirs).summary
+    assert summary.count("But it is") == 1 and ", and clearly worse in" in summary

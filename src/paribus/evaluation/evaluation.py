@@ -270,11 +270,12 @@ class Evaluation:
 
     @cached_property
     def rule(self) -> DecisionRule:
-        """An estimator breaks a tie as scikit-learn does, and a bare function as R does."""
+        """With no cut-off stated, a model breaks a tie by argmax, and a bare function as R does."""
         model, cutoff = self.model, self.context.stated_cutoff
         target = model.picked[0] if model.n_outputs == 1 else None
-        is_inclusive = cutoff is not None or not hasattr(model.fitted, "predict_proba")
-        return DecisionRule(target, cutoff, is_inclusive)
+        is_bare = model.is_custom or callable(model.fitted)
+        is_bare = is_bare and not hasattr(model.fitted, "predict_proba")
+        return DecisionRule(target, cutoff, is_inclusive=cutoff is not None or is_bare)
 
     @cached_property
     def decisions(self) -> np.ndarray:

@@ -167,11 +167,12 @@ class Comparison(Result):
         )
         rest = [line for line in self._ranked if line is not lead]
         clear = [line for line in rest if line.p_value * len(rest) < _ALPHA]
+        others = []
         for word, side, is_said in ("better", 1, self.is_better), ("worse", -1, self.is_worse):
             names = [in_words(line.scoring) for line in clear if line.difference * side > 0]
             if names and not is_said:
-                text += f" But it is clearly {word} in {listing(names, 4)}."
-        return text
+                others.append(f"clearly {word} in {listing(names, 4)}")
+        return f"{text} But it is {', and '.join(others)}." if others else text
 
     @property
     def on_regions(self) -> str:
