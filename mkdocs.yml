@@ -49,6 +49,7 @@ nav:
       - models.md
       - columns.md
       - reports.md
+      - explorer.md
       - command-line.md
       - large-data.md
       - datasets.md

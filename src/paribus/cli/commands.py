@@ -3,7 +3,7 @@
 from dataclasses import replace
 from importlib.metadata import version as installed_version
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -12,6 +12,9 @@ from paribus.cli.options import Additions, Inputs, Page, with_shared_options
 from paribus.cli.terminal import ExitCode, note, say, say_finding
 from paribus.errors import InputError, check_share
 from paribus.text import counted, signed
+
+if TYPE_CHECKING:
+    from paribus.live import Explorer
 
 _PAGE_SUFFIXES = (".html", ".htm")
 
@@ -276,7 +279,11 @@ def explore(
     """
     from paribus.cli.loading.study import load_study
 
-    with load_study(inputs).explainer().explore(port=port, open_browser=open_browser) as explorer:
+    _serve(load_study(inputs).explainer().explore(port=port, open_browser=open_browser))
+
+
+def _serve(explorer: "Explorer") -> None:
+    with explorer:
         say(explorer.url)
         note("The explorer is at that address. Press Ctrl-C to stop it.")
         explorer.wait()
@@ -288,12 +295,18 @@ def demo(
         Path,
         Option("--output", "-o", metavar="FOLDER", file_okay=False, help="The folder to write in."),
     ] = Path("paribus-demo"),
+    explores: Annotated[
+        bool, Option("--explore", help="Open the explorer on the demo's model, and write nothing.")
+    ] = False,
 ) -> None:
     """Explain one credit-card client's bad score.
 
     Fits a model to data that comes with paribus, prints the findings, and saves the charts and
     the client's report.
     """
-    from paribus.cli.demo import run_demo
+    from paribus.cli.demo import explainer_to_explore, run_demo
 
-    run_demo(output)
+    if explores:
+        _serve(explainer_to_explore().explore())
+    else:
+        run_demo(output)

@@ -82,3 +82,9 @@ def _model_and_client() -> tuple[Explainer, pd.DataFrame]:
     return explainer, late.iloc[
         [np.argsort(explainer.predict(late), kind="stable")[len(late) // 2]]
     ]
+
+
+def explainer_to_explore() -> Explainer:
+    explainer, client = _model_and_client()
+    say(f"To start with a client who has just fallen behind, find the ID {client.index[0]}.")
+    return explainer

@@ -205,4 +205,6 @@
     }
     return draw(place, Object.assign(charts.get(place), {spec}));
   };
+  // The Vega view that is on show, for a page that puts new data into it.
+  paribusChart.viewOf = place => charts.get(place)?.view;
 })();

@@ -173,7 +173,7 @@ def _neighbors(story: RowStory, row: Table, leading: Sequence[str]) -> list[Sect
     are_twins = np.isclose(data.values[near], row.values, 0, 0, equal_nan=True).all(axis=1)
     if (
         row.index is not None
-        and (is_named := data.ids[near].astype(str) == str(row.index[0])).any()
+        and (is_named := np.array([*map(str, data.ids[near])]) == str(row.index[0])).any()
     ):
         are_twins &= is_named
     near = np.delete(near, np.flatnonzero(are_twins)[:1])[:_NEIGHBORS]  # not the row itself

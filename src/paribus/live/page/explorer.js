@@ -279,7 +279,7 @@ function showForm(answer) {
   $("#title").textContent = form.title;
   for (const part of ["#verdict", "#trust-answer", "#reasons-answer"]) $(part).replaceChildren();
   watcher.disconnect();
-  for (const field of fields.values()) paribusChart.viewOf?.(field.chart)?.finalize();
+  for (const field of fields.values()) paribusChart.viewOf(field.chart)?.finalize();
   for (const collection of [fields, onScreen]) collection.clear();
   showPrediction({problems: [], sentence: ""}); // nothing of the last row stays
   form.fields.forEach((field, k) => fields.set(field.name, buildField(field, `field-${k}`)));
@@ -390,7 +390,7 @@ function askProfiles() {
 
 async function draw(field, {template, datasets, domain}, config) {
   const y = [Math.min(domain[0], form.domain[0]), Math.max(domain[1], form.domain[1])];
-  const [compiled, view] = [JSON.stringify(template), paribusChart.viewOf?.(field.chart)];
+  const [compiled, view] = [JSON.stringify(template), paribusChart.viewOf(field.chart)];
   // The chart keeps this object, and is drawn from it again when its width changes.
   const values = {datasets, params: [{name: "y", value: y}]};
   if (!view || field.compiled !== compiled) {

@@ -43,15 +43,6 @@ class Goal:
         above = scores - self._linked(self.high) if self.high < math.inf else -math.inf
         return np.maximum(below, above).max(axis=-1)
 
-    def text(self, prediction: float) -> str:
-        """A prediction, with enough digits that it is seen on its own side of the goal."""
-
-        def side(value: float) -> tuple[bool, bool]:
-            return value >= self.low, value <= self.high
-
-        texts = (number(prediction, digits) for digits in range(3, 18))
-        return next(t for t in texts if side(float(t.replace(",", ""))) == side(prediction))
-
     def __str__(self) -> str:
         low, high = number(self.low, 7), number(self.high, 7)
         if self.high == math.inf:
