@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from paribus.models.adapters import adapter_of
 from paribus.models.adapters.averaged import AveragedModels, joint_calling
 from paribus.models.adapters.base import Calling, predict, predict_proba
 from paribus.models.adapters.scikit_learn import Estimator
-from paribus.models.model import Model, ask
+from paribus.models.model import Model, as_numbers, ask
 from paribus.models.predicts import Declared, Meaning, Quantile
 from paribus.models.structure import Part, estimators_within, read_structure
 
@@ -113,6 +114,8 @@ def own_threshold(model: Model, rows: Any, predictions: np.ndarray) -> float | N
     part, fitted = model.structure, model.fitted
     if len(model.classes) != 2 or model.predicts == "label":
         return None
+    if part.kind == "mean":
+        return _mean_threshold(model, rows)
     if part.kind == "threshold":
         value, position, is_margin = _wrappers_threshold(part.estimator)
     else:
@@ -131,6 +134,20 @@ def own_threshold(model: Model, rows: Any, predictions: np.ndarray) -> float | N
         if np.allclose(form[:-1], predictions[:, 0], atol=1e-6):
             return float(form[-1])
     return None
+
+
+def _mean_threshold(model: Model, rows: Any) -> float | None:
+    """Of a list of models. One that has no cut-off of its own counts with 0.5."""
+    averaged, found = model.structure.estimator, []
+    classes = list(joint_calling(averaged.callings).classes or model.classes)
+    is_first = classes[0] == model.classes[model.picked[0]]
+    for fitted, calling in zip(averaged.models, averaged.callings, strict=True):
+        second = as_numbers(ask(calling.predict, fitted, rows))[:, -1:]
+        member = replace(model, fitted=fitted)
+        found.append(own_threshold(member, rows, 1 - second if is_first else second))
+    if all(value is None for value in found):
+        return None
+    return float(np.mean([0.5 if value is None else value for value in found]))
 
 
 def _wrappers_threshold(wrapper: Any) -> tuple[float | None, int, bool]:
