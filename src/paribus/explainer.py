@@ -509,7 +509,8 @@ class Explainer:
 
         `vary` lists the features that may change, or maps each to `"any"`, `"up"`, `"down"`, a
         `(low, high)` tuple or a list of allowed values. The advice also holds for the model of
-        each explainer in `compare_with`. Without a goal, it is to cross the cut-off.
+        each explainer in `compare_with`. The default goal is the welcome side of the cut-off
+        or, if no class's name shows which that is, the other side.
         """
         others = _contexts(compare_with)
         return advise(

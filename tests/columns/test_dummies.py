@@ -204,3 +204,10 @@ def test_groups_by_a_dummy_are_named_for_its_set(worth):
         .partial_dependence("age", by="job_driver")
         .summary
     )
+
+
+def test_two_of_many_flags_that_happen_not_to_meet_stay_apart():
+    names = ["Action", "Comedy", "Drama", "Documentary", "Romance", "Short"]
+    genres = pd.DataFrame(np.random.default_rng(0).random((2000, 6)) < 0.3, columns=names)
+    genres["Romance"] &= ~genres["Documentary"]
+    assert features_of(genres) == names

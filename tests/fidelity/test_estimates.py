@@ -180,3 +180,29 @@ def test_intervals_hold_a_zero_that_is_common_even_where_the_mean_is_high():
     is_inside = (lines["low"] <= fresh) & (fresh <= lines["high"])
     assert (lines["low"] == 0).all()
     assert is_inside.groupby(FRESH["a"] > 1.5).mean().tolist() == pytest.approx([0.9] * 2, abs=0.04)
+
+
+@pytest.fixture(scope="module")
+def lender():
+    def labelled(n, seed):
+        rows, y = table(n, seed)
+        return rows.assign(default=np.where(y > 3, "yes", "no"))
+
+    train = labelled(500, 2)
+    model = RandomForestClassifier(10, random_state=0).fit(train[list("abc")], train["default"])
+    data = labelled(2000, 0)
+    return [paribus.Explainer(model, data, "default", target_class=c) for c in ("yes", "no")]
+
+
+def test_a_verdict_does_not_depend_on_which_of_two_classes_is_named(lender):
+    yes, no = (explainer.local_fidelity().table["verdict"] for explainer in lender)
+    mirrored = no.replace({"overpredicts": "underpredicts", "underpredicts": "overpredicts"})
+    assert (yes == mirrored).mean() > 0.95
+
+
+def test_reasons_and_advice_are_against_default_whichever_class_is_named(lender):
+    risky, safe = ({"a": a, "b": 1.0, "c": -1.0} for a in (1.5, -1.5))
+    for explainer in lender:
+        assert explainer.reasons(risky).table["feature"][0] == "a"
+        assert explainer.advise(risky, ["a"]).rows["a"][0] < 1
+        assert not explainer.advise(safe, ["a"]).is_needed

@@ -146,7 +146,7 @@ def test_the_letter_gives_the_decision_the_reasons_against_and_true_options(task
     page, text = advice.to_html(), plain(advice.to_html())
     assert says(*found(r"# This is your score", text), own)
     against = "The decision goes against you: your score needs to be under 40%."
-    assert (against if model is risk else "That does not meet the goal, which is at most") in text
+    assert (against if model is risk else "score does not meet the goal, which is at most") in text
     given = explainer.reasons(ROW).table["reason"].tolist()
     assert reasons_listed(page, "raises") == given
     assert reasons_listed(explainer.report(ROW, advice=advice).html, "raises") == given

@@ -23,7 +23,11 @@ _FAVOURABLE = {
     "approval", "accept", "accepted", "granted", "admitted", "eligible", "hired", "paid",
     "repaid", "fully paid", "paid off", "no default", "non default",
 }  # fmt: skip
-_YES = {"1", "1 0", "true", "yes", "y"}
+_UNFAVOURABLE = {
+    "bad", "bad credit", "bad loan", "bad risk", "default", "defaulted", "defaults", "delinquent",
+    "charged off", "fraud", "churn", "churned", "declined", "denied", "deny", "refused", "rejected",
+}  # fmt: skip
+_YES, _NO = {"1", "1 0", "true", "yes", "y"}, {"0", "0 0", "false", "no", "n"}
 _ROUNDING = 1e-9  # of all that moves a row
 _SURELY = 2  # standard errors, where the values are sampled
 
@@ -90,14 +94,32 @@ def adverse_reasons(
 
 
 def adverse_side(context: Context) -> Side:
-    """Higher, unless the class explained is by its name the one that people hope for."""
-    if not context.model.is_classifier:
-        return "higher"
-    wording, level = context.data.schema.wording, context.model.outputs[0]
+    """By the names of the classes or else, of two, the second is the unwanted one."""
+    model = context.model
+    is_first_of_two = len(model.classes) == 2 and model.picked == (0,)
+    return named_adverse_side(context) or ("lower" if is_first_of_two else "higher")
+
+
+def named_adverse_side(context: Context) -> Side | None:
+    """None unless a name shows which class people hope for."""
+    model, wording = context.model, context.data.schema.wording
+    if not model.is_classifier:
+        return None
     outcome = context.outcome.name if context.outcome else "y"
-    levels = {_plain(level), _plain(wording.level(outcome, level))}
-    names = {_plain(outcome), _plain(wording.label(outcome))}
-    return "lower" if _FAVOURABLE & (levels | names if levels & _YES else levels) else "higher"
+
+    def welcome(*words: object) -> int:
+        plain = set(map(_plain, words))
+        return bool(plain & _FAVOURABLE) - bool(plain & _UNFAVOURABLE)
+
+    def of_class(level: str) -> int:
+        spellings = {_plain(level), _plain(wording.level(outcome, level))}
+        answer = bool(spellings & _YES) - bool(spellings & _NO)
+        return welcome(*spellings) or answer * welcome(outcome, wording.label(outcome))
+
+    sign = of_class(model.outputs[0])
+    if not sign and len(model.classes) == 2:
+        sign = -of_class(str(model.classes[1 - model.picked[0]]))
+    return None if not sign else "lower" if sign > 0 else "higher"
 
 
 def additive_scale(context: Context) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 
 import numpy as np
@@ -45,7 +45,7 @@ def find_sets(flags: Mapping[str, np.ndarray], is_named: bool) -> list[list[str]
             is_alike = len(stem) >= _LEAST_STEM and not _FLAG.fullmatch(_first_word(stem))
             is_likely = counts.sum() == n_rows or is_alike or not is_named
             if not is_likely:
-                run = _bare_levels(run, flags)
+                run = _bare_levels(run, flags, left)
             if len(run) > 1 and _expected_overlaps(*_counts(run, flags)) >= needed:
                 keep(run)
     return found
@@ -85,7 +85,7 @@ def _is_named_set(prefix: str, names: list[str], flags: Mapping[str, np.ndarray]
     return is_beyond_chance or (is_as_encoded and n_rows >= _LEAST_ROWS)
 
 
-def _bare_levels(run: list[str], flags: Mapping[str, np.ndarray]) -> list[str]:
+def _bare_levels(run: list[str], flags: Mapping[str, np.ndarray], left: Iterable[str]) -> list[str]:
     """Those of a run that look like the levels of a category, encoded without a prefix.
 
     No name says where the set ends, so a column at either end must be common enough to show it.
@@ -97,7 +97,9 @@ def _bare_levels(run: list[str], flags: Mapping[str, np.ndarray]) -> list[str]:
             if counts[end] * (counts.sum() - counts[end]) / n_rows >= _OVERLAPS_IF_NOT:
                 break
             run.pop(end)
-    return run if len(run) > 2 or _is_sorted(run) else []
+    # Among many flags, such as a film's genres, some pair seldom meets by its nature.
+    is_among_flags = sum(not _asks_question(name) for name in left) > 4
+    return run if len(run) > 2 or (_is_sorted(run) and not is_among_flags) else []
 
 
 def _asks_question(name: str) -> bool:

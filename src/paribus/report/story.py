@@ -23,6 +23,7 @@ from paribus.result import About
 from paribus.text import listing
 
 _MOST_IN_FAVOUR, _MOST_NAMED = 3, 3
+_OWN_ERROR = "The error is this prediction's own: on average, similar rows do not share it."
 _TRUST = {
     "fits": "Yes: the model is right on average for rows like this one.",
     "overpredicts": "No: this prediction is too high.",
@@ -132,7 +133,9 @@ def trust(context: Context, row: Table) -> Trust:
     if verdict == "uncovered" or not Evaluation.of(context).claims_a_level:
         return Trust(_TRUST[verdict], verdict, evidence=line["reason"], fidelity=fidelity)
     estimate = f"{_estimate(context, line)} {_interval(context, row)}".strip()
-    return Trust(_TRUST[verdict], verdict, estimate, fidelity.evidence, caveat, fidelity)
+    is_own_error = line["bias"] * {"underpredicts": 1, "overpredicts": -1}.get(verdict, 0) < 0
+    evidence = _OWN_ERROR if is_own_error else fidelity.evidence
+    return Trust(_TRUST[verdict], verdict, estimate, evidence, caveat, fidelity)
 
 
 def _estimate(context: Context, line: dict[str, Any]) -> str:

@@ -75,8 +75,8 @@ def rule(
     needed = np.minimum(_CONFIRMING_GAP * tolerance, 10 * np.abs(quirk))
     is_confirmed = is_biased & (side * (lean + quirk + bias / 10) > needed)
     # Blind neighbors may differ from this row in just what the model misses.
-    least = np.minimum(_FLAGGED_GAP * tolerance, _SHARED_BIAS * np.abs(bias))
-    is_confirmed &= np.logical_not(are_blind) | (estimate == predictions) | (side * lean > least)
+    least = are_blind * np.minimum(_FLAGGED_GAP * tolerance, _SHARED_BIAS * np.abs(bias))
+    is_confirmed &= (estimate == predictions) | (side * lean > least)
     sign = np.select([is_off, is_confirmed], [np.sign(lean), side], 0).astype(np.int8)
 
     # A region's error is known more surely than a quirk.

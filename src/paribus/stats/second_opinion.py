@@ -200,6 +200,7 @@ class _Corrector:
     link: Link
     binning: Binning
     corrections: dict[int, "_Correction"]  # for each output that seems to need one
+    is_mirrored: bool = False  # fitted to the other of two classes
 
     @classmethod
     def fit(
@@ -210,6 +211,13 @@ class _Corrector:
         link: Link,
         is_used: np.ndarray | None,
     ) -> "_Corrector":
+        # Always for the rarer of two classes, so that it does not matter which is explained.
+        is_of_two = link is Link.LOGIT and sample.outcomes.shape[1] == 1
+        if is_of_two and sample.weights @ (sample.outcomes[:, 0] - 0.5) > 0:
+            other = replace(
+                sample, outcomes=1 - sample.outcomes, predictions=1 - sample.predictions
+            )
+            return replace(cls.fit(values, is_categorical, other, link, is_used), is_mirrored=True)
         # The rarest of many classes are only recalibrated.
         leading = np.argsort(-(sample.weights @ sample.outcomes), kind="stable")
         leading = leading[:MOST_OUTPUTS_WITH_TREES]
@@ -237,6 +245,9 @@ class _Corrector:
     def __call__(
         self, values: np.ndarray, predictions: np.ndarray, folds: np.ndarray | None
     ) -> Opinion:
+        if self.is_mirrored:
+            _, lean, quirk = replace(self, is_mirrored=False)(values, 1 - predictions, folds)
+            return Opinion(np.clip(predictions - lean, 0, 1), -lean, -quirk)
         estimate, quirk = np.array(predictions, dtype=float), np.zeros(predictions.shape)
         for start in range(0, len(values), BLOCK_ROWS) if self.corrections else ():
             block = slice(start, start + BLOCK_ROWS)

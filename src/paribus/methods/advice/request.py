@@ -7,6 +7,7 @@ from numbers import Real
 
 import numpy as np
 
+from paribus.attribution.reasons import named_adverse_side
 from paribus.context import Context
 from paribus.data.distribution import Distribution
 from paribus.data.feature import Feature
@@ -56,7 +57,7 @@ class Goal:
 
 
 def read_goal(at_least: float | None, at_most: float | None, context: Context, row: Table) -> Goal:
-    """By default, the other side of the cut-off."""
+    """By default, the welcome side of the cut-off or, if no name shows that, the other side."""
     model, cutoff = context.model, context.cutoff
     if model.n_outputs > 1:
         raise InputError(
@@ -68,8 +69,11 @@ def read_goal(at_least: float | None, at_most: float | None, context: Context, r
             raise InputError(
                 "advise needs a goal. Pass at_least or at_most, or give the Explainer a cutoff."
             )
-        is_over = context.predict(row)[0, 0] >= cutoff
-        at_least, at_most = (None, math.nextafter(cutoff, -math.inf)) if is_over else (cutoff, None)
+        own_side = "higher" if context.predict(row)[0, 0] >= cutoff else "lower"
+        if (named_adverse_side(context) or own_side) == "higher":
+            at_most = math.nextafter(cutoff, -math.inf)
+        else:
+            at_least = cutoff
     low = -math.inf if at_least is None else _bound("at_least", at_least, model)
     high = math.inf if at_most is None else _bound("at_most", at_most, model)
     if low > high:

@@ -403,10 +403,11 @@ def _decision(advice: Advice) -> str:
     goal, quantity = advice.goal, advice.quantity
     meets = "does not meet" if advice.is_needed else "meets"
     limit = goal.high if advice.side == "higher" else goal.low
-    stated = f"That {meets} the goal, which is {advice.goal_text}."
+    stated = f"Your score {meets} the goal, which is {advice.goal_text}."
     if quantity.cutoff is not None and not math.isclose(limit, quantity.cutoff):
         return f"{stated} It is {quantity.side(advice.prediction)}."
-    if advice.adverse != advice.side or advice.models[1:]:
+    is_own_to_decide = advice.is_needed != goal.is_met(np.array(advice.predictions[:1]))
+    if advice.adverse != advice.side or not is_own_to_decide:
         return stated
     if advice.is_needed:
         return f"The decision goes against you: your score needs to be {advice.goal_text}."

@@ -90,7 +90,8 @@ class Wording:
         if np.isnan(finding["bias"]) or not self.claims_a_level:
             return ""
         expected, observed = finding["near_mean"], finding["near_mean"] + finding["bias"]
-        rows = f"the {counted(count, 'most similar row')}"
+        rows, hood = f"the {counted(count, 'most similar row')}", int(finding["neighborhood"])
+        rows = self._rows(count, hood) if hood else rows  # these are alike in only a few ways
         if about.quantile:
             return f"Of {rows}, {1 - observed:.0%} were at or below their prediction."
         if self.is_counted:
