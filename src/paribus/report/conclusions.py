@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from paribus.context import Context
 from paribus.evaluation.caveats import Flattery
 from paribus.evaluation.estimates import Estimates
 from paribus.evaluation.evaluation import Evaluation
+from paribus.evaluation.local_tests import Verdict
 from paribus.evaluation.regions.spots import Spot
+from paribus.evaluation.verdicts import VerdictOptions, judge_rows
 from paribus.methods.compare import Comparison
 from paribus.methods.performance import Performance
 from paribus.methods.weak_spots import WeakSpots
@@ -19,6 +23,8 @@ from paribus.text import counted, number, shortened
 
 _SHARE = Quantity("share", is_share=True)
 _CHANCE = {"roc_auc": 0.5, "roc_auc_ovr": 0.5, "r2": 0.0, "rank_correlation": 0.0}
+_LEAST_JUDGED, _ROWS_JUDGED = 100, 500
+_BEYOND_CHANCE = 0.1  # a right model has up to 5% of its rows flagged
 _WORTHWHILE = 0.05  # of the squared error
 
 
@@ -33,7 +39,8 @@ class Findings:
     @property
     def conclusion(self) -> str:
         flattery = self.performance.caveats.for_scores()
-        sentences = [flattery, self.quality, self._on_level, self._on_spots, self.on_headroom]
+        sentences = [flattery, self.quality, self._on_level, self._on_spots]
+        sentences += [self._on_single_rows, self.on_headroom]
         return " ".join(filter(None, sentences))
 
     @property
@@ -140,6 +147,18 @@ class Findings:
         return "Taken over all the rows, its predictions are not clearly too high or too low."
 
     @property
+    def _on_single_rows(self) -> str:
+        """A model with no weak spot can still be off for many a row."""
+        data = self.context.data
+        if self._headroom is None or len(data) < _LEAST_JUDGED:
+            return ""
+        some = np.random.default_rng(0).permutation(len(data))[:_ROWS_JUDGED]
+        verdicts = judge_rows(self.context, data.take(some), VerdictOptions()).judged.findings
+        share = np.isin(verdicts["verdict"], [Verdict.OVER, Verdict.UNDER]).any(axis=1).mean()
+        found = f"Of {len(some):,} predictions judged one by one, {share:.0%} are too high or low."
+        return found if share > _BEYOND_CHANCE else ""
+
+    @property
     def _on_spots(self) -> str:
         if not self._spots:
             return "No weak spot was confirmed." if self.spots else ""
@@ -166,7 +185,7 @@ def flaw(spot: Spot, about: About, quantity: Quantity) -> str:
 def choice(result: Comparison) -> str:
     own, other = result.about.model, result.other
     if not (result.is_better or result.is_worse):
-        return f"Choose between {own} and {other} on other grounds: these rows do not settle it."
+        return f"Choose between {own} and {other} on other grounds: the main score is a tie."
     if any(c and c.flattery not in (Flattery.NONE, Flattery.OUT_OF_FOLD) for c in result.caveats):
         return f"Do not choose between {own} and {other} yet: these rows flatter one or both."
     return "Prefer {} to {}.".format(*((own, other) if result.is_better else (other, own)))

@@ -30,7 +30,10 @@ _TRUST = {
     "underpredicts": "No: this prediction is too low.",
     "noisy": "With care: the model's errors are unusually large for rows like this one.",
     "uncovered": "No one can tell: the data has too few rows like this one.",
-    "inconclusive": "Not certain: the data neither confirms this prediction nor shows it wrong.",
+    "inconclusive": (
+        "Not certain: the data neither confirms this prediction nor shows it wrong. "
+        "Look closer if the case is near the line."
+    ),
 }
 
 
