@@ -52,6 +52,13 @@ def sums(ensemble, rows):
     return total
 
 
+@pytest.fixture(params=[1e-9, 1e9], ids=["by pairs", "by patterns"])
+def each_kernel(request, monkeypatch):
+    monkeypatch.setattr(shapley, "_PAIR_NANOSECONDS", request.param)
+    monkeypatch.setattr(shapley, "_LEAST_PAIRED_LEAVES", 0)
+
+
+@pytest.mark.usefixtures("each_kernel")
 @pytest.mark.parametrize("seed", range(30))
 def test_random_ensembles_match_brute_force(seed):
     rng = np.random.default_rng(seed)
@@ -66,9 +73,10 @@ def test_random_ensembles_match_brute_force(seed):
     np.testing.assert_allclose(found, expected, atol=1e-10)
 
 
-def test_a_path_through_more_features_than_a_word_has_bits():
-    """One leaf needs all of 150 features to be 1, which has a closed form for each pair of rows."""
-    n = 150
+@pytest.mark.usefixtures("each_kernel")
+@pytest.mark.parametrize("n", [40, 62, 63, 64, 150])
+def test_a_path_through_about_as_many_features_as_a_word_has_bits_or_more(n):
+    """One leaf needs all the features to be 1, which has a closed form for each pair of rows."""
     nodes = np.zeros(2 * n + 1, NODE)
     nodes["column"] = LEAF
     nodes[: 2 * n : 2] = [(0.5, (2 * j + 1, 2 * j + 2), j, False, False) for j in range(n)]
@@ -89,6 +97,7 @@ def test_a_path_through_more_features_than_a_word_has_bits():
         np.testing.assert_allclose(found[..., 0], expected[some], atol=1e-13)
 
 
+@pytest.mark.usefixtures("each_kernel")
 def test_a_deep_forest_gives_one_answer_in_any_blocks_and_on_any_workers(monkeypatch):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(1500, 40)).astype(np.float32).astype(float)
