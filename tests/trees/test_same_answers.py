@@ -6,7 +6,7 @@ import pytest
 from tree_models import MODELS, awkward_values, engines, fitted
 
 import paribus
-from paribus.engines.interface import Change
+from paribus.engines.interface import NO_CHANGE, Change
 
 each_model = pytest.mark.parametrize("name", MODELS)
 
@@ -39,6 +39,19 @@ def test_changed_rows_are_predicted_as_by_the_model(name, monkeypatch):
             patch.delattr("paribus.models.model.Model.predict")  # so no block can fall back
             assert_same(name, tree.predict(rows), expected[0])
             assert_same(name, tree.vary_joined(rows, changes), expected[1])
+
+
+@each_model
+def test_curves_of_many_rows_are_predicted_as_by_the_model(name, monkeypatch):
+    monkeypatch.setattr("paribus.trees.sums._JUMP_ROWS", (64, 128))  # several tiles
+    monkeypatch.setattr("paribus.trees.sums._suits_jumps", lambda *_: True)
+    tree, generic = engines(name)
+    rows, rng = tree.data.values[:150], np.random.default_rng(3)
+    changes, mixed = random_changes(tree, rows, rng)
+    changes = [NO_CHANGE, *(change for change in changes[6:] if len(change.values) == 1)]
+    expected = generic.vary_joined(mixed, changes)
+    monkeypatch.delattr("paribus.models.model.Model.predict")
+    assert_same(name, tree.vary_joined(mixed, changes), expected)
 
 
 @each_model

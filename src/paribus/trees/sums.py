@@ -30,6 +30,9 @@ _TILE_SUMS = 65_536
 _STREAM_ROWS = (1024, 8192)
 _LEAST_STREAM_ROWS = 200
 SHALLOW_LEAVES = 256  # above this, streams gain more on the other kernels
+_JUMP_ROWS = (128, 1024)
+_JUMP_SUMS = 8 * _TILE_SUMS
+_JUMP_LEAVES = 64
 _MOST_PACKETS = 2**16  # a branch has 16 bits for its packet
 
 
@@ -45,6 +48,8 @@ def changed_sums(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]
     are_short = all(is_short(change.values) for change in changes)
     if are_short and suits_streams(ensemble.mean_leaves, len(rows), n_points, passes):
         return _by_streams(ensemble, rows, changes)
+    if not are_short and _suits_jumps(ensemble, len(rows), changes):
+        return _by_jumps(ensemble, rows, changes)
     if len(changes) + n_points // MOST_LANES > _MOST_PACKETS:
         halves = [changed_sums(ensemble, rows, half) for half in _halved(changes)]
         return np.concatenate(halves, axis=1)
@@ -95,6 +100,36 @@ def total_sums(
     )
     totals = shifts[:-WIDTH].reshape(n_sums, -1).T + own
     return totals * weights[0] if is_uniform else totals
+
+
+def _suits_jumps(ensemble: Ensemble, n_rows: int, changes: Sequence[Points]) -> bool:
+    """A leaf is added to all the rows at each point where it begins or ends, so few must do so."""
+    is_shared = all(len(change.values) == 1 for change in changes)
+    if not is_shared or ensemble.mean_leaves > _JUMP_LEAVES or n_rows < _JUMP_ROWS[0]:
+        return False
+    nominal = ensemble.nodes["column"][ensemble.nodes["is_set"]]
+    return not any(
+        np.isin(columns, nominal).any() or (values[:, 1:] < values[:, :-1]).any()
+        for columns, values in changes
+        if values.shape[1] > 2 * WIDTH
+    )
+
+
+def _by_jumps(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]) -> np.ndarray:
+    from paribus._runtime.simd import aligned_zeros
+    from paribus.trees.kernels.partial_dependence import sum_curves
+
+    packets = one_packet_each(changes, rows.shape[1])
+    sums = np.empty((len(rows), packets.first_point[-1], ensemble.n_sums))
+    n_words = _JUMP_SUMS // sums[0].size // MOST_LANES
+    for tile in row_blocks(len(rows), int(np.clip(n_words * MOST_LANES, *_JUMP_ROWS))):
+        n_rows = len(rows[tile])
+        padded = np.pad(rows[tile], ((0, -n_rows % MOST_LANES), (0, 0)))
+        own = aligned_zeros((ensemble.n_sums, len(padded)), float)
+        curves = aligned_zeros((ensemble.n_sums, sums.shape[1], len(padded)), float)
+        sum_curves(ensemble.trees, _by_column(padded), packets, own, curves)
+        sums[tile] = curves.T[:n_rows]
+    return sums
 
 
 def _by_packets(ensemble: Ensemble, rows: np.ndarray, changes: Sequence[Points]) -> np.ndarray:

@@ -117,6 +117,84 @@ def _add_to_points(
 
 
 @kernel
+def sum_curves(
+    trees: Trees, columns: np.ndarray, packets: Packets, own: np.ndarray, jumps: np.ndarray
+) -> None:
+    """Each row's curve as a step function, for `columns` of `(columns, rows)` in whole words.
+
+    `own` `(sums, rows)` gets the unchanged sums. `jumps` `(sums, points, rows)` first gets what
+    each point adds to the one before it in its packet, and ends as the sums. Both start at zero.
+    """
+    n_rows = own.shape[1]
+    walk = new_walk(trees, n_rows, packets)
+    for tree in range(len(trees.first_sum)):
+        root, first_sum = trees.starts[tree], trees.first_sum[tree]
+        order = walk.order[: sort_rows(walk, trees, root, columns, n_rows)]
+        for k in range(trees.values.shape[1]):
+            _add_leaves(walk, trees, root, order, k, 1.0, own[first_sum + k])
+        for place, at in enumerate(order):
+            for e in entries_at(packets, trees.nodes[root + at]):
+                entry = packets.entries[e]
+                if enter(walk, place, entry):
+                    below = order[place : place + walk.sizes[at]]
+                    _add_subtree(walk, trees, root, packets, entry, below, jumps[first_sum:])
+    for k in range(len(own)):
+        for packet in range(len(packets.lanes)):
+            before = own[k]
+            for point in range(packets.first_point[packet], packets.first_point[packet + 1]):
+                for row in range(n_rows):
+                    jumps[k, point, row] += before[row]
+                before = jumps[k, point]
+
+
+@part
+def _add_subtree(
+    walk: Walk,
+    trees: Trees,
+    root: int,
+    packets: Packets,
+    entry: np.void,
+    below: np.ndarray,
+    jumps: np.ndarray,
+) -> None:
+    """Replace the rows' own leaves in the subtree just entered by each point's."""
+    first, n_points = packets.first_point[entry["packet"]], entry["n_lanes"]
+    for k in range(trees.values.shape[1]):
+        _add_leaves(walk, trees, root, below, k, -1.0, jumps[k, first])
+    top = next_leaf(walk, 0, trees, root, packets, entry["packet"])
+    while top >= 0:
+        values, carry = trees.values[root + walk.stack[top]], 0
+        for word in range(n_words(n_points)):
+            points = walk.points[top, word]
+            edges = (points ^ (points << 1 | carry)) & full_word(n_points, word)
+            carry = points >> 63 & 1
+            while edges:
+                lane = first_bit(edges)
+                edges &= edges - 1
+                sign, point = 2 * (points >> lane & 1) - 1, first + 64 * word + lane
+                for k in range(len(values)):
+                    _add_to_rows(jumps[k, point], walk.rows[top], sign * values[k])
+        top = next_leaf(walk, top - 1, trees, root, packets, entry["packet"])
+
+
+@part
+def _add_leaves(
+    walk: Walk, trees: Trees, root: int, nodes: np.ndarray, k: int, sign: float, out: np.ndarray
+) -> None:
+    for at in nodes:
+        if trees.nodes[root + at]["column"] == LEAF:
+            _add_to_rows(out, walk.reach[at], sign * trees.values[root + at, k])
+
+
+@part
+def _add_to_rows(out: np.ndarray, rows: np.ndarray, amount: float) -> None:
+    for word in range(len(rows)):
+        members = rows[word]
+        for lane in range(0, 64, WIDTH):
+            add_to_lanes(out, 64 * word + lane, members >> lane, amount)
+
+
+@kernel
 def new_walk(trees: Trees, n_rows: int, packets: Packets) -> Walk:
     n_nodes = n_points = 0
     for tree in range(len(trees.first_sum)):
