@@ -284,6 +284,25 @@ def test_a_step_may_make_categories_that_it_did_not_at_first(steps, name):
     np.testing.assert_allclose(sent.vary_joined(rows, far), generic.vary_joined(rows, far))
 
 
+def with_rare_edit(rows):
+    """It writes in place, and seems to pass every column on until one value is far out."""
+    rows.loc[rows["a"] > 8, "zeros"] = 5
+    return rows
+
+
+@pytest.mark.parametrize("seconds", [0, np.inf], ids=["distinct copies", "every copy"])
+@pytest.mark.parametrize("step", [with_rare_edit, as_categories])
+def test_quick_steps_and_slow_ones_answer_as_the_whole_model(step, seconds, monkeypatch):
+    monkeypatch.setattr("paribus.engines.any_steps._SPARING_SECONDS", seconds)
+    data = X if step is with_rare_edit else WORDY
+    model = make_pipeline(FunctionTransformer(step), models.lightgbm(min_data_per_group=5))
+    ours, generic = both_engines(model.fit(data.copy(), SIGNAL + data["zeros"]), data)
+    assert ours.stage.pace.is_quick == bool(seconds)
+    values = paribus.Explainer(model, data)._context.data.values.copy()
+    values[::3, 0] = 9
+    assert_same_answers(ours, generic, values)
+
+
 def test_what_a_step_refuses_is_refused():
     model = make_pipeline(PCA(2), DecisionTreeRegressor()).fit(X, SIGNAL)
     ours, _ = both_engines(model)

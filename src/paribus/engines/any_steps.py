@@ -4,11 +4,12 @@ They are run as they are on the changed rows, which assumes no more than the gen
 The engine of what follows them is then told only of the columns that came out different.
 """
 
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ from paribus.trees.inputs import Unreadable
 _MOST_COPIES = 131_072  # in one call of the steps, which Ctrl-C has to wait for
 _ROWS_WANTED = 1024  # in a block, for the trees' sake
 _PROBED_ROWS, _PROBED_FEATURES = 8, 32
+_SPARING_SECONDS = 1e-7  # for a copy: quicker steps cannot repay the search for equal ones
 
 
 class Columns(NamedTuple):
@@ -44,6 +46,23 @@ class Columns(NamedTuple):
         return Table(self.schema, np.array(self.values, float).T)
 
 
+@dataclass
+class StepPace:
+    """The least time that the steps have taken for a row. It decides no answer."""
+
+    seconds: float = np.inf
+
+    @property
+    def is_quick(self) -> bool:
+        return self.seconds < _SPARING_SECONDS
+
+    @contextmanager
+    def timing(self, n_rows: int) -> Iterator[None]:
+        began = perf_counter()
+        yield
+        self.seconds = min(self.seconds, (perf_counter() - began) / n_rows)
+
+
 @dataclass(frozen=True, eq=False)
 class Stage:
     """Some first steps, what they make of typical rows, and the model that takes it from there."""
@@ -52,6 +71,7 @@ class Stage:
     data: Table
     rest: Model
     spread: float = 1  # how many of the columns change with a typical feature
+    pace: StepPace = field(default_factory=StepPace)
 
     def run(self, schema: Schema, rows: np.ndarray) -> Columns:
         """May overwrite `rows`. `Unreadable` if the steps raise, or give a new kind of table."""
@@ -60,7 +80,10 @@ class Stage:
                 made, values = schema.untie(rows)
                 taken = dict(enumerate(made.features[: len(self.data.schema)]))
                 return Columns(self.data.schema.with_features(taken), list(values.T[: len(taken)]))
-            return _coded(self.data.schema, transformed(self.steps, schema.decode(rows)), len(rows))
+            table = schema.decode(rows)
+            with self.pace.timing(len(rows)):
+                output = transformed(self.steps, table)
+            return _coded(self.data.schema, output, len(rows))
         except Exception as error:
             raise Unreadable(f"its steps raised {type(error).__name__}: {error}") from error
 
@@ -186,21 +209,32 @@ def _compare(
     stage: Stage, schema: Schema, rows: np.ndarray, changes: Sequence[Change]
 ) -> tuple[Table, list[Change]]:
     everything = [NO_CHANGE, *changes]
-    firsts, kinds = distinct_copies(rows, everything)
-    kinds = kinds.reshape(len(rows), -1)
-    copies = build_copies(schema, rows, everything, *np.divmod(firsts, kinds.shape[1]))
-    made_schema, columns = stage.run(schema, copies)
     starts = np.cumsum([0, *(change.n_points for change in everything)])
+    if stage.pace.is_quick:
+        copies, kinds = _every_copy(rows, everything, starts), None
+    else:
+        firsts, kinds = distinct_copies(rows, everything)
+        kinds = np.ascontiguousarray(kinds.reshape(len(rows), -1).T)
+        copies = build_copies(schema, rows, everything, *np.divmod(firsts, len(kinds)))
+    made_schema, columns = stage.run(schema, copies)
     own = np.empty((len(rows), len(columns)), order="F")
     moved: list[dict[int, np.ndarray]] = [{} for _ in everything]
     for k, column in enumerate(columns):
-        bits = column.view(f"u{column.itemsize}").take(kinds, mode="wrap")  # so NaN equals NaN
-        cells, differs = bits.view(column.dtype), bits != bits[:, :1]
-        own[:, k] = cells[:, 0]
-        if differs.any():
-            for c in np.flatnonzero(np.logical_or.reduceat(differs.any(axis=0), starts[:-1])):
-                moved[c][k] = cells[:, starts[c] : starts[c + 1]]
+        cells = column.reshape(-1, len(rows)) if kinds is None else column.take(kinds, mode="wrap")
+        bits = cells.view(f"u{cells.itemsize}")  # so NaN equals NaN
+        own[:, k], differs = cells[0], (bits != bits[0]).any(axis=1)
+        for c in np.flatnonzero(np.logical_or.reduceat(differs, starts[:-1])):
+            moved[c][k] = cells[starts[c] : starts[c + 1]].T
     return Table(made_schema, own), list(map(_as_change, moved[1:], changes))
+
+
+def _every_copy(rows: np.ndarray, changes: Sequence[Change], starts: np.ndarray) -> np.ndarray:
+    """All the rows at one point, and then at the next. Each column is in one piece."""
+    cells = np.empty((rows.shape[1], starts[-1], len(rows)))
+    cells[:] = np.ascontiguousarray(rows.T)[:, None]
+    for change, (start, stop) in zip(changes, pairwise(starts), strict=True):
+        cells[list(change.features), start:stop] = change.values.T
+    return cells.reshape(len(cells), -1).T
 
 
 def _as_change(moved: dict[int, np.ndarray], original: Change) -> Change:
