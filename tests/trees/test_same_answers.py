@@ -54,6 +54,14 @@ def test_curves_of_many_rows_are_predicted_as_by_the_model(name, monkeypatch):
     assert_same(name, tree.vary_joined(mixed, changes), expected)
 
 
+def test_a_grid_with_no_points_leaves_the_next_ones_curves_alone():
+    tree, generic = engines(next(name for name in MODELS if "lightgbm" in name))
+    rows, grid = tree.data.values[:150], Change.of(0, np.linspace(-2, 2, 40))
+    expected = generic.vary_joined(rows, [grid])
+    for changes in ([grid], [Change.of(0, np.empty(0)), grid]):
+        assert_same("", tree.vary_joined(rows, changes), expected)
+
+
 @each_model
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_averages_are_the_models(name, is_weighted):

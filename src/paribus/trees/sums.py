@@ -104,7 +104,7 @@ def total_sums(
 
 def _suits_jumps(ensemble: Ensemble, n_rows: int, changes: Sequence[Points]) -> bool:
     """A leaf is added to all the rows at each point where it begins or ends, so few must do so."""
-    is_shared = all(len(change.values) == 1 for change in changes)
+    is_shared = all(len(values) == 1 and values.shape[1] for _, values in changes)
     if not is_shared or ensemble.mean_leaves > _JUMP_LEAVES or n_rows < _JUMP_ROWS[0]:
         return False
     nominal = ensemble.nodes["column"][ensemble.nodes["is_set"]]
