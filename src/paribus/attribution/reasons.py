@@ -107,7 +107,7 @@ def named_adverse_side(context: Context) -> Side | None:
         return None
     outcome = context.outcome.name if context.outcome else "y"
 
-    def welcome(*words: object) -> int:
+    def welcome(*words: str) -> int:
         plain = set(map(_plain, words))
         return bool(plain & _FAVOURABLE) - bool(plain & _UNFAVOURABLE)
 
