@@ -31,8 +31,9 @@ def share_between(column, a, b):
 
 @pytest.fixture(scope="module", params=["logistic", "XGBoost"])
 def applicants(request):
-    model, data, y, rows = german.workload(request.param)
-    explainer, rows = paribus.Explainer(model, data, y), rows[:10]
+    """Without outcomes, so that no second opinion passes over the cheapest option."""
+    model, data, _, rows = german.workload(request.param)
+    explainer, rows = paribus.Explainer(model, data), rows[:10]
     return model, data, rows, [explainer.advise(r, german.MIXED, at_least=0.5) for r in rows]
 
 

@@ -179,7 +179,7 @@ def test_the_calibration_slope_is_statsmodels_with_its_robust_interval(x, rng, i
     )
 
 
-def test_one_cutoff_serves_scores_importance_advice_and_pages(x, rng):
+def test_one_cutoff_serves_scores_importance_advice_and_pages(x, rng, tmp_path):
     y = 1 * (rng.random(N_ROWS) < expit(x["a"] - 2))
     model = LogisticRegression().fit(x, y)
     explainer = paribus.Explainer(model, x, y, cutoff=0.08)
@@ -199,7 +199,8 @@ def test_one_cutoff_serves_scores_importance_advice_and_pages(x, rng):
         assert abs(logit(after) - logit(0.08)) < 0.2
     other = paribus.Explainer(model, x, y, cutoff=0.2, label="strict")
     share = np.mean(flags != (model.predict_proba(x)[:, 1] >= 0.2))
-    assert f"of the 4,000 rows ({share:.1%})" in explainer.report(compare_with=[other]).summary
+    explainer.report(compare_with=[other]).save(page := tmp_path / "report.html")
+    assert f"of the 4,000 rows ({share:.1%})" in page.read_text("utf-8")
 
 
 @pytest.mark.parametrize(
