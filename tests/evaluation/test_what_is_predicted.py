@@ -198,9 +198,9 @@ def test_one_cutoff_serves_scores_importance_advice_and_pages(x, rng, tmp_path):
         assert (after >= 0.08) != (model.predict_proba(row)[0, 1] >= 0.08)
         assert abs(logit(after) - logit(0.08)) < 0.2
     other = paribus.Explainer(model, x, y, cutoff=0.2, label="strict")
-    share = np.mean(flags != (model.predict_proba(x)[:, 1] >= 0.2))
+    count = np.sum(flags != (model.predict_proba(x)[:, 1] >= 0.2))
     explainer.report(compare_with=[other]).save(page := tmp_path / "report.html")
-    assert f"of the 4,000 rows ({share:.1%})" in page.read_text("utf-8")
+    assert f"{count:,} of the 4,000 rows" in page.read_text("utf-8")
 
 
 @pytest.mark.parametrize(
