@@ -147,34 +147,44 @@ def case_claims(case: Case, quick: bool) -> Iterator[Claim]:
     """A few runs cannot show a share of 7%, so the quick version only catches a gross fault."""
     n_runs, slack = (2, 0.15) if quick else (60, 0)
     claim = partial(Claim, case=case.name, n_runs=n_runs)
-    verdicts, spots = zip(*(_simulate(case, run, 0) for run in range(n_runs)), strict=True)
-    yield claim(
-        "False alarms", measured=pd.concat(verdicts).isin(BIASED).mean(), most=case.most + slack
-    )
-    yield claim(
-        "Any weak spot is reported", measured=np.mean(spots), most=0.5 if quick else case.most
-    )
+    verdicts = pd.concat(_verdicts(case, run, 0) for run in range(n_runs))
+    yield claim("False alarms", measured=verdicts.isin(BIASED).mean(), most=case.most + slack)
+    yield any_weak_spot(case, quick)
     if case.flaw:
         n_runs = 2 if quick else 20
         claim = partial(
             Claim, case=f"{case.name}, {case.flaw} in a corner", n_runs=n_runs, least=0.9 - slack
         )
-        verdicts, spots = zip(*(_simulate(case, run, 1) for run in range(n_runs)), strict=True)
-        yield claim(
-            "Bias found, with its sign", measured=pd.concat(verdicts).eq("underpredicts").mean()
-        )
+        verdicts = pd.concat(_verdicts(case, run, 1) for run in range(n_runs))
+        yield claim("Bias found, with its sign", measured=verdicts.eq("underpredicts").mean())
+        spots = [_has_weak_spot(case, run, 1) for run in range(n_runs)]
         yield claim("A weak spot is reported", measured=np.mean(spots))
 
 
-def _simulate(case: Case, run: int, flaw: float) -> tuple[pd.Series, bool]:
+def any_weak_spot(case: Case, quick: bool) -> Claim:
+    """A run is one trial here, and not 200, so it takes more of them."""
+    n_runs, most = (2, 0.5) if quick else (240, case.most)
+    share = np.mean([_has_weak_spot(case, run, 0) for run in range(n_runs)])
+    return Claim("Any weak spot is reported", case.name, share, most=most, n_runs=n_runs)
+
+
+def _simulate(case: Case, run: int, flaw: float) -> tuple[paribus.Explainer, pd.DataFrame]:
     rng = np.random.default_rng([zlib.crc32(case.name.encode()), run])
     world = WORLDS[run % len(WORLDS)]
     model, table, y, options = case.draw(world, rng, flaw, **case.settings)
-    explainer = paribus.Explainer(model, table, y, **options)
     rows = world.draw(rng, 5000 if flaw else _ROWS_JUDGED)
     if flaw:
         rows = rows[CORNER.inside(world.scores(rows))][:_ROWS_JUDGED]
-    return explainer.local_fidelity(rows).table["verdict"], len(explainer.weak_spots().table) > 0
+    return paribus.Explainer(model, table, y, **options), rows
+
+
+def _verdicts(case: Case, run: int, flaw: float) -> pd.Series:
+    explainer, rows = _simulate(case, run, flaw)
+    return explainer.local_fidelity(rows).table["verdict"]
+
+
+def _has_weak_spot(case: Case, run: int, flaw: float) -> bool:
+    return len(_simulate(case, run, flaw)[0].weak_spots().table) > 0
 
 
 def _finds_missing_income(run: int) -> bool:

@@ -151,7 +151,7 @@ def test_the_officer_finds_a_client_tries_changes_takes_advice_and_saves(officer
     expect(page.locator("h1")).to_have_text("row C-7")
     officer.sees_score(CLIENT)
     expect(page.locator("#now")).to_contain_text("default = yes")
-    expect(page.locator("#trust")).to_contain_text("rows like this one")
+    expect(page.locator("#trust")).to_contain_text("the model expected")
     expect(page.locator(".raises li").first).to_contain_text("months late: 2")
     officer.can_read()
 

@@ -131,7 +131,7 @@ def test_a_rows_verdict_is_that_of_local_fidelity(task):
         assert all(map(says, found(r"9 come to between # and #", text), ends))
         assert says(expected, near["prediction"].mean())
     else:
-        count, expected = found(r"Of the # most similar rows the model expected #", text)
+        count, expected = found(r"Of the # [^.]*rows[^.]* the model expected #", text)
         assert says(expected, near["prediction"].sum())
     assert int(count) == line["n_neighbors"] == len(near)
     assert says(*found(r"other rows suggests #", text), line["estimate"])
