@@ -1,6 +1,7 @@
 """What a validator must learn at once of each model, and what to do about it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -110,6 +111,8 @@ class Findings:
             steps.append(
                 f"Do not rely on {label} {_where(local[0])}{more}, until it is improved there."
             )
+        if not steps and self._on_single_rows:
+            steps.append(f"Check the verdict on a row before you rely on {label} for it.")
         if self._has_headroom:
             steps.append(
                 f"Improve {label}: the data holds more than it has learnt. corrected_model() "
@@ -146,7 +149,7 @@ class Findings:
             return result.level.sentence
         return "Taken over all the rows, its predictions are not clearly too high or too low."
 
-    @property
+    @cached_property
     def _on_single_rows(self) -> str:
         """A model with no weak spot can still be off for many a row."""
         data = self.context.data
