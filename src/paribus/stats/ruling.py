@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 # In tolerances. An estimate is shrunk and has its own error, so a true gap is often larger.
-_FLAGGED_GAP = 0.8
+FLAGGED_GAP = 0.8
 # A more jagged model's estimates are less sure, so they must be nearer for a prediction to fit.
 _JAGGEDNESSES, _FITTING_GAPS = (0.15, 0.4), (0.65, 0.4)
 _CONFIRMING_GAP = 0.5
@@ -69,13 +69,13 @@ def rule(
     """
     estimate, lean, quirk = opinion
     gap, side = np.abs(lean), np.sign(np.nan_to_num(bias))
-    is_off = np.abs(estimate - predictions) > _FLAGGED_GAP * tolerance
+    is_off = np.abs(estimate - predictions) > FLAGGED_GAP * tolerance
     # A jagged model's prediction need not share its neighbors' bias, so that takes confirming. A
     # smooth model's does, and there it is enough that the second opinion does not lean against it.
     needed = np.minimum(_CONFIRMING_GAP * tolerance, 10 * np.abs(quirk))
     is_confirmed = is_biased & (side * (lean + quirk + bias / 10) > needed)
     # Blind neighbors may differ from this row in just what the model misses.
-    least = are_blind * np.minimum(_FLAGGED_GAP * tolerance, _SHARED_BIAS * np.abs(bias))
+    least = are_blind * np.minimum(FLAGGED_GAP * tolerance, _SHARED_BIAS * np.abs(bias))
     is_confirmed &= (estimate == predictions) | (side * lean > least)
     sign = np.select([is_off, is_confirmed], [np.sign(lean), side], 0).astype(np.int8)
 

@@ -38,8 +38,8 @@ from paribus.methods.advice.result import (
 from paribus.methods.advice.search import Archive, CounterfactualSearch, most_plans
 from paribus.quantity import Quantity
 from paribus.result import About, distinct_labels
+from paribus.stats.ruling import FLAGGED_GAP
 
-_SLACK = 0.8  # tolerances by which an estimate may differ from the prediction, as for a verdict
 _UNHEARD_OF = "Hardly any real case has these values together."
 
 
@@ -90,10 +90,9 @@ def advise(
         return _Found(search, chosen, rows, _judged(context, rows))
 
     found, passed_over = find(None), None
-    if (
-        is_doubted := _is_doubted(goal, found.findings)
-    ).any():  # it may rest on a quirk of the model
-        slack = _SLACK * float(np.nanmin(found.findings["tolerance"]))
+    is_doubted = _is_doubted(goal, found.findings)
+    if is_doubted.any():  # it may rest on a quirk of the model
+        slack = FLAGGED_GAP * float(np.nanmin(found.findings["tolerance"]))
         again = find(partial(_beyond_slack, Estimates.of(context), slack))
         if again.chosen:
             passed_over = _options(found, goal, n_models)[0] if is_doubted[0] else None
@@ -180,7 +179,7 @@ def _judged(context: Context, rows: Table) -> np.ndarray:
 def _is_doubted(goal: Goal, findings: np.ndarray) -> np.ndarray:
     """Whether each estimate misses the goal, and is clearly not the prediction."""
     estimates = findings["estimate"]
-    is_off = np.abs(estimates - findings["prediction"]) > _SLACK * findings["tolerance"]
+    is_off = np.abs(estimates - findings["prediction"]) > FLAGGED_GAP * findings["tolerance"]
     return is_off & ~goal.is_met(estimates[:, None])
 
 
